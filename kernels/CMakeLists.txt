@@ -1,0 +1,21 @@
+tare_library(tare_kernels SOURCES kernels.cc portable.cc LINKS tare_cpuinfo)
+# The quantizer must round after every operation, as XNNPACK's does. Kernels fuse where they say so.
+target_compile_options(tare_kernels PRIVATE -ffp-contract=off)
+
+# tare_kernel_set(FILE FLAG...): only this file may use those instructions.
+function(tare_kernel_set file)
+  target_sources(tare_kernels PRIVATE ${file})
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  target_compile_definitions(tare_kernels PRIVATE TARE_KERNELS_X86_64)
+  set(avx2 -mavx2 -mfma -mf16c)
+  tare_kernel_set(avx2.cc ${avx2})
+  tare_kernel_set(avx_vnni.cc ${avx2} -mavxvnni)
+  tare_kernel_set(avx512_vnni.cc ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  target_compile_definitions(tare_kernels PRIVATE TARE_KERNELS_ARM64)
+  tare_kernel_set(neon_dot.cc -march=armv8.2-a+dotprod)
+  tare_kernel_set(neon_i8mm.cc -march=armv8.2-a+dotprod+i8mm)
+endif()

@@ -1,0 +1,37 @@
+#include "kernels/make_kernel.h"
+#include "kernels/x86.h"
+
+namespace tare::kernels {
+namespace {
+
+// A panel is one register wide. Eight rows are eight independent sums, to cover the latency of vpdpbusd on two ports.
+struct ZmmDot : Lanes<16> {
+  static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, 8};
+
+  TARE_INLINE static Floats MulAdd(Floats a, Floats b, Floats c) {
+    return As<Floats>(_mm512_fmadd_ps(As<__m512>(a), As<__m512>(b), As<__m512>(c)));
+  }
+
+  TARE_INLINE static Floats LoadBf16(const std::byte* from) {
+    return As<Floats>(As<Uints>(_mm512_maskz_cvtepu16_epi32(0xFFFF, Load<__m256i>(from))) << 16);
+  }
+
+  TARE_INLINE static void StoreFp16(std::byte* to, Floats x) {
+    Ymm::StoreFp16(to, __builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7));
+    Ymm::StoreFp16(to + 16, __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
+  }
+
+  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
+    const __m512i activations = _mm512_set1_epi32(Load<int32_t>(block + 4 * step));
+    return As<Ints>(_mm512_dpbusd_epi32(As<__m512i>(sums), activations, As<__m512i>(operand)));
+  }
+
+  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
+};
+
+}  // namespace
+
+extern constexpr KernelSet kAvx512VnniSet =
+    MakeKernelSet<Ymm, ZmmDot>("avx512_vnni", kAvx2 | kAvx512Vnni, /*measured_faster=*/false);
+
+}  // namespace tare::kernels

@@ -1,0 +1,90 @@
+// The table of kernel sets. A kernel allocates nothing, starts no thread and keeps no state.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "kernels/layout.h"
+
+namespace tare::kernels {
+
+enum class FloatType : uint8_t { kFp32, kFp16 };
+
+constexpr size_t ElementBytes(FloatType type) { return type == FloatType::kFp32 ? 4 : 2; }
+
+// Weights as models store them. No pointer needs alignment, and nothing is read past an array's end.
+struct WeightSource {
+  // Row-major [channels, depth]. At 4 bits the even position is in the low nibble, and rows start on whole bytes.
+  const void* weights = nullptr;
+  const void* scales = nullptr;  // bf16 [channels, groups] with groups, otherwise fp32 [channels].
+  const void* bias = nullptr;    // fp32 [channels], or null.
+  int zero_point = 8;            // At 4 bits: 8, or 0 for two's complement. Ignored at 8 bits.
+};
+
+// Row-major [rows, channels], at any alignment.
+struct Output {
+  void* data = nullptr;
+  FloatType type = FloatType::kFp32;
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+};
+
+struct QuantizeArgs {
+  const std::byte* row;
+  FloatType type;
+  size_t depth;
+  std::byte* first_block;
+  size_t block_stride_bytes;
+};
+
+// The most rows one call may take. Every tile height divides it.
+inline constexpr size_t kMaxMatmulRows = 144;
+
+struct MatmulArgs {
+  WeightShape shape;
+  const std::byte* packed;  // Panel 0, aligned to a line.
+  size_t first_panel;
+  size_t panels;
+  const std::byte* tiles;  // Whole tiles, which hold `rows` rows.
+  const RowQuantization* quantization;
+  size_t rows;
+  Output output;  // At channel 0 of the first of these rows.
+};
+
+// What one instruction set does for one weight format.
+struct Kernel {
+  ActivationLayout activations;
+  // Writes all shape.panel_bytes() of one panel.
+  void (*pack)(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed);
+  RowQuantization (*quantize)(const QuantizeArgs& args);
+  void (*matmul)(const MatmulArgs& args);
+};
+
+using CpuFeatures = uint32_t;
+inline constexpr CpuFeatures kAvx2 = 1 << 0;  // With FMA and F16C.
+inline constexpr CpuFeatures kAvxVnni = 1 << 1;
+inline constexpr CpuFeatures kAvx512Vnni = 1 << 2;  // With F, BW, DQ and VL.
+inline constexpr CpuFeatures kNeonDot = 1 << 3;
+inline constexpr CpuFeatures kNeonI8mm = 1 << 4;
+
+struct KernelSet {
+  const char* name;
+  CpuFeatures needs;
+  bool measured_faster;            // Timed on hardware, and faster than XNNPACK there.
+  Kernel kernels[kWeightFormats];  // In the order of WeightFormat.
+  const char* layout_id = kPanelLayoutId;
+
+  constexpr bool RunsOn(CpuFeatures features) const { return (needs & ~features) == 0; }
+  constexpr const Kernel& For(WeightFormat format) const { return kernels[static_cast<size_t>(format)]; }
+};
+
+CpuFeatures HostCpuFeatures();
+
+// The sets built for this architecture, best first. The last runs anywhere.
+std::span<const KernelSet* const> AllKernelSets();
+
+const KernelSet& ChooseKernelSet(CpuFeatures features);
+
+}  // namespace tare::kernels

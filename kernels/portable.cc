@@ -1,0 +1,87 @@
+// Generic vectors only, which the compiler maps to whatever the baseline has.
+#include "kernels/make_kernel.h"
+
+namespace tare::kernels {
+namespace {
+
+struct Portable : Lanes<4> {
+  using Halves = VectorOf<uint16_t, 8>::Type;
+
+  TARE_INLINE static Floats MulAdd(Floats a, Floats b, Floats c) { return a * b + c; }
+  TARE_INLINE static Uints LoadWidened(const std::byte* from) {
+    return __builtin_convertvector(Load<Halves>(from), Uints);
+  }
+  TARE_INLINE static Floats LoadBf16(const std::byte* from) { return As<Floats>(LoadWidened(from) << 16); }
+
+  static constexpr uint32_t kInfinity = 0x7F800000;
+  static constexpr uint32_t kBiasGap = (127 - 15) << 23;  // Between the exponents of fp32 and fp16.
+
+  static Floats LoadFp16(const std::byte* from) {
+    const Uints half = LoadWidened(from);
+    const Uints magnitude = half & 0x7FFF;
+    const Uints subnormal = As<Uints>(ToFloats(As<Ints>(magnitude)) * 0x1p-24F);
+    const Uints normal = (magnitude << 13) + kBiasGap;
+    const Uints bits = magnitude < 0x0400 ? subnormal : magnitude < 0x7C00 ? normal : normal | kInfinity;
+    return As<Floats>(bits | (half & 0x8000) << 16);
+  }
+
+  static void StoreFp16(std::byte* to, Floats x) {
+    const Uints magnitude = As<Uints>(x) & 0x7FFFFFFF;
+    // Next to 0.5, fp32 has the spacing of fp16's subnormals, so the addition does the rounding.
+    const Uints subnormal = As<Uints>(As<Floats>(magnitude) + 0.5F) - As<uint32_t>(0.5F);
+    const Uints normal = Min((magnitude - kBiasGap + 0xFFF + (magnitude >> 13 & 1)) >> 13, Uints{} + 0x7C00);
+    const Uints half = magnitude < As<uint32_t>(0x1p-14F) ? subnormal
+                       : magnitude <= kInfinity           ? normal
+                                                          : normal | 0x200;
+    Store(to, __builtin_convertvector(half | (As<Uints>(x) >> 16 & 0x8000), Halves));
+  }
+
+  TARE_INLINE static Chars LowBytes(const Ints* four) {
+    const auto narrow = [](Ints a, Ints b) {
+      return As<Chars>(__builtin_shufflevector(As<Shorts>(a), As<Shorts>(b), 0, 2, 4, 6, 8, 10, 12, 14));
+    };
+    return __builtin_shufflevector(narrow(four[0], four[1]), narrow(four[2], four[3]),  //
+                                   0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  }
+
+  // The products of the even bytes and of the odd bytes, each of which fits 16 bits.
+  struct Products {
+    Shorts even, odd;
+  };
+
+  TARE_INLINE static Products Multiply(const std::byte* word, Ints operand) {
+    const auto activations = As<Ushorts>(Uints{} + Load<uint32_t>(word));
+    return {.even = As<Shorts>(activations & 0xFF) * (As<Shorts>(As<Ushorts>(operand) << 8) >> 8),
+            .odd = As<Shorts>(activations >> 8) * (As<Shorts>(operand) >> 8)};
+  }
+
+  TARE_INLINE static Ints AddPairs(Shorts x) { return (As<Ints>(As<Uints>(x) << 16) >> 16) + (As<Ints>(x) >> 16); }
+
+  static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, 2};
+};
+
+// Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
+struct FourBitDot : Portable {
+  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
+    const Products products = Multiply(block + 4 * step, operand);
+    return As<Ints>(As<Shorts>(sums) + products.even + products.odd);
+  }
+
+  TARE_INLINE static Ints Widen(Ints sums) { return AddPairs(As<Shorts>(sums)); }
+};
+
+struct EightBitDot : Portable {
+  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
+    const Products products = Multiply(block + 4 * step, operand);
+    return sums + AddPairs(products.even) + AddPairs(products.odd);
+  }
+
+  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
+};
+
+}  // namespace
+
+extern constexpr KernelSet kPortableSet =
+    MakeKernelSet<Portable, FourBitDot, EightBitDot>("portable", 0, /*measured_faster=*/false);
+
+}  // namespace tare::kernels

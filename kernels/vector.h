@@ -1,0 +1,75 @@
+// The compiler's generic vectors, in which the code shared by all instruction sets is written.
+//
+// Each instruction set's file compiles that code with its own flags. All of it therefore sits in unnamed namespaces:
+// otherwise the linker could keep the AVX-512 copy of a function for everyone.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#define TARE_INLINE [[gnu::always_inline]] inline
+// For loops over registers, which are only registers once every index is a constant.
+#define TARE_UNROLL _Pragma("GCC unroll 16")
+
+namespace tare::kernels {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class T, size_t kBytes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kBytes)));
+};
+
+// The views of a register of `kCount` 32-bit lanes. An instruction set derives from this and adds:
+//   Floats MulAdd(Floats a, Floats b, Floats c)    a * b + c
+//   Floats LoadBf16(const std::byte*)
+//   Floats LoadFp16(const std::byte*)
+//   void StoreFp16(std::byte*, Floats)             rounding to nearest even
+template <size_t kCount>
+struct Lanes {
+  static constexpr size_t kLanes = kCount;
+  static constexpr size_t kBytes = 4 * kCount;
+  using Floats = typename VectorOf<float, kBytes>::Type;
+  using Ints = typename VectorOf<int32_t, kBytes>::Type;
+  using Uints = typename VectorOf<uint32_t, kBytes>::Type;
+  using Shorts = typename VectorOf<int16_t, kBytes>::Type;
+  using Ushorts = typename VectorOf<uint16_t, kBytes>::Type;
+  using Chars = typename VectorOf<int8_t, kBytes>::Type;
+
+  TARE_INLINE static Floats ToFloats(Ints ints) { return __builtin_convertvector(ints, Floats); }
+  TARE_INLINE static Floats Splat(float value) { return value - Floats{}; }
+};
+
+template <class To, class From>
+TARE_INLINE To As(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+template <class T>
+TARE_INLINE T Load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof(T));
+  return value;
+}
+
+template <class T>
+TARE_INLINE void Store(void* to, T value) {
+  std::memcpy(to, &value, sizeof(T));
+}
+
+// For scalars and vectors. As in x86's instructions, a NaN on either side gives `b`.
+template <class T>
+TARE_INLINE T Min(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+TARE_INLINE T Max(T a, T b) {
+  return a > b ? a : b;
+}
+
+}  // namespace
+}  // namespace tare::kernels
