@@ -1,0 +1,124 @@
+#include "backend/engines/native/quantized_linear.h"
+
+#include <algorithm>
+
+namespace tare {
+namespace {
+
+using kernels::DivideRoundingUp;
+
+// The least work worth handing to another thread: a few microseconds, where the handing over takes about one.
+constexpr size_t kPackTaskBytes = 64 << 10;
+constexpr size_t kQuantizeTaskValues = 16 << 10;
+constexpr size_t kMatmulTaskProducts = 256 << 10;
+// Reading a weight from memory takes about as long as multiplying it by this many rows.
+constexpr size_t kRowsPerWeightRead = 4;
+// Enough for idle threads to even out a slow one, and few enough that each task is a long stream.
+constexpr size_t kTasksPerThread = 32;
+
+// Cuts [0, count) into ranges of about `grain` or more, and calls `body(first, size)` for each.
+template <class Body>
+void ParallelRanges(pthreadpool_t pool, size_t count, size_t grain, const Body& body) {
+  if (count == 0) return;
+  const size_t threads = pool == nullptr ? 1 : pthreadpool_get_threads_count(pool);
+  size_t tasks = std::min(count / grain, threads * kTasksPerThread);
+  if (threads == 1 || tasks <= 1) return body(0, count);
+  if (tasks > threads) tasks -= tasks % threads;
+
+  auto task = [&](size_t index) {
+    const size_t first = count * index / tasks;
+    body(first, count * (index + 1) / tasks - first);
+  };
+  const auto call = [](void* context, size_t index) { (*static_cast<decltype(task)*>(context))(index); };
+  pthreadpool_parallelize_1d(pool, call, &task, tasks, /*flags=*/0);
+}
+
+// A quantized buffer holds each row's RowQuantization, then the tiles.
+size_t TilesOffset(size_t rows) {
+  constexpr size_t kAlignment = QuantizedLinear::kAlignment;
+  return DivideRoundingUp(rows * sizeof(kernels::RowQuantization), kAlignment) * kAlignment;
+}
+
+}  // namespace
+
+bool QuantizedLinear::Supports(const kernels::WeightShape& shape) {
+  if (shape.channels == 0 || shape.depth == 0 || shape.depth > kernels::kMaxDepth) return false;
+  if (!kernels::HasGroups(shape.format)) return true;
+  return shape.group_size != 0 && shape.group_size % kernels::kBlockDepth == 0 && shape.depth % shape.group_size == 0;
+}
+
+QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape)
+    : kernel_(&set.For(shape.format)), shape_(shape) {}
+
+void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t first, size_t count, void* packed,
+                                 pthreadpool_t pool) const {
+  const size_t bytes = panel_bytes();
+  ParallelRanges(pool, count, DivideRoundingUp(kPackTaskBytes, bytes), [&](size_t begin, size_t size) {
+    for (size_t i = begin; i < begin + size; ++i) {
+      kernel_->pack(shape_, source, first + i, static_cast<std::byte*>(packed) + i * bytes);
+    }
+  });
+}
+
+size_t QuantizedLinear::quantized_bytes(size_t rows) const { return TilesOffset(rows) + rows * quantized_row_bytes(); }
+
+void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized,
+                               pthreadpool_t pool) const {
+  const size_t tile_rows = activation_layout().tile_rows;
+  const size_t block_bytes = kernels::BlockBytes(activation_layout().code);
+  const size_t input_row_bytes = shape_.depth * kernels::ElementBytes(type);
+  auto* quantization = static_cast<kernels::RowQuantization*>(quantized);
+  std::byte* tiles = static_cast<std::byte*>(quantized) + TilesOffset(rows);
+
+  // The rows of a tile share cache lines, so one thread takes them all.
+  const size_t grain = DivideRoundingUp(kQuantizeTaskValues, tile_rows * shape_.depth);
+  ParallelRanges(pool, DivideRoundingUp(rows, tile_rows), grain, [&](size_t first, size_t size) {
+    for (size_t top = first * tile_rows; top < (first + size) * tile_rows; top += tile_rows) {
+      const size_t height = std::min(tile_rows, rows - top);
+      for (size_t i = 0; i < height; ++i) {
+        quantization[top + i] = kernel_->quantize({
+            .row = static_cast<const std::byte*>(input) + (top + i) * input_row_bytes,
+            .type = type,
+            .depth = shape_.depth,
+            .first_block = tiles + top * quantized_row_bytes() + i * block_bytes,
+            .block_stride_bytes = height * block_bytes,
+        });
+      }
+    }
+  });
+}
+
+void QuantizedLinear::Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
+                          pthreadpool_t pool) const {
+  if (rows == 0) return;
+  // Rows are cut into even bands of whole tiles. The unit of work is one band by one panel, in order of band.
+  const size_t tile_rows = activation_layout().tile_rows;
+  const size_t bands = DivideRoundingUp(rows, kernels::kMaxMatmulRows);
+  const size_t band_rows = DivideRoundingUp(rows, bands * tile_rows) * tile_rows;
+  const size_t unit_products =
+      (std::min(rows, band_rows) + kRowsPerWeightRead) * kernels::kPanelChannels * shape_.depth;
+  const size_t output_row_bytes = shape_.channels * kernels::ElementBytes(output.type);
+
+  const auto run_units = [&](size_t unit, size_t size) {
+    for (const size_t end = unit + size; unit < end;) {
+      const size_t top = unit / panels() * band_rows;
+      const size_t first_panel = unit % panels();
+      kernels::MatmulArgs args = {
+          .shape = shape_,
+          .packed = static_cast<const std::byte*>(packed),
+          .first_panel = first_panel,
+          .panels = std::min(panels() - first_panel, end - unit),
+          .tiles = static_cast<const std::byte*>(quantized) + TilesOffset(rows) + top * quantized_row_bytes(),
+          .quantization = static_cast<const kernels::RowQuantization*>(quantized) + top,
+          .rows = std::min(band_rows, rows - top),
+          .output = output,
+      };
+      args.output.data = static_cast<std::byte*>(output.data) + top * output_row_bytes;
+      kernel_->matmul(args);
+      unit += args.panels;
+    }
+  };
+  ParallelRanges(pool, bands * panels(), DivideRoundingUp(kMatmulTaskProducts, unit_products), run_units);
+}
+
+}  // namespace tare
