@@ -12,6 +12,7 @@ struct ZmmDot : Lanes<16> {
     return As<Floats>(_mm512_fmadd_ps(As<__m512>(a), As<__m512>(b), As<__m512>(c)));
   }
 
+  // Masked, because GCC 12 warns of an uninitialized value inside the plain form.
   TARE_INLINE static Floats LoadBf16(const std::byte* from) {
     return As<Floats>(As<Uints>(_mm512_maskz_cvtepu16_epi32(0xFFFF, Load<__m256i>(from))) << 16);
   }

@@ -224,6 +224,8 @@ class Matmul {
       TARE_UNROLL
       for (int i = 0; i < 4; ++i, prefetcher.at += prefetcher.stride) __builtin_prefetch(prefetcher.at, 0, 2);
       AddBlock<kRows>(activations, *block, totals);
+      // The totals belong in memory. Without this, GCC keeps a second copy on the stack and stores to both.
+      asm volatile("" ::: "memory");
     }
   }
 

@@ -67,7 +67,8 @@ class RowQuantizer {
       }
       StoreBlock(codes, args.first_block + block * args.block_stride_bytes);
     }
-    return {.scale = scale, .zero_point = zero_point + kCodeOffset};
+    // A scale of 0 makes a row of zeros give exactly the bias, with no residue from taking out its zero point.
+    return {.scale = low == high ? 0.0F : scale, .zero_point = zero_point + kCodeOffset};
   }
 
   template <class Pick>

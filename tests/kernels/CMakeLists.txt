@@ -1,0 +1,16 @@
+tare_test(kernels_test
+  SOURCES kernel_test.cc matmul_test.cc pack_and_quantize_test.cc reference.cc
+  LINKS tare_native_linear tare_pthreadpool)
+# The reference rounds after every operation, on every architecture.
+target_compile_options(kernels_test PRIVATE -ffp-contract=off)
+
+# The x86 sets that few machines have are compiled a second time, with SIMDe standing in for all beyond AVX2.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  find_path(SIMDE_INCLUDE_DIR simde/x86/avx512/dpbusd.h REQUIRED)
+  set(emulated "${PROJECT_SOURCE_DIR}/kernels/avx_vnni.cc" "${PROJECT_SOURCE_DIR}/kernels/avx512_vnni.cc")
+  set_source_files_properties(${emulated} PROPERTIES COMPILE_OPTIONS
+    "-O1;-mavx2;-mfma;-mf16c;-Wno-psabi;-include;${CMAKE_CURRENT_SOURCE_DIR}/simde_aliases.h")
+  target_sources(kernels_test PRIVATE ${emulated})
+  target_include_directories(kernels_test SYSTEM PRIVATE "${SIMDE_INCLUDE_DIR}")
+  target_compile_definitions(kernels_test PRIVATE TARE_EMULATED_X86_SETS)
+endif()

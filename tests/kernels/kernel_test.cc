@@ -1,0 +1,68 @@
+#include "tests/kernels/kernel_test.h"
+
+#include "tests/kernels/guarded_buffer.h"
+
+namespace tare::kernels {
+extern const KernelSet kEmulatedAvxVnniSet, kEmulatedAvx512VnniSet;
+}  // namespace tare::kernels
+
+namespace tare::testing {
+
+using kernels::WeightFormat;
+
+std::vector<KernelCase> AllKernelCases() {
+  std::vector<KernelCase> cases;
+  const auto add = [&](const std::string& name, const kernels::KernelSet& set) {
+    cases.push_back({name + "_qb4", set, WeightFormat::kQb4});
+    cases.push_back({name + "_qc4", set, WeightFormat::kQc4});
+    cases.push_back({name + "_qc8", set, WeightFormat::kQc8});
+  };
+  for (const kernels::KernelSet* set : kernels::AllKernelSets()) add(set->name, *set);
+#if defined(TARE_EMULATED_X86_SETS)
+  for (kernels::KernelSet set : {kernels::kEmulatedAvxVnniSet, kernels::kEmulatedAvx512VnniSet}) {
+    set.needs = kernels::kAvx2;
+    add(std::string("emulated_") + set.name, set);
+  }
+#endif
+  return cases;
+}
+
+void KernelTest::SetUp() {
+  if (!GetParam().set.RunsOn(kernels::HostCpuFeatures())) GTEST_SKIP();
+}
+
+Layer KernelTest::RandomLayer(size_t channels, size_t depth, size_t group_size) {
+  if (HasGroups(format())) depth = kernels::DivideRoundingUp(depth, group_size) * group_size;
+  return Layer::Random({format(), channels, depth, group_size}, random_);
+}
+
+std::vector<std::byte> KernelTest::Pack(const Layer& layer, pthreadpool_t pool, int fill) const {
+  const GuardedBuffer weights(layer.weights), bias(layer.bias);
+  const GuardedBuffer group_scales(layer.group_scales), channel_scales(layer.channel_scales);
+  const GuardedBuffer packed(Linear(layer).packed_bytes(), fill);
+  const kernels::WeightSource source = {.weights = weights.data(),
+                                        .scales = HasGroups(format()) ? group_scales.data() : channel_scales.data(),
+                                        .bias = layer.bias.empty() ? nullptr : bias.data(),
+                                        .zero_point = layer.zero_point};
+  Linear(layer).Pack(source, packed.data(), pool);
+  return packed.Copy();
+}
+
+std::vector<float> KernelTest::Multiply(const Layer& layer, const std::vector<float>& input,
+                                        const RunOptions& options) const {
+  const QuantizedLinear linear = Linear(layer);
+  const size_t rows = input.size() / layer.shape.depth;
+  const GuardedBuffer packed(Pack(layer, options.pool));
+  const GuardedBuffer x(Encode(options.input, input));
+  const GuardedBuffer quantized(linear.quantized_bytes(rows));
+  const GuardedBuffer y(rows * layer.shape.channels * ElementBytes(options.output.type), /*fill=*/0xFF);  // NaNs.
+
+  linear.Quantize(x.data(), options.input, rows, quantized.data(), options.pool);
+  quantized.MakeReadOnly();
+  kernels::Output output = options.output;
+  output.data = y.data();
+  linear.Run(quantized.data(), rows, packed.data(), output, options.pool);
+  return Decode(output.type, y.Copy());
+}
+
+}  // namespace tare::testing

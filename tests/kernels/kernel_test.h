@@ -1,0 +1,53 @@
+// The fixture that runs a test on every kernel: each set of the table, in each weight format.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "backend/engines/native/quantized_linear.h"
+#include "tests/kernels/reference.h"
+
+namespace tare::testing {
+
+struct KernelCase {
+  std::string name;
+  kernels::KernelSet set;
+  kernels::WeightFormat format;
+};
+
+std::vector<KernelCase> AllKernelCases();
+inline void PrintTo(const KernelCase& kernel, std::ostream* out) { *out << kernel.name; }
+
+class KernelTest : public ::testing::TestWithParam<KernelCase> {
+ protected:
+  struct RunOptions {
+    kernels::FloatType input = kernels::FloatType::kFp32;
+    kernels::Output output;  // Without its data.
+    pthreadpool_t pool = nullptr;
+  };
+
+  static void SetUpTestSuite() { pool_ = pthreadpool_create(3); }
+  static void TearDownTestSuite() { pthreadpool_destroy(pool_); }
+  void SetUp() override;
+
+  static pthreadpool_t pool() { return pool_; }
+  kernels::WeightFormat format() const { return GetParam().format; }
+  size_t tile_rows() const { return GetParam().set.For(format()).activations.tile_rows; }
+
+  // A format with groups rounds the depth up to whole ones.
+  Layer RandomLayer(size_t channels, size_t depth, size_t group_size = 32);
+  QuantizedLinear Linear(const Layer& layer) const { return {GetParam().set, layer.shape}; }
+
+  // Every buffer these hand to a kernel ends at a guard page, and is read-only if it is an input.
+  std::vector<std::byte> Pack(const Layer& layer, pthreadpool_t pool = nullptr, int fill = 0xA5) const;
+  std::vector<float> Multiply(const Layer& layer, const std::vector<float>& input, const RunOptions& options) const;
+
+  std::mt19937 random_{20240607};
+
+ private:
+  static inline pthreadpool_t pool_ = nullptr;
+};
+
+}  // namespace tare::testing

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cmath>
+
+#include "tests/kernels/guarded_buffer.h"
+#include "tests/kernels/kernel_test.h"
+
+namespace tare::testing {
+namespace {
+
+using kernels::ActivationCode;
+using kernels::FloatType;
+using kernels::WeightFormat;
+
+using PackTest = KernelTest;
+INSTANTIATE_TEST_SUITE_P(All, PackTest, ::testing::ValuesIn(AllKernelCases()), ::testing::PrintToStringParamName());
+
+TEST_P(PackTest, WritesEveryByteWhateverTheThreads) {
+  for (const size_t depth : {1, 33, 2011}) {
+    const Layer layer = RandomLayer(261, depth);
+    EXPECT_EQ(Pack(layer, nullptr, /*fill=*/0x00), Pack(layer, pool(), /*fill=*/0xFF)) << "K=" << depth;
+  }
+}
+
+TEST_P(PackTest, PanelsPackAlone) {
+  const Layer layer = RandomLayer(70, 75);
+  const QuantizedLinear linear = Linear(layer);
+  std::vector<std::byte> streamed;
+  for (size_t first = 0; first < linear.panels(); first += 2) {
+    const size_t count = std::min<size_t>(2, linear.panels() - first);
+    const GuardedBuffer piece(count * linear.panel_bytes());
+    linear.PackPanels(layer.source(), first, count, piece.data(), nullptr);
+    streamed.insert(streamed.end(), piece.data(), piece.data() + count * linear.panel_bytes());
+  }
+  EXPECT_EQ(streamed, Pack(layer));
+}
+
+// Cache files outlive the code. If this fails, the layout has changed, and kPanelLayoutId must change with it.
+TEST_P(PackTest, LayoutIdNamesTheseBytes) {
+  const Layer layer = RandomLayer(21, 75, 64);
+  uint64_t hash = 0;
+  for (const std::byte byte : Pack(layer)) hash = hash * 1000003 + static_cast<uint8_t>(byte);
+  constexpr uint64_t kHashes[] = {494162243659346051U, 17850549113325441416U, 12555689714378740983U};
+  EXPECT_STREQ(GetParam().set.layout_id, "panel16x4.1");
+  EXPECT_EQ(hash, kHashes[static_cast<size_t>(format())]);
+}
+
+class QuantizeTest : public KernelTest {
+ protected:
+  void ExpectReference(FloatType type, const std::vector<float>& row) const {
+    const kernels::Kernel& kernel = GetParam().set.For(format());
+    const ActivationCode code = kernel.activations.code;
+    const GuardedBuffer input(Encode(type, row));
+    const GuardedBuffer blocks(kernels::DivideRoundingUp(row.size(), 32) * BlockBytes(code));
+    const auto [scale, zero_point] = kernel.quantize({input.data(), type, row.size(), blocks.data(), BlockBytes(code)});
+
+    const int offset = code == ActivationCode::kInt8 ? 0 : 128;
+    std::vector<int> values;
+    for (size_t k = 0; k < row.size(); ++k) {
+      const size_t at = code == ActivationCode::kUint16 ? k / 32 * 64 + k % 2 * 32 + k % 32 / 2 * 2 : k;
+      values.push_back(static_cast<int8_t>(static_cast<uint8_t>(blocks.data()[at]) - offset));
+    }
+    const QuantizedRow expected = QuantizeRow(type, row);
+    const bool all_zero = std::all_of(row.begin(), row.end(), [](float x) { return x == 0; });
+    EXPECT_EQ(scale, all_zero ? 0 : expected.scale);
+    EXPECT_EQ(zero_point - offset, expected.zero_point);
+    EXPECT_EQ(values, expected.values);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(All, QuantizeTest, ::testing::ValuesIn(AllKernelCases()), ::testing::PrintToStringParamName());
+
+TEST_P(QuantizeTest, EveryLengthOfTail) {
+  for (const FloatType type : {FloatType::kFp32, FloatType::kFp16}) {
+    for (size_t depth = 1; depth <= 100; ++depth) ExpectReference(type, RandomRows(type, 1, depth, random_));
+  }
+}
+
+TEST_P(QuantizeTest, TiesGoToEven) {
+  for (const float low : {-100.0F, -101.0F, -100.5F, -101.5F}) {
+    std::vector<float> row;
+    for (int i = 0; i <= 510; ++i) row.push_back(low + 0.5F * i);
+    ExpectReference(FloatType::kFp32, row);
+    ExpectReference(FloatType::kFp16, row);
+  }
+}
+
+TEST_P(QuantizeTest, EveryMagnitude) {
+  for (const FloatType type : {FloatType::kFp32, FloatType::kFp16}) {
+    for (int exponent = -24; exponent <= 13; ++exponent) {
+      std::vector<float> row = RandomRows(type, 1, 50, random_);
+      for (float& x : row) x = RoundTo(type, std::ldexp(x, exponent));
+      ExpectReference(type, row);
+    }
+  }
+}
+
+TEST(KernelTableTest, ChoosesTheBestSetThatRuns) {
+  using namespace kernels;
+  EXPECT_STREQ(ChooseKernelSet(0).name, "portable");
+#if defined(__x86_64__)
+  EXPECT_STREQ(ChooseKernelSet(kAvxVnni).name, "portable");
+  EXPECT_STREQ(ChooseKernelSet(kAvx2).name, "avx2");
+  EXPECT_STREQ(ChooseKernelSet(kAvx2 | kAvxVnni).name, "avx_vnni");
+  EXPECT_STREQ(ChooseKernelSet(kAvx2 | kAvxVnni | kAvx512Vnni).name, "avx512_vnni");
+#elif defined(__aarch64__)
+  EXPECT_STREQ(ChooseKernelSet(kNeonDot).name, "neon_dot");
+  EXPECT_STREQ(ChooseKernelSet(kNeonDot | kNeonI8mm).name, "neon_i8mm");
+#endif
+}
+
+TEST(QuantizedLinearTest, RefusesShapesWithoutAKernel) {
+  EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQc4, 1, 1}));
+  EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, kernels::kMaxDepth}));
+  EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQb4, 1, 192, 96}));
+  EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, kernels::kMaxDepth + 1}));
+  EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 0, 1}));
+  EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, 0}));
+  for (const size_t group_size : {0, 48, 128}) {
+    EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQb4, 1, 192, group_size})) << group_size;
+  }
+}
+
+}  // namespace
+}  // namespace tare::testing

@@ -1,0 +1,149 @@
+#include "tests/kernels/reference.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace tare::testing {
+namespace {
+
+using kernels::FloatType;
+using kernels::WeightFormat;
+
+uint16_t Fp16Bits(float value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const float magnitude = std::abs(RoundTo(FloatType::kFp16, value));
+  if (!std::isfinite(magnitude)) return sign | (std::isnan(magnitude) ? 0x7E00 : 0x7C00);
+  const int exponent = std::max(std::ilogb(magnitude), -14);
+  return sign | (((exponent + 14) << 10) + static_cast<int>(std::ldexp(magnitude, 10 - exponent)));
+}
+
+float Fp16Value(uint16_t bits) {
+  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  float magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 ? -magnitude : magnitude;
+}
+
+float Uniform(float low, float high, std::mt19937& random) {
+  return low + (high - low) * static_cast<float>(random() >> 8) * 0x1p-24F;
+}
+
+}  // namespace
+
+float RoundTo(FloatType type, double value) {
+  if (type == FloatType::kFp32 || !std::isfinite(value)) return static_cast<float>(value);
+  const double spacing = std::ldexp(1.0, std::max(std::ilogb(value), -14) - 10);
+  const double rounded = std::nearbyint(value / spacing) * spacing;
+  return static_cast<float>(std::abs(rounded) > 65504 ? rounded * INFINITY : rounded);
+}
+
+std::vector<std::byte> Encode(FloatType type, std::span<const float> values) {
+  std::vector<std::byte> bytes(values.size() * ElementBytes(type));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint32_t bits = type == FloatType::kFp32 ? std::bit_cast<uint32_t>(values[i]) : Fp16Bits(values[i]);
+    std::memcpy(&bytes[i * ElementBytes(type)], &bits, ElementBytes(type));
+  }
+  return bytes;
+}
+
+std::vector<float> Decode(FloatType type, std::span<const std::byte> bytes) {
+  std::vector<float> values(bytes.size() / ElementBytes(type));
+  for (size_t i = 0; i < values.size(); ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &bytes[i * ElementBytes(type)], ElementBytes(type));
+    values[i] = type == FloatType::kFp32 ? std::bit_cast<float>(bits) : Fp16Value(bits);
+  }
+  return values;
+}
+
+std::vector<float> RandomRows(FloatType type, size_t rows, size_t depth, std::mt19937& random) {
+  std::vector<float> values(rows * depth);
+  for (size_t row = 0; row < rows; ++row) {
+    const float center = Uniform(-2, 2, random), radius = Uniform(0.1F, 4, random);
+    for (size_t k = 0; k < depth; ++k) {
+      values[row * depth + k] = RoundTo(type, Uniform(center - radius, center + radius, random));
+    }
+  }
+  return values;
+}
+
+QuantizedRow QuantizeRow(FloatType type, std::span<const float> row) {
+  const float low = std::min(0.0F, *std::min_element(row.begin(), row.end()));
+  const float high = std::max(0.0F, *std::max_element(row.begin(), row.end()));
+  const float s = low == high ? 1.0F : 255.0F / (high - low);
+  const float ideal_zero = (-128 + low * s) + (127 + high * s) > 0 ? -128 - low * s : 127 - high * s;
+
+  QuantizedRow result = {.zero_point = static_cast<int>(std::lrint(std::clamp(ideal_zero, -128.0F, 127.0F))),
+                         .scale = 1 / s};
+  float multiplier = type == FloatType::kFp32 ? 1 / result.scale : RoundTo(type, s);
+  if (std::isinf(multiplier)) multiplier = s;  // Where XNNPACK would lose an fp16 row.
+  for (const float x : row) {
+    result.values.push_back(std::clamp<int>(std::lrint(x * multiplier) + result.zero_point, -128, 127));
+  }
+  return result;
+}
+
+Layer Layer::Random(const kernels::WeightShape& shape, std::mt19937& random) {
+  Layer layer = {.shape = shape};
+  layer.weights.resize(shape.channels * shape.source_row_bytes());
+  layer.group_scales.resize(shape.channels * shape.groups());
+  layer.channel_scales.resize(HasGroups(shape.format) ? 0 : shape.channels);
+  layer.bias.resize(shape.channels);
+  for (uint8_t& byte : layer.weights) byte = random();
+  for (uint16_t& scale : layer.group_scales) scale = std::bit_cast<uint32_t>(Uniform(0.002F, 0.05F, random)) >> 16;
+  for (float& scale : layer.channel_scales) scale = Uniform(0.002F, 0.05F, random);
+  for (float& bias : layer.bias) bias = Uniform(-1, 1, random);
+  return layer;
+}
+
+void Layer::Fill(int weight) {
+  const int byte = shape.format == WeightFormat::kQc8 ? weight : ((weight + zero_point) & 15) * 0x11;
+  std::fill(weights.begin(), weights.end(), byte);
+  std::fill(group_scales.begin(), group_scales.end(), std::bit_cast<uint32_t>(1.0F) >> 16);
+  std::fill(channel_scales.begin(), channel_scales.end(), 1.0F);
+  bias.clear();
+}
+
+kernels::WeightSource Layer::source() const {
+  return {.weights = weights.data(),
+          .scales = HasGroups(shape.format) ? static_cast<const void*>(group_scales.data()) : channel_scales.data(),
+          .bias = bias.empty() ? nullptr : bias.data(),
+          .zero_point = zero_point};
+}
+
+int Layer::Weight(size_t channel, size_t k) const {
+  if (shape.format == WeightFormat::kQc8) return static_cast<int8_t>(weights[channel * shape.depth + k]);
+  const int nibble = weights[channel * ((shape.depth + 1) / 2) + k / 2] >> (k % 2 * 4) & 15;
+  if (zero_point == 8) return nibble - 8;
+  return nibble < 8 ? nibble : nibble - 16;
+}
+
+double Layer::Scale(size_t channel, size_t k) const {
+  if (!HasGroups(shape.format)) return channel_scales[channel];
+  return std::bit_cast<float>(uint32_t{group_scales[(channel * shape.depth + k) / shape.group_size]} << 16);
+}
+
+Expected Layer::Apply(const QuantizedRow& row, size_t channel) const {
+  const size_t span = HasGroups(shape.format) ? kernels::kBlockDepth : shape.depth;
+  double total = 0;
+  double magnitude = 0;  // Bounds every value that a kernel rounds.
+  for (size_t first = 0; first < shape.depth; first += span) {
+    int64_t sum = 0, weight_sum = 0;
+    for (size_t k = first; k < first + span; ++k) {
+      const int64_t weight = Weight(channel, k);
+      sum += weight * (row.values[k] - row.zero_point);
+      weight_sum += weight;
+    }
+    const double scale = Scale(channel, first) * row.scale;
+    total += scale * sum;
+    // With groups, a zero point of up to 255 is carried through the float sums and taken out at the end.
+    magnitude += scale * (std::abs(sum) + (HasGroups(shape.format) ? 2 * 255 * std::abs(weight_sum) : 0));
+  }
+  const double offset = bias.empty() ? 0 : bias[channel];
+  const size_t roundings = shape.depth / span + 4;  // One for each scaled sum, and those of the last steps.
+  return {.value = total + offset, .tolerance = 0x1p-24 * roundings * (magnitude + std::abs(offset))};
+}
+
+}  // namespace tare::testing

@@ -1,0 +1,35 @@
+// Included ahead of a kernel's source file, to send the intrinsics that AVX2 lacks to SIMDe.
+#pragma once
+
+#include <immintrin.h>
+#include <simde/x86/avx512/dpbusd.h>
+#include <simde/x86/avx512/fmadd.h>
+#include <simde/x86/avx512/set1.h>
+
+// Out of line: a kernel has hundreds of these, and each is long.
+[[gnu::noinline]] inline simde__m256i EmulateDpbusd(simde__m256i sums, simde__m256i a, simde__m256i b) {
+  return simde_mm256_dpbusd_epi32(sums, a, b);
+}
+
+[[gnu::noinline]] inline simde__m512i EmulateDpbusd(simde__m512i sums, simde__m512i a, simde__m512i b) {
+  return simde_mm512_dpbusd_epi32(sums, a, b);
+}
+
+// SIMDe 0.7 lacks this one.
+inline simde__m512i EmulateWidening(uint16_t mask, simde__m256i halves) {
+  const simde__m256i_private from = simde__m256i_to_private(halves);
+  simde__m512i_private to;
+  for (int i = 0; i < 16; ++i) to.u32[i] = mask >> i & 1 ? from.u16[i] : 0;
+  return simde__m512i_from_private(to);
+}
+
+#define __m512 simde__m512
+#define __m512i simde__m512i
+#define _mm256_dpbusd_avx_epi32 EmulateDpbusd
+#define _mm512_dpbusd_epi32 EmulateDpbusd
+#define _mm512_fmadd_ps simde_mm512_fmadd_ps
+#define _mm512_maskz_cvtepu16_epi32 EmulateWidening
+#define _mm512_set1_epi32 simde_mm512_set1_epi32
+
+#define kAvxVnniSet kEmulatedAvxVnniSet
+#define kAvx512VnniSet kEmulatedAvx512VnniSet
