@@ -7,13 +7,22 @@ namespace {
 // A tile takes all 16 registers: 12 sums, 2 operands, a broadcast and a product.
 constexpr uint8_t kTileRows = 6;
 
+// Both products come before both additions, an order that Zen 3 spreads better over its pipes.
+template <class Vector>
+TARE_INLINE void AddProducts(Ymm::Ints* sums, __m256i left, __m256i right) {
+  const Vector products[2] = {Pin(As<Vector>(left)), Pin(As<Vector>(right))};
+  sums[0] = Pin(As<Ymm::Ints>(As<Vector>(sums[0]) + products[0]));
+  sums[1] = Pin(As<Ymm::Ints>(As<Vector>(sums[1]) + products[1]));
+}
+
 // Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
 struct FourBitDot : Ymm {
   static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, kTileRows};
 
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    const __m256i products = _mm256_maddubs_epi16(Broadcast(block + 4 * step), As<__m256i>(operand));
-    return As<Ints>(Pin(As<Shorts>(sums) + As<Shorts>(products)));
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    const __m256i four = Broadcast(block + 4 * step);
+    AddProducts<Shorts>(sums, _mm256_maddubs_epi16(four, As<__m256i>(operands[0])),
+                        _mm256_maddubs_epi16(four, As<__m256i>(operands[1])));
   }
 
   TARE_INLINE static Ints Widen(Ints sums) {
@@ -25,12 +34,11 @@ struct FourBitDot : Ymm {
 struct EightBitDot : Ymm {
   static constexpr ActivationLayout kActivations = {ActivationCode::kUint16, kTileRows};
 
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    const __m256i pair = Broadcast(block + step % 2 * kBlockDepth + step / 2 * 4);
-    return Pin(sums + As<Ints>(_mm256_madd_epi16(pair, As<__m256i>(operand))));
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    const __m256i two = Broadcast(block + step % 2 * kBlockDepth + step / 2 * 4);
+    AddProducts<Ints>(sums, _mm256_madd_epi16(two, As<__m256i>(operands[0])),
+                      _mm256_madd_epi16(two, As<__m256i>(operands[1])));
   }
-
-  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
 };
 
 }  // namespace

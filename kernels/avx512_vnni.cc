@@ -22,12 +22,10 @@ struct ZmmDot : Lanes<16> {
     Ymm::StoreFp16(to + 16, __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
   }
 
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    const __m512i activations = _mm512_set1_epi32(Load<int32_t>(block + 4 * step));
-    return As<Ints>(_mm512_dpbusd_epi32(As<__m512i>(sums), activations, As<__m512i>(operand)));
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    const __m512i four = _mm512_set1_epi32(Load<int32_t>(block + 4 * step));
+    *sums = As<Ints>(_mm512_dpbusd_epi32(As<__m512i>(*sums), four, As<__m512i>(*operands)));
   }
-
-  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
 };
 
 }  // namespace

@@ -8,11 +8,11 @@ namespace {
 struct VnniDot : Ymm {
   static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, 6};
 
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    return As<Ints>(Pin(_mm256_dpbusd_avx_epi32(As<__m256i>(sums), Broadcast(block + 4 * step), As<__m256i>(operand))));
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    const __m256i four = Broadcast(block + 4 * step);
+    sums[0] = Pin(As<Ints>(_mm256_dpbusd_avx_epi32(As<__m256i>(sums[0]), four, As<__m256i>(operands[0]))));
+    sums[1] = Pin(As<Ints>(_mm256_dpbusd_avx_epi32(As<__m256i>(sums[1]), four, As<__m256i>(operands[1]))));
   }
-
-  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
 };
 
 }  // namespace

@@ -53,6 +53,8 @@ struct MatmulArgs {
   Output output;  // At channel 0 of the first of these rows.
 };
 
+constexpr size_t FirstHalfPanels(const WeightShape& shape) { return DivideRoundingUp(shape.panels(), 2); }
+
 // What one instruction set does for one weight format.
 struct Kernel {
   ActivationLayout activations;
@@ -60,6 +62,8 @@ struct Kernel {
   void (*pack)(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed);
   RowQuantization (*quantize)(const QuantizeArgs& args);
   void (*matmul)(const MatmulArgs& args);
+  // For one row. `args` names panels below FirstHalfPanels(); each is computed with its twin in the second half.
+  void (*matvec)(const MatmulArgs& args);
 };
 
 using CpuFeatures = uint32_t;

@@ -17,7 +17,8 @@ constexpr Kernel MakeKernel() {
   return {.activations = Dot::kActivations,
           .pack = PanelPacker<Isa, kFormat>::Pack,
           .quantize = RowQuantizer<Isa, Dot::kActivations.code>::Quantize,
-          .matmul = Matmul<Dot, kFormat>::Run};
+          .matmul = Matmul<Dot, kFormat>::Run,
+          .matvec = Matmul<Dot, kFormat>::RunOneRow};
 }
 
 template <class Isa, class FourBitDot, class EightBitDot = FourBitDot>

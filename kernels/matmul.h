@@ -5,11 +5,11 @@
 //
 // An instruction set supplies the innermost step as a `Dot`, which derives from its vectors (see Lanes) and adds:
 //   ActivationLayout kActivations
-//   Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand)
-//       Adds the products of one operand, which is four 8-bit weights a lane, with their activations in a row's block.
-//       For ActivationCode::kUint16 it is two 16-bit weights a lane.
+//   void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands)
+//       For one row, across the panel: adds the products of the step's weights, four 8-bit ones a lane, with their
+//       activations in the row's block. For ActivationCode::kUint16 it is two 16-bit weights a lane.
 //   Ints Widen(Ints sums)
-//       Turns what a block's steps have left into one 32-bit sum a lane.
+//       Only if Step keeps narrower sums: turns those of one block into one 32-bit sum a lane.
 // A matrix instruction does not fit that shape, and may take over the path for many rows with:
 //   void Rearrange(Ints& even_operand, Ints& odd_operand)
 //   void SumBlock<kRows>(const std::byte* blocks, const Ints (&operands)[steps][vectors], Ints (&sums)[kRows][vectors])
@@ -27,16 +27,33 @@ template <class Dot, WeightFormat kFormat>
 class Matmul {
  public:
   static void Run(const MatmulArgs& args) {
-    const size_t panel_bytes = args.shape.panel_bytes();
     for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
-      const std::byte* packed = args.packed + panel * panel_bytes;
-      Totals totals[kMaxMatmulRows];
       if (args.rows <= kTileRows) {
-        WithRows(args.rows, [&](auto rows) { SumFewRows<rows()>(args, packed, totals); });
+        WithRows(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
       } else {
-        SumManyRows(args, packed, totals);
+        RunManyTiles(args, panel);
       }
-      WriteOutput(args, packed, panel * kPanelChannels, totals);
+    }
+  }
+
+  // Memory is the limit, and a core draws more from two distant streams than from one.
+  static void RunOneRow(const MatmulArgs& args) {
+    const size_t gap = FirstHalfPanels(args.shape);
+    const size_t gap_bytes = gap * args.shape.panel_bytes();
+    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
+      if (panel + gap == args.shape.panels()) return RunOneTile<1>(args, panel);  // The middle one of an odd count.
+      Totals totals[2] = {};
+      PackedBlock block(args, panel);
+      for (size_t i = 0; i < args.shape.blocks(); ++i) {
+        block.Advance();
+        TARE_UNROLL
+        for (size_t half = 0; half < 2; ++half) {
+          const PackedBlock twin = block.Shifted(half * gap_bytes);
+          twin.Prefetch(kPrefetchBytes / 2);
+          AddBlock<1>(args.tiles + i * kRowBlockBytes, twin, totals + half);
+        }
+      }
+      for (size_t half = 0; half < 2; ++half) WriteOutput(args, panel + half * gap, 0, 1, totals + half);
     }
   }
 
@@ -49,6 +66,7 @@ class Matmul {
   static constexpr size_t kRowBlockBytes = BlockBytes(Dot::kActivations.code);
   static constexpr size_t kSteps = kRowBlockBytes / 4;
   static constexpr bool kHasMatrixInstruction = requires(Ints operand) { Dot::Rearrange(operand, operand); };
+  static constexpr bool kHasNarrowSums = requires(Ints sums) { Dot::Widen(sums); };
   static_assert(kMaxMatmulRows % kTileRows == 0);
 
   // One row's running result for a panel.
@@ -58,8 +76,9 @@ class Matmul {
   // Walks a panel block by block, and decodes the block it is at.
   class PackedBlock {
    public:
-    PackedBlock(const WeightShape& shape, const std::byte* panel)
-        : next_(panel + HeaderBytes(kFormat)), group_blocks_(shape.group_size / kBlockDepth) {}
+    PackedBlock(const MatmulArgs& args, size_t panel)
+        : next_(args.packed + panel * args.shape.panel_bytes() + HeaderBytes(kFormat)),
+          group_blocks_(args.shape.group_size / kBlockDepth) {}
 
     TARE_INLINE void Advance() {
       if constexpr (HasGroups(kFormat)) {
@@ -87,11 +106,25 @@ class Matmul {
     }
 
     TARE_INLINE Floats Scale(size_t v) const { return Dot::LoadBf16(scales_ + v * Dot::kLanes * sizeof(uint16_t)); }
+
+    // The same block of a panel that lies `bytes` further on.
+    TARE_INLINE PackedBlock Shifted(size_t bytes) const {
+      PackedBlock twin = *this;
+      twin.next_ += bytes;
+      twin.scales_ += bytes;
+      return twin;
+    }
+
+    TARE_INLINE void Prefetch(size_t distance) const {
+      TARE_UNROLL
+      for (size_t at = 0; at < kPackedBlockBytes; at += kLineBytes) __builtin_prefetch(next_ + distance + at);
+    }
+
     const std::byte* next() const { return next_; }
 
    private:
     const std::byte* next_;
-    const std::byte* scales_ = nullptr;
+    const std::byte* scales_ = next_;
     size_t group_blocks_;
     size_t left_in_group_ = 0;
   };
@@ -122,10 +155,9 @@ class Matmul {
   }
 
   template <size_t kRows, class Block>
-  TARE_INLINE static void AddBlock(const std::byte* activations, const Block& block, Totals* totals) {
-    Ints sums[kRows][kVectors] = {};
+  TARE_INLINE static void SumBlock(const std::byte* activations, const Block& block, Ints (&sums)[kRows][kVectors]) {
     if constexpr (kHasMatrixInstruction && std::is_same_v<Block, DecodedBlock>) {
-      Dot::template SumBlock<kRows>(activations, block.operands, sums);
+      Dot::SumBlock(activations, block.operands, sums);
     } else {
       TARE_UNROLL
       for (size_t step = 0; step < kSteps; ++step) {
@@ -133,62 +165,70 @@ class Matmul {
         TARE_UNROLL
         for (size_t v = 0; v < kVectors; ++v) operands[v] = block.Operand(step, v);
         TARE_UNROLL
-        for (size_t i = 0; i < kRows * kVectors; ++i) {
-          const size_t row = i / kVectors, v = i % kVectors;
-          sums[row][v] = Dot::Step(sums[row][v], activations + row * kRowBlockBytes, step, operands[v]);
-        }
-      }
-    }
-    TARE_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) {
-      if constexpr (HasGroups(kFormat)) {
-        const Floats scale = block.Scale(v);
-        TARE_UNROLL
-        for (size_t row = 0; row < kRows; ++row) {
-          totals[row][v] = Dot::MulAdd(Dot::ToFloats(Dot::Widen(sums[row][v])), scale, totals[row][v]);
-        }
-      } else {
-        TARE_UNROLL
-        for (size_t row = 0; row < kRows; ++row) totals[row][v] += Dot::Widen(sums[row][v]);
+        for (size_t row = 0; row < kRows; ++row)
+          Dot::Step(sums[row], activations + row * kRowBlockBytes, step, operands);
       }
     }
   }
 
-  // One tile uses each weight once, so memory is the limit: weights are decoded in registers as they stream past.
-  template <size_t kRows>
-  [[gnu::noinline]] static void SumFewRows(const MatmulArgs& args, const std::byte* panel, Totals* totals) {
-    std::memset(totals, 0, kRows * sizeof(Totals));
-    PackedBlock block(args.shape, panel);
-    const std::byte* activations = args.tiles;
-    for (size_t left = args.shape.blocks(); left > 0; --left, activations += kRows * kRowBlockBytes) {
+  template <size_t kRows, class Block>
+  TARE_INLINE static void AddBlock(const std::byte* activations, const Block& block, Totals* totals) {
+    Ints sums[kRows][kVectors] = {};
+    SumBlock(activations, block, sums);
+    TARE_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      Floats scale;
+      if constexpr (HasGroups(kFormat)) scale = block.Scale(v);
       TARE_UNROLL
-      for (size_t at = 0; at < kPackedBlockBytes; at += kLineBytes) {
-        __builtin_prefetch(block.next() + kPrefetchBytes + at);
+      for (size_t row = 0; row < kRows; ++row) {
+        Ints sum = sums[row][v];
+        if constexpr (kHasNarrowSums) sum = Dot::Widen(sum);
+        if constexpr (HasGroups(kFormat)) {
+          totals[row][v] = Dot::MulAdd(Dot::ToFloats(sum), scale, totals[row][v]);
+        } else {
+          totals[row][v] += sum;
+        }
       }
-      block.Advance();
-      AddBlock<kRows>(activations, block, totals);
     }
+    // A large tile leaves no registers for the totals. Unless told so, GCC juggles a second copy of them.
+    if constexpr (kRows * kVectors > 8) asm volatile("" : : "r"(totals) : "memory");
+  }
+
+  // One tile uses each weight once, so weights are decoded in registers as they stream past.
+  template <size_t kRows>
+  [[gnu::noinline]] static void RunOneTile(const MatmulArgs& args, size_t panel) {
+    Totals totals[kRows] = {};
+    PackedBlock block(args, panel);
+    for (size_t i = 0; i < args.shape.blocks(); ++i) {
+      block.Advance();
+      block.Prefetch(kPrefetchBytes);
+      AddBlock<kRows>(args.tiles + i * kRows * kRowBlockBytes, block, totals);
+    }
+    WriteOutput(args, panel, 0, kRows, totals);
   }
 
   // Arithmetic is the limit: a chunk of the panel is decoded once, into the L1 cache, and every tile passes over it.
-  // Each total sees the same operations in the same order as in SumFewRows, so the two agree to the bit.
-  static void SumManyRows(const MatmulArgs& args, const std::byte* panel, Totals* totals) {
-    std::memset(totals, 0, args.rows * sizeof(Totals));
+  // Each total sees the same roundings in the same order as on the other paths, so all agree to the bit.
+  static void RunManyTiles(const MatmulArgs& args, size_t panel) {
     const size_t blocks = args.shape.blocks();
-    const size_t tiles = DivideRoundingUp(args.rows, kTileRows);
-    PackedBlock packed(args.shape, panel);
+    const size_t touches = Prefetcher::kTouches * DivideRoundingUp(args.rows, kTileRows);
+    const size_t prefetch_stride = DivideRoundingUp(kPackedBlockBytes, touches);
+    PackedBlock packed(args, panel);
     DecodedBlock chunk[kChunkBlocks];
+    Totals totals[kMaxMatmulRows];
+    std::memset(totals, 0, args.rows * sizeof(Totals));
     for (size_t first = 0; first < blocks; first += kChunkBlocks) {
       const size_t count = Min(kChunkBlocks, blocks - first);
       Decode(packed, chunk, count);
       // The tiles share the fetching of the next chunk, which so arrives evenly during this one's arithmetic.
-      Prefetcher prefetcher = {.at = packed.next(), .stride = DivideRoundingUp(kPackedBlockBytes, 4 * tiles)};
-      for (size_t row = 0; row < args.rows; row += kTileRows) {
-        WithRows(Min(kTileRows, args.rows - row), [&](auto rows) {
-          const std::byte* activations = args.tiles + (row * blocks + first * rows()) * kRowBlockBytes;
-          AddChunk<rows()>(activations, chunk, count, prefetcher, totals + row);
-        });
-        prefetcher.at += 4 * count * prefetcher.stride;
+      Prefetcher prefetcher = {.at = packed.next(), .stride = prefetch_stride};
+      for (size_t top = 0; top < args.rows; top += kTileRows) {
+        const size_t height = Min(kTileRows, args.rows - top);
+        const std::byte* activations = args.tiles + (top * blocks + first * height) * kRowBlockBytes;
+        WithRows(height, [&](auto rows) { AddChunk<rows()>(activations, chunk, count, prefetcher, totals + top); });
+        prefetcher.at += Prefetcher::kTouches * count * prefetch_stride;
+        // Each row's store misses the cache. A few at a time, they finish behind the next tile.
+        if (first + count == blocks) WriteOutput(args, panel, top, height, totals + top);
       }
     }
   }
@@ -213,37 +253,53 @@ class Matmul {
   }
 
   struct Prefetcher {
+    static constexpr size_t kTouches = 4;  // For each block of each tile.
     const std::byte* at;
     size_t stride;
+
+    TARE_INLINE void Advance() {
+      TARE_UNROLL
+      for (size_t i = 0; i < kTouches; ++i, at += stride) __builtin_prefetch(at, /*write=*/0, /*locality=*/2);
+    }
   };
 
   template <size_t kRows>
   [[gnu::noinline]] static void AddChunk(const std::byte* activations, const DecodedBlock* chunk, size_t count,
                                          Prefetcher prefetcher, Totals* totals) {
-    for (const DecodedBlock* block = chunk; block < chunk + count; ++block, activations += kRows * kRowBlockBytes) {
+    if constexpr (HasGroups(kFormat) || kHasNarrowSums) {
+      for (size_t i = 0; i < count; ++i) {
+        prefetcher.Advance();
+        AddBlock<kRows>(activations + i * kRows * kRowBlockBytes, chunk[i], totals);
+      }
+    } else {
+      // Nothing happens between blocks, so the sums can stay in registers for the whole chunk.
+      Ints sums[kRows][kVectors] = {};
+      for (size_t i = 0; i < count; ++i) {
+        prefetcher.Advance();
+        SumBlock(activations + i * kRows * kRowBlockBytes, chunk[i], sums);
+      }
       TARE_UNROLL
-      for (int i = 0; i < 4; ++i, prefetcher.at += prefetcher.stride) __builtin_prefetch(prefetcher.at, 0, 2);
-      AddBlock<kRows>(activations, *block, totals);
-      // The totals belong in memory. Without this, GCC keeps a second copy on the stack and stores to both.
-      asm volatile("" ::: "memory");
+      for (size_t i = 0; i < kRows * kVectors; ++i)
+        totals[i / kVectors][i % kVectors] += sums[i / kVectors][i % kVectors];
     }
   }
 
   // Takes out the activations' zero point, then scales, adds the bias, clamps and stores.
-  static void WriteOutput(const MatmulArgs& args, const std::byte* panel, size_t first_channel, const Totals* totals) {
+  static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows, const Totals* totals) {
+    const std::byte* packed = args.packed + panel * args.shape.panel_bytes();
     const size_t element_bytes = ElementBytes(args.output.type);
     const size_t stride = args.shape.channels * element_bytes;
-    const size_t channels = Min(kPanelChannels, args.shape.channels - first_channel);
+    const size_t channels = Min(kPanelChannels, args.shape.channels - panel * kPanelChannels);
     const bool fp16 = args.output.type == FloatType::kFp16;
     const Floats min = Dot::Splat(args.output.min), max = Dot::Splat(args.output.max);
-    std::byte* out = static_cast<std::byte*>(args.output.data) + first_channel * element_bytes;
-    for (size_t row = 0, rows = args.rows; row < rows; ++row, out += stride) {
-      const RowQuantization quantization = args.quantization[row];
+    std::byte* out = static_cast<std::byte*>(args.output.data) + top * stride + panel * kPanelChannels * element_bytes;
+    for (size_t row = 0; row < rows; ++row, out += stride) {
+      const RowQuantization quantization = args.quantization[top + row];
       std::byte partial[kPanelChannels * sizeof(float)];
       std::byte* to = channels == kPanelChannels ? out : partial;
       TARE_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
-        const std::byte* header = panel + v * Dot::kBytes;
+        const std::byte* header = packed + v * Dot::kBytes;
         const auto sum = Load<Total>(header + offsetof(PanelHeader, sum));
         Floats y;
         if constexpr (HasGroups(kFormat)) {

@@ -28,10 +28,15 @@ struct Neon : Lanes<4> {
 struct NeonDot : Neon {
   static constexpr ActivationLayout kActivations = {ActivationCode::kInt8, 4};
 
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     const auto activations = Load<int8x16_t>(block + step / 4 * 16);
-    const auto weights = As<int8x16_t>(operand);
-    switch (step % 4) {
+    TARE_UNROLL
+    for (size_t v = 0; v < 4; ++v) sums[v] = DotByLane(sums[v], As<int8x16_t>(operands[v]), activations, step % 4);
+  }
+
+  // The intrinsic wants its lane as a literal.
+  TARE_INLINE static Ints DotByLane(Ints sums, int8x16_t weights, int8x16_t activations, size_t lane) {
+    switch (lane) {
       case 0:
         return vdotq_laneq_s32(sums, weights, activations, 0);
       case 1:
@@ -42,8 +47,6 @@ struct NeonDot : Neon {
         return vdotq_laneq_s32(sums, weights, activations, 3);
     }
   }
-
-  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ struct I8mmDot : NeonDot {
     for (size_t i = 0; i < kRows * 4; ++i) {
       const size_t row = i / 4, v = i % 4;
       const auto left = As<int64x2_t>(squares[row / 2][v][0]), right = As<int64x2_t>(squares[row / 2][v][1]);
-      sums[row][v] = As<Ints>(row % 2 == 0 ? vzip1q_s64(left, right) : vzip2q_s64(left, right));
+      sums[row][v] += As<Ints>(row % 2 == 0 ? vzip1q_s64(left, right) : vzip2q_s64(left, right));
     }
   }
 };

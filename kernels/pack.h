@@ -26,6 +26,7 @@ class PanelPacker {
   static constexpr size_t kSlabRowBytes = sizeof(Quad);
   static constexpr size_t kSlabBytes = kSlabRowBytes * kPanelChannels;
   static constexpr size_t kSlabDepth = kSlabRowBytes * 8 / WeightBits(kFormat);
+  static constexpr size_t kStagedSlabs = 4;
 
   PanelPacker(const WeightShape& shape, const WeightSource& source, size_t panel)
       : shape_(shape),
@@ -36,7 +37,7 @@ class PanelPacker {
         rows_(static_cast<const std::byte*>(source.weights) + first_channel_ * row_bytes_),
         source_zero_(kNibbles && source.zero_point == 8 ? 0x88 : 0) {}
 
-  void Write(std::byte* packed) const {
+  void Write(std::byte* packed) {
     PanelHeader header = {};
     CopyPerChannel(source_.bias, header.bias);
     std::byte* out = packed + HeaderBytes(kFormat);
@@ -79,41 +80,45 @@ class PanelPacker {
     return out + kGroupScaleBytes;
   }
 
-  TARE_INLINE std::byte* WriteSlabs(size_t first, size_t count, std::byte* out, Ints* sums) const {
+  // Slabs must be asked for in order.
+  TARE_INLINE std::byte* WriteSlabs(size_t first, size_t count, std::byte* out, Ints* sums) {
     for (size_t slab = first; slab < first + count; ++slab, out += kSlabBytes) {
       // Sixteen short streams defeat the hardware's prefetcher, so fetch the next panel's rows as one long one.
       const std::byte* ahead = rows_ + kPanelChannels * row_bytes_ + slab * kSlabBytes;
-      for (size_t at = 0; at < kSlabBytes; at += kLineBytes) __builtin_prefetch(ahead + at);
+      for (size_t at = 0; at < kSlabBytes; at += kLineBytes)
+        __builtin_prefetch(ahead + at, /*write=*/0, /*locality=*/2);
 
-      if (channels_ == kPanelChannels && (slab + 1) * kSlabDepth <= shape_.depth) {
-        WriteSlab(rows_ + slab * kSlabRowBytes, row_bytes_, out, sums);
-      } else {
-        std::byte padded[kSlabBytes];
-        PadSlab(slab, padded);
-        WriteSlab(padded, kSlabRowBytes, out, sums);
-      }
+      if (slab % kStagedSlabs == 0) Stage(slab);
+      WriteSlab(slab % kStagedSlabs * kSlabRowBytes, out, sums);
     }
     return out;
   }
 
-  // Copies the part of a slab that exists, and fills the rest with zero weights.
-  void PadSlab(size_t slab, std::byte* padded) const {
-    std::memset(padded, source_zero_, kSlabBytes);
-    if (slab * kSlabDepth >= shape_.depth) return;
-    const size_t bits = Min(kSlabDepth, shape_.depth - slab * kSlabDepth) * WeightBits(kFormat);
-    for (size_t c = 0; c < channels_; ++c) {
-      const std::byte* from = rows_ + c * row_bytes_ + slab * kSlabRowBytes;
-      std::byte* to = padded + c * kSlabRowBytes;
+  // Copies the next slabs, with zero weights where the source has none. Rows are often a power of two apart, and read
+  // in place they would push each other out of the cache between one slab and the next.
+  void Stage(size_t slab) {
+    const std::byte* from = rows_ + slab * kSlabRowBytes;
+    const size_t bits = Min(kStagedSlabs * kSlabDepth, shape_.depth - slab * kSlabDepth) * WeightBits(kFormat);
+    if (channels_ == kPanelChannels && bits == 8 * sizeof(staged_[0])) {
+      for (size_t c = 0; c < kPanelChannels; ++c) {
+        for (size_t at = 0; at < sizeof(staged_[0]); at += Isa::kBytes)
+          Store(staged_[c] + at, Load<Uints>(from + c * row_bytes_ + at));
+      }
+      return;
+    }
+    std::memset(staged_, source_zero_, sizeof(staged_));
+    for (size_t c = 0; c < channels_; ++c, from += row_bytes_) {
+      std::byte* to = staged_[c];
       std::memcpy(to, from, bits / 8);
       if (bits % 8 != 0) to[bits / 8] = (to[bits / 8] & std::byte{0xF0}) | (from[bits / 8] & std::byte{0x0F});
     }
   }
 
-  TARE_INLINE void WriteSlab(const std::byte* rows, size_t stride, std::byte* out, Ints* sums) const {
+  TARE_INLINE void WriteSlab(size_t offset, std::byte* out, Ints* sums) const {
     TARE_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
       Uints lines[4];
-      LoadTransposed(rows + v * Isa::kLanes * stride, stride, lines);
+      LoadTransposed(v * Isa::kLanes, offset, lines);
       Uints fields = {};  // Sums of weights made unsigned, in two 16-bit fields.
       TARE_UNROLL
       for (size_t i = 0; i < 4; ++i) {
@@ -141,13 +146,13 @@ class PanelPacker {
   }
 
   // Lane c of lines[i] becomes word i of row c. No shuffle crosses 128 bits.
-  TARE_INLINE static void LoadTransposed(const std::byte* rows, size_t stride, Uints* lines) {
+  TARE_INLINE void LoadTransposed(size_t first_row, size_t offset, Uints* lines) const {
     TARE_UNROLL
     for (size_t i = 0; i < 4; ++i) {
       if constexpr (Isa::kLanes == 4) {
-        lines[i] = Load<Quad>(rows + i * stride);
+        lines[i] = Load<Quad>(staged_[first_row + i] + offset);
       } else {
-        lines[i] = Isa::LoadHalves(rows + i * stride, rows + (i + 4) * stride);
+        lines[i] = Isa::LoadHalves(staged_[first_row + i] + offset, staged_[first_row + i + 4] + offset);
       }
     }
     TARE_UNROLL
@@ -176,6 +181,7 @@ class PanelPacker {
   const size_t row_bytes_;
   const std::byte* const rows_;
   const uint8_t source_zero_;  // A source byte of zero weights.
+  alignas(kLineBytes) std::byte staged_[kPanelChannels][kStagedSlabs * kSlabRowBytes];
 };
 
 }  // namespace

@@ -62,21 +62,25 @@ struct Portable : Lanes<4> {
 
 // Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
 struct FourBitDot : Portable {
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    const Products products = Multiply(block + 4 * step, operand);
-    return As<Ints>(As<Shorts>(sums) + products.even + products.odd);
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    TARE_UNROLL
+    for (size_t v = 0; v < 4; ++v) {
+      const Products products = Multiply(block + 4 * step, operands[v]);
+      sums[v] = As<Ints>(As<Shorts>(sums[v]) + products.even + products.odd);
+    }
   }
 
   TARE_INLINE static Ints Widen(Ints sums) { return AddPairs(As<Shorts>(sums)); }
 };
 
 struct EightBitDot : Portable {
-  TARE_INLINE static Ints Step(Ints sums, const std::byte* block, size_t step, Ints operand) {
-    const Products products = Multiply(block + 4 * step, operand);
-    return sums + AddPairs(products.even) + AddPairs(products.odd);
+  TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
+    TARE_UNROLL
+    for (size_t v = 0; v < 4; ++v) {
+      const Products products = Multiply(block + 4 * step, operands[v]);
+      sums[v] += AddPairs(products.even) + AddPairs(products.odd);
+    }
   }
-
-  TARE_INLINE static Ints Widen(Ints sums) { return sums; }
 };
 
 }  // namespace

@@ -9,9 +9,15 @@
 #include <cstdint>
 #include <cstring>
 
+// TARE_UNROLL marks loops over registers, which are only registers once every index is a constant. Instrumented or
+// emulated code gains nothing by that, and would take minutes to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(TARE_KERNELS_EMULATED)
+#define TARE_INLINE inline
+#define TARE_UNROLL _Pragma("GCC unroll 1")
+#else
 #define TARE_INLINE [[gnu::always_inline]] inline
-// For loops over registers, which are only registers once every index is a constant.
 #define TARE_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace tare::kernels {
 namespace {

@@ -13,6 +13,7 @@ using kernels::WeightFormat;
 std::vector<KernelCase> AllKernelCases() {
   std::vector<KernelCase> cases;
   const auto add = [&](const std::string& name, const kernels::KernelSet& set) {
+    if (!set.RunsOn(kernels::HostCpuFeatures())) return;
     cases.push_back({name + "_qb4", set, WeightFormat::kQb4});
     cases.push_back({name + "_qc4", set, WeightFormat::kQc4});
     cases.push_back({name + "_qc8", set, WeightFormat::kQc8});
@@ -27,8 +28,9 @@ std::vector<KernelCase> AllKernelCases() {
   return cases;
 }
 
-void KernelTest::SetUp() {
-  if (!GetParam().set.RunsOn(kernels::HostCpuFeatures())) GTEST_SKIP();
+pthreadpool_t KernelTest::pool() {
+  if (!pool_) pool_.reset(pthreadpool_create(3));
+  return pool_.get();
 }
 
 Layer KernelTest::RandomLayer(size_t channels, size_t depth, size_t group_size) {

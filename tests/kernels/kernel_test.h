@@ -1,8 +1,9 @@
-// The fixture that runs a test on every kernel: each set of the table, in each weight format.
+// The fixture that runs a test on every kernel: each set of the table that this CPU runs, in each weight format.
 #pragma once
 
 #include <gtest/gtest.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,11 +29,8 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
     pthreadpool_t pool = nullptr;
   };
 
-  static void SetUpTestSuite() { pool_ = pthreadpool_create(3); }
-  static void TearDownTestSuite() { pthreadpool_destroy(pool_); }
-  void SetUp() override;
-
-  static pthreadpool_t pool() { return pool_; }
+  // Three threads, so that work divides unevenly.
+  pthreadpool_t pool();
   kernels::WeightFormat format() const { return GetParam().format; }
   size_t tile_rows() const { return GetParam().set.For(format()).activations.tile_rows; }
 
@@ -47,7 +45,7 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
   std::mt19937 random_{20240607};
 
  private:
-  static inline pthreadpool_t pool_ = nullptr;
+  std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)> pool_{nullptr, pthreadpool_destroy};
 };
 
 }  // namespace tare::testing

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "tests/kernels/guarded_buffer.h"
@@ -47,7 +48,7 @@ TEST_P(MatmulTest, EveryTileHeight) {
 }
 
 TEST_P(MatmulTest, EdgesOfPanels) {
-  for (const size_t channels : {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33}) {
+  for (const size_t channels : {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 49, 65}) {
     EXPECT_TRUE(Matches(RandomLayer(channels, 32), 1));
     EXPECT_TRUE(Matches(RandomLayer(channels, 32), tile_rows() + 1, {.output = {.type = FloatType::kFp16}}));
   }
@@ -65,6 +66,7 @@ TEST_P(MatmulTest, EdgesOfBands) {
   const Layer layer = RandomLayer(18, 33);
   for (const size_t rows : {kernels::kMaxMatmulRows, kernels::kMaxMatmulRows + 1, 2 * kernels::kMaxMatmulRows + 1}) {
     EXPECT_TRUE(Matches(layer, rows));
+    EXPECT_TRUE(Matches(layer, rows, {.pool = pool()}));
   }
 }
 
@@ -124,7 +126,7 @@ TEST_P(MatmulTest, BitsDoNotDependOnThreads) {
   const std::vector<float> input = RandomRows(FloatType::kFp32, 200, layer.shape.depth, random_);
   EXPECT_EQ(Multiply(layer, input, {.pool = pool()}), Multiply(layer, input, {}));
 
-  const Layer wide = RandomLayer(700, 300);
+  const Layer wide = RandomLayer(1350, 300);
   const std::vector<float> row = RandomRows(FloatType::kFp32, 1, wide.shape.depth, random_);
   EXPECT_EQ(Multiply(wide, row, {.pool = pool()}), Multiply(wide, row, {}));
 }

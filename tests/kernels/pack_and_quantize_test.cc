@@ -107,6 +107,16 @@ TEST(KernelTableTest, ChoosesTheBestSetThatRuns) {
 #endif
 }
 
+// The other tests leave out the sets that this CPU lacks. This one names them in the log.
+TEST(KernelTableTest, HostRunsEverySet) {
+  std::string absent;
+  for (const kernels::KernelSet* set : kernels::AllKernelSets()) {
+    if (!set->RunsOn(kernels::HostCpuFeatures())) absent.append(" ").append(set->name);
+  }
+  if (!absent.empty()) GTEST_SKIP() << "Not run natively:" << absent;
+  EXPECT_EQ(&kernels::ChooseKernelSet(kernels::HostCpuFeatures()), kernels::AllKernelSets().front());
+}
+
 TEST(QuantizedLinearTest, RefusesShapesWithoutAKernel) {
   EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQc4, 1, 1}));
   EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, kernels::kMaxDepth}));

@@ -6,7 +6,7 @@
 #include <simde/x86/avx512/fmadd.h>
 #include <simde/x86/avx512/set1.h>
 
-// Out of line: a kernel has hundreds of these, and each is long.
+// Out of line, because each is long.
 [[gnu::noinline]] inline simde__m256i EmulateDpbusd(simde__m256i sums, simde__m256i a, simde__m256i b) {
   return simde_mm256_dpbusd_epi32(sums, a, b);
 }
@@ -31,5 +31,6 @@ inline simde__m512i EmulateWidening(uint16_t mask, simde__m256i halves) {
 #define _mm512_maskz_cvtepu16_epi32 EmulateWidening
 #define _mm512_set1_epi32 simde_mm512_set1_epi32
 
+#define TARE_KERNELS_EMULATED
 #define kAvxVnniSet kEmulatedAvxVnniSet
 #define kAvx512VnniSet kEmulatedAvx512VnniSet

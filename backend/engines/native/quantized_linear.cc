@@ -10,17 +10,22 @@ using kernels::DivideRoundingUp;
 // The least work worth handing to another thread: a few microseconds, where the handing over takes about one.
 constexpr size_t kPackTaskBytes = 64 << 10;
 constexpr size_t kQuantizeTaskValues = 16 << 10;
+constexpr size_t kMatvecTaskBytes = 64 << 10;
 constexpr size_t kMatmulTaskProducts = 256 << 10;
+// Enough rows to hide the decoding of a panel, which is repeated for each band.
+constexpr size_t kLeastBandRows = 48;
 // Reading a weight from memory takes about as long as multiplying it by this many rows.
 constexpr size_t kRowsPerWeightRead = 4;
 // Enough for idle threads to even out a slow one, and few enough that each task is a long stream.
 constexpr size_t kTasksPerThread = 32;
 
+size_t Threads(pthreadpool_t pool) { return pool == nullptr ? 1 : pthreadpool_get_threads_count(pool); }
+
 // Cuts [0, count) into ranges of about `grain` or more, and calls `body(first, size)` for each.
 template <class Body>
 void ParallelRanges(pthreadpool_t pool, size_t count, size_t grain, const Body& body) {
   if (count == 0) return;
-  const size_t threads = pool == nullptr ? 1 : pthreadpool_get_threads_count(pool);
+  const size_t threads = Threads(pool);
   size_t tasks = std::min(count / grain, threads * kTasksPerThread);
   if (threads == 1 || tasks <= 1) return body(0, count);
   if (tasks > threads) tasks -= tasks % threads;
@@ -31,6 +36,14 @@ void ParallelRanges(pthreadpool_t pool, size_t count, size_t grain, const Body& 
   };
   const auto call = [](void* context, size_t index) { (*static_cast<decltype(task)*>(context))(index); };
   pthreadpool_parallelize_1d(pool, call, &task, tasks, /*flags=*/0);
+}
+
+// Rows are cut into even bands of whole tiles. Where there are rows enough, each thread gets bands of its own: it then
+// reads the rows that it quantized, and writes those that it will quantize for the next layer.
+size_t BandRows(size_t rows, size_t tile_rows, size_t threads) {
+  size_t bands = DivideRoundingUp(rows, kernels::kMaxMatmulRows);
+  if (rows >= threads * kLeastBandRows) bands = DivideRoundingUp(bands, threads) * threads;
+  return DivideRoundingUp(rows, bands * tile_rows) * tile_rows;
 }
 
 // A quantized buffer holds each row's RowQuantization, then the tiles.
@@ -88,13 +101,30 @@ void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_
   });
 }
 
+void QuantizedLinear::RunOneRow(const void* quantized, const void* packed, const kernels::Output& output,
+                                pthreadpool_t pool) const {
+  const size_t grain = DivideRoundingUp(kMatvecTaskBytes, 2 * panel_bytes());
+  ParallelRanges(pool, kernels::FirstHalfPanels(shape_), grain, [&](size_t first, size_t size) {
+    kernel_->matvec({
+        .shape = shape_,
+        .packed = static_cast<const std::byte*>(packed),
+        .first_panel = first,
+        .panels = size,
+        .tiles = static_cast<const std::byte*>(quantized) + TilesOffset(1),
+        .quantization = static_cast<const kernels::RowQuantization*>(quantized),
+        .rows = 1,
+        .output = output,
+    });
+  });
+}
+
 void QuantizedLinear::Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
                           pthreadpool_t pool) const {
   if (rows == 0) return;
-  // Rows are cut into even bands of whole tiles. The unit of work is one band by one panel, in order of band.
-  const size_t tile_rows = activation_layout().tile_rows;
-  const size_t bands = DivideRoundingUp(rows, kernels::kMaxMatmulRows);
-  const size_t band_rows = DivideRoundingUp(rows, bands * tile_rows) * tile_rows;
+  if (rows == 1) return RunOneRow(quantized, packed, output, pool);
+  // The unit of work is one band of rows by one panel, in order of band.
+  const size_t band_rows = BandRows(rows, activation_layout().tile_rows, Threads(pool));
+  const size_t bands = DivideRoundingUp(rows, band_rows);
   const size_t unit_products =
       (std::min(rows, band_rows) + kRowsPerWeightRead) * kernels::kPanelChannels * shape_.depth;
   const size_t output_row_bytes = shape_.channels * kernels::ElementBytes(output.type);

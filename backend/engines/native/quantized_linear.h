@@ -54,6 +54,7 @@ class QuantizedLinear {
            pthreadpool_t pool) const;
 
  private:
+  void RunOneRow(const void* quantized, const void* packed, const kernels::Output& output, pthreadpool_t pool) const;
   size_t quantized_row_bytes() const { return shape_.blocks() * kernels::BlockBytes(activation_layout().code); }
 
   const kernels::Kernel* kernel_;
