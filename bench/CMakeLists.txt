@@ -1,0 +1,7 @@
+find_package(benchmark REQUIRED)
+
+tare_program(kernels_bench
+  SOURCES kernels/linear_bench.cc "${PROJECT_SOURCE_DIR}/tests/kernels/reference.cc"
+  LINKS tare_native_linear tare_pthreadpool benchmark::benchmark)
+# The reference rounds after every operation, on every architecture.
+target_compile_options(kernels_bench PRIVATE -ffp-contract=off)
