@@ -66,3 +66,20 @@ python_environment() {
   fi
   echo "$environment"
 }
+
+# configure FOLDER [CMAKE_ARGUMENT...]: gets what a build needs, and sets it up.
+configure() {
+  local folder=$1
+  shift
+  need_packages g++ cmake ninja-build python3 python3-pip xz-utils ca-certificates flatbuffers-compiler \
+    libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
+    libsimde-dev
+  # Not left to CMake, which would hide their progress.
+  [ -n "${TARE_XNNPACK_ROOT:-}" ] || "$root/scripts/get-xnnpack" >/dev/null
+  local executorch
+  executorch=${TARE_EXECUTORCH_ROOT-$("$root/scripts/get-executorch")} || exit 1
+  mkdir -p "$folder"
+  quietly "$folder/configure.log" cmake -S "$root" -B "$folder" -G Ninja -DTARE_BUILD_BENCHMARKS=ON \
+    -DTARE_XNNPACK_ROOT="${TARE_XNNPACK_ROOT:-}" -DTARE_EXECUTORCH_ROOT="$executorch" "$@" ||
+    die "CMake could not configure $folder."
+}

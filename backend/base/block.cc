@@ -1,0 +1,57 @@
+#include "backend/base/block.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace tare {
+namespace {
+
+constexpr size_t kSmallestPage = 4096;
+constexpr size_t kLargestHeapBlock = 64 << 10;
+
+void PrepareToFill([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) {
+#if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_WRITE)
+  madvise(memory, size, MADV_HUGEPAGE);
+  madvise(memory, size, MADV_POPULATE_WRITE);
+#endif
+}
+
+}  // namespace
+
+bool IsSafeForKernels(const void* data, size_t size, size_t element_size) {
+  const auto start = reinterpret_cast<uintptr_t>(data);
+  const uintptr_t last = start + size - 1;
+  return size != 0 && start % element_size == 0 && last / kSmallestPage == (last + kAlignment) / kSmallestPage;
+}
+
+Result<Block> Block::Allocate(uint64_t size, Use use) {
+  if (size > std::numeric_limits<size_t>::max() / 2) return OutOfMemory();
+  const size_t padded = RoundUp(size, kAlignment) + kAlignment;
+  if (padded <= kLargestHeapBlock) {
+    void* memory = operator new (padded, std::align_val_t{kAlignment}, std::nothrow);
+    if (memory == nullptr) return OutOfMemory();
+    return Block(std::memset(memory, 0, padded), size, 0);
+  }
+  void* memory = mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return OutOfMemory();
+  if (use == Use::kWhole) PrepareToFill(memory, padded);
+  return Block(memory, size, padded);
+}
+
+Result<Block> Block::CopyOf(Bytes bytes) {
+  TARE_ASSIGN(Block copy, Allocate(bytes.size()));
+  std::ranges::copy(bytes, copy.data());
+  return copy;
+}
+
+void Block::Release::operator()(std::byte* memory) const {
+  if (mapped_size == 0) {
+    operator delete (memory, std::align_val_t{kAlignment});
+  } else {
+    munmap(memory, mapped_size);
+  }
+}
+
+}  // namespace tare

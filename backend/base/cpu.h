@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+namespace tare {
+
+struct Cpu {
+  bool has_avx2 = false;
+  bool has_sha256 = false;
+  // Opaque bytes that differ between any two CPUs for which a library might choose different kernels.
+  std::string identity;
+};
+
+const Cpu& HostCpu();
+
+}  // namespace tare

@@ -1,0 +1,169 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <system_error>
+
+#include "backend/base/file_system.h"
+
+namespace tare {
+namespace {
+
+Status Failure(std::string_view action, const std::string& path, int error = errno) {
+  return IoError("cannot ", action, " ", path, ": ", std::generic_category().message(error));
+}
+
+template <typename Call>
+auto RetryIfInterrupted(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+FileId IdOf(const struct stat& facts) { return {static_cast<uint64_t>(facts.st_dev), facts.st_ino}; }
+
+class PosixFile final : public File {
+ public:
+  explicit PosixFile(std::string path) : path_(std::move(path)) {}
+  ~PosixFile() override {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  Status Open(int flags, mode_t permissions) {
+    // O_NONBLOCK keeps a named pipe at this path from hanging the call.
+    descriptor_ = RetryIfInterrupted([&] { return open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, permissions); });
+    struct stat facts {};
+    if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) return Failure("open", path_);
+    if (!S_ISREG(facts.st_mode)) return IoError(path_, " is ", S_ISDIR(facts.st_mode) ? "a folder" : "not a file");
+    id_ = IdOf(facts);
+    return {};
+  }
+
+  FileId id() const override { return id_; }
+
+  Result<uint64_t> Size() const override {
+    struct stat facts {};
+    if (fstat(descriptor_, &facts) != 0) return Failure("measure", path_);
+    return static_cast<uint64_t>(facts.st_size);
+  }
+
+  Status Read(uint64_t offset, std::span<std::byte> into) const override {
+    while (!into.empty()) {
+      const ssize_t done = RetryIfInterrupted([&] { return pread(descriptor_, into.data(), into.size(), offset); });
+      if (done < 0) return Failure("read", path_);
+      if (done == 0) return IoError(path_, " ends early, at byte ", offset);
+      into = into.subspan(done);
+      offset += done;
+    }
+    return {};
+  }
+
+  Result<SharedBytes> Map(uint64_t offset, uint64_t size) const override {
+    if (size == 0) return SharedBytes();
+    if (size > std::numeric_limits<size_t>::max() / 2) return Failure("map", path_, ENOMEM);
+    const size_t lead = offset % sysconf(_SC_PAGESIZE);
+    const size_t length = lead + size;
+    void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor_, offset - lead);
+    if (start == MAP_FAILED) return Failure("map", path_);
+    return SharedBytes{Bytes(static_cast<std::byte*>(start) + lead, size),
+                       std::shared_ptr<void>(start, [length](void* mapping) { munmap(mapping, length); })};
+  }
+
+  Status Write(uint64_t offset, Bytes bytes) override {
+    // Writing past the process's limit would raise a signal that ends the host.
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+        !Fits(offset, bytes.size(), limit.rlim_cur)) {
+      return Failure("write", path_, EFBIG);
+    }
+    while (!bytes.empty()) {
+      const ssize_t done = RetryIfInterrupted([&] { return pwrite(descriptor_, bytes.data(), bytes.size(), offset); });
+      if (done <= 0) return Failure("write", path_);
+      bytes = bytes.subspan(done);
+      offset += done;
+    }
+    return {};
+  }
+
+  Status Truncate(uint64_t size) override {
+    return RetryIfInterrupted([&] { return ftruncate(descriptor_, size); }) == 0 ? Status() : Failure("cut", path_);
+  }
+
+  Status Sync() override {
+#if defined(F_FULLFSYNC)
+    // On Apple's systems fsync stops at the drive's own cache.
+    if (fcntl(descriptor_, F_FULLFSYNC) == 0) return {};
+#endif
+    return RetryIfInterrupted([&] { return fsync(descriptor_); }) == 0 ? Status() : Failure("sync", path_);
+  }
+
+  Result<bool> TryLock() override {
+    if (RetryIfInterrupted([&] { return flock(descriptor_, LOCK_EX | LOCK_NB); }) == 0) return true;
+    if (errno == EWOULDBLOCK) return false;
+    return Failure("lock", path_);
+  }
+
+  void Unlock() override { flock(descriptor_, LOCK_UN); }
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+  FileId id_;
+};
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  Result<std::unique_ptr<File>> Open(const std::string& path, Mode mode) override {
+    const int flags = mode == Mode::kRead ? O_RDONLY : mode == Mode::kUpdate ? O_RDWR : O_RDWR | O_CREAT;
+    auto file = std::make_unique<PosixFile>(path);
+    TARE_TRY(file->Open(flags, mode == Mode::kCreate ? 0666 : 0600));
+    return file;
+  }
+
+  Result<FileId> Identify(const std::string& path) override {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) != 0) return Failure("find", path);
+    return IdOf(facts);
+  }
+
+  Result<std::string> Resolve(const std::string& path) override {
+    char resolved[PATH_MAX];
+    if (realpath(path.c_str(), resolved) == nullptr) return Failure("resolve", path);
+    return std::string(resolved);
+  }
+
+  Status Rename(const std::string& from, const std::string& to) override {
+    return std::rename(from.c_str(), to.c_str()) == 0 ? Status() : Failure("replace", to);
+  }
+
+  Status Remove(const std::string& path) override {
+    return unlink(path.c_str()) == 0 || errno == ENOENT ? Status() : Failure("remove", path);
+  }
+
+  Status SyncName(const std::string& path) override {
+    const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+    const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    if (descriptor < 0) return Failure("open", folder);
+    const int error = fsync(descriptor) == 0 ? 0 : errno;
+    close(descriptor);
+    return error == 0 ? Status() : Failure("sync", folder, error);
+  }
+};
+
+}  // namespace
+
+FileSystem& HostFileSystem() {
+  // Never destroyed: a cache may be closed while the process exits.
+  static FileSystem& host = *new PosixFileSystem;
+  return host;
+}
+
+}  // namespace tare

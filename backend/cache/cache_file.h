@@ -1,0 +1,109 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "backend/cache/catalog.h"
+#include "backend/cache/eviction.h"
+#include "backend/cache/use_log.h"
+
+namespace tare {
+
+struct CacheKey {
+  Digest digest;
+  uint64_t family = 0;  // equal for keys that differ only in the packer
+};
+
+// Stored bytes: aligned, read-only and readable for kAlignment bytes past their end.
+struct CacheEntry {
+  SharedBytes data;
+  bool mapped = false;          // file pages, not process memory
+  std::string fallback_reason;  // why they are in memory although a file was asked for
+};
+
+struct CacheInfo {
+  std::string path;
+  uint64_t file_bytes = 0;
+  uint64_t entries = 0;
+  uint64_t entry_bytes = 0;
+  uint64_t synced_bytes = 0;
+  std::vector<std::string> damage;
+};
+
+namespace cache {
+
+// One cache file, shared with other threads and processes. Follows the path when the file there is replaced.
+class CacheFile {
+ public:
+  using Wait = std::chrono::milliseconds;
+
+  // Opens read-only if that is all it can. Fails with kUnsupported if the file is not ours.
+  static Result<std::unique_ptr<CacheFile>> Open(FileSystem& file_system, const std::string& path,
+                                                 FileSystem::Mode mode, Wait lock_wait);
+  // A file without a path has no use log and is never compacted.
+  static Result<std::unique_ptr<CacheFile>> Adopt(std::unique_ptr<File> file, Wait lock_wait);
+
+  // Damaged entries miss. `trust_synced` skips the checksum of entries known to have reached the disk.
+  std::optional<CacheEntry> Find(const Digest& key, bool trust_synced);
+  // Returns the stored entry, which is another process's if that got there first.
+  Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size);
+
+  // Makes what is in the file durable, repairs what was found damaged, and compacts if it is stale or over budget.
+  Status Commit(const Budget& budget);
+  Status Compact(const Budget& budget);
+  Status Delete();
+  Result<CacheInfo> Describe(bool check_entries);
+
+  bool needs_repair();
+  uint64_t size();
+  const std::string& path() const { return path_; }
+
+ private:
+  struct Snapshot {
+    std::shared_ptr<File> file;
+    std::vector<Slot> slots;
+    uint64_t records_end;
+    uint64_t file_size;
+  };
+  class AppendLock;
+
+  CacheFile(FileSystem* file_system, std::string path, FileSystem::Mode mode, Wait lock_wait)
+      : file_system_(file_system), path_(std::move(path)), mode_(mode), lock_wait_(lock_wait) {}
+
+  Result<Snapshot> TakeSnapshot();
+  Status DropDamaged(const Snapshot& snapshot, bool unsynced_only);
+  Result<std::optional<CacheEntry>> AppendIfAbsent(RecordHeader header, const Block& payload, uint64_t max_file_size);
+  Status Sync(const Snapshot& snapshot);
+
+  // These require `mutex_`.
+  Status Reopen();
+  Status Use(std::unique_ptr<File> file);
+  bool WasReplaced() const;
+  Status Refresh();
+  Status WaitForLock();
+  Result<AppendLock> LockForAppend();
+  Status RepairBeforeAppend();
+  Result<SharedBytes> MapPayload(const Slot& slot);
+  Result<CacheEntry> LoadPayload(const Slot& slot);
+
+  FileSystem* const file_system_;  // null for an adopted file
+  std::string path_;
+  const FileSystem::Mode mode_;
+  const Wait lock_wait_;
+
+  std::mutex mutex_;
+  std::shared_ptr<File> file_;  // shared, so that syncs and long reads can run outside the mutex
+  Status write_access_;
+  bool lock_is_stuck_ = false;  // after one wait in vain, further appends only try once
+  Catalog catalog_;
+  UseLog use_log_;
+  SharedBytes mapping_;                   // from offset 0, with room to grow
+  std::unordered_set<uint64_t> checked_;  // offsets of unsynced entries that we wrote or found intact
+};
+
+}  // namespace cache
+}  // namespace tare

@@ -1,0 +1,104 @@
+#include "backend/compiler/arena.h"
+
+#include <map>
+
+namespace tare {
+namespace {
+
+// First fit over a range that grows as needed.
+class FreeList {
+ public:
+  uint64_t Take(uint64_t size) {
+    auto gap =
+        std::ranges::find_if(gaps_, [&](const auto& g) { return g.second >= size || g.first + g.second == end_; });
+    uint64_t offset = end_;
+    if (gap != gaps_.end()) {
+      offset = gap->first;
+      if (gap->second > size) gaps_[offset + size] = gap->second - size;
+      gaps_.erase(gap);
+    }
+    end_ = std::max(end_, offset + size);
+    return offset;
+  }
+
+  void Give(uint64_t offset, uint64_t size) {
+    if (const auto next = gaps_.find(offset + size); next != gaps_.end()) {
+      size += next->second;
+      gaps_.erase(next);
+    }
+    auto previous = gaps_.lower_bound(offset);
+    if (previous != gaps_.begin() && (--previous, previous->first + previous->second == offset)) {
+      previous->second += size;
+    } else {
+      gaps_[offset] = size;
+    }
+  }
+
+  uint64_t end() const { return end_; }
+
+ private:
+  std::map<uint64_t, uint64_t> gaps_;  // offset to size
+  uint64_t end_ = 0;
+};
+
+// Windowed operators keep a pointer for each tap of each output pixel.
+uint64_t IndirectionBytes(const Node& node, const Shape& output) {
+  uint64_t taps = node.op == Op::kResizeBilinear ? 5 : 0;
+  if (const auto* conv = std::get_if<Convolution>(&node.attributes)) taps = conv->window.height * conv->window.width;
+  if (const auto* pool = std::get_if<Pooling>(&node.attributes)) taps = pool->window.height * pool->window.width;
+  if (taps == 0) return 0;
+  const uint64_t pixels = uint64_t{output[1]} * output[2];
+  return std::min(pixels, kMaxElements / taps + 1) * taps * sizeof(void*);
+}
+
+}  // namespace
+
+ArenaLayout::ArenaLayout(const Plan& plan, const std::vector<bool>& elsewhere) : steps_(plan.steps.size()) {
+  std::vector<size_t> last_step(plan.storage.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    for (ValueId id : plan.steps[i].reads) last_step[plan.storage[id]] = i;
+    for (ValueId id : plan.steps[i].writes) {
+      last_step[id] = i;
+      if (!elsewhere[id]) steps_[i].born.push_back(id);
+    }
+  }
+  for (const Lifetimes& step : steps_) {
+    for (ValueId id : step.born) steps_[last_step[id]].last_read.push_back(id);
+  }
+}
+
+uint64_t ArenaLayout::Place(std::span<const Value> values, std::span<const Shape> shapes,
+                            std::span<uint64_t> offsets) const {
+  const auto size_of = [&](ValueId id) { return RoundUp(ByteSize(values[id].type, shapes[id]) + 1, kAlignment); };
+  FreeList free_list;
+  for (const Lifetimes& step : steps_) {
+    for (ValueId id : step.born) offsets[id] = free_list.Take(size_of(id));
+    for (ValueId id : step.last_read) free_list.Give(offsets[id], size_of(id));
+  }
+  return free_list.end();
+}
+
+uint64_t PeakRunMemory(const Graph& graph, std::span<const Shape> shapes) {
+  // Walking backwards, a value comes alive at its last reader and goes at its writer.
+  std::vector<bool> alive(graph.values.size());
+  uint64_t current = 0;
+  const auto size_of = [&](ValueId id) { return ByteSize(graph.values[id].type, shapes[id]); };
+  const auto revive = [&](ValueId id) {
+    if (!alive[id] && !graph.values[id].is_constant()) current += size_of(id);
+    alive[id] = true;
+  };
+  for (const Port& port : graph.inputs) alive[port.value] = true;
+  for (const Port& port : graph.outputs) revive(port.value);
+  uint64_t peak = current;
+  uint64_t indirection = 0;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    std::ranges::for_each(node->outputs, revive);
+    std::ranges::for_each(node->inputs, revive);
+    peak = std::max(peak, current);
+    for (ValueId id : node->outputs) current -= size_of(id);
+    indirection += IndirectionBytes(*node, shapes[node->outputs[0]]);
+  }
+  return peak + indirection;
+}
+
+}  // namespace tare

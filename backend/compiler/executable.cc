@@ -1,0 +1,194 @@
+#include "backend/compiler/executable.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "backend/graph/shape_inference.h"
+
+namespace tare {
+
+Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
+    : graph_(std::move(graph)),
+      plan_(std::move(plan)),
+      stock_(std::move(stock)),
+      settings_(std::move(settings)),
+      step_times_(settings_.profile ? plan_.steps.size() : 0),
+      outside_arena_(graph_.values.size()),
+      offsets_(graph_.values.size()),
+      addresses_(graph_.values.size()) {
+  if (settings_.workspace == nullptr) settings_.workspace = std::make_shared<Workspace>();
+  shapes_.reserve(graph_.values.size());
+  for (const Value& value : graph_.values) shapes_.push_back(value.shape);
+
+  for (size_t i = 0; i < plan_.needs.size(); ++i) {
+    Need& need = plan_.needs[i];
+    need.job = {};  // done, and pointing to the graph before it moved
+    if (!need.verbatim) continue;
+    addresses_[*need.verbatim] = const_cast<std::byte*>(stock_.entries[i]->data.bytes.data());
+    outside_arena_[*need.verbatim] = true;
+  }
+
+  std::vector<bool> is_read(graph_.values.size());
+  for (const Node& node : graph_.nodes) {
+    if (plan_.storage[node.outputs[0]] != node.outputs[0]) continue;
+    for (ValueId id : node.inputs) is_read[plan_.storage[id]] = true;
+  }
+  for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
+    for (const Port& port : *ports) {
+      outside_arena_[plan_.storage[port.value]] = true;
+      stagings_.push_back({is_read[plan_.storage[port.value]]});
+    }
+  }
+  layout_ = ArenaLayout(plan_, outside_arena_);
+}
+
+Result<std::unique_ptr<Executable>> Executable::Bind(Graph graph, Plan plan, Stock stock, Settings settings) {
+  std::unique_ptr<Executable> executable(
+      new Executable(std::move(graph), std::move(plan), std::move(stock), std::move(settings)));
+  const std::shared_ptr<Workspace> workspace = executable->settings_.workspace;
+  std::unique_lock guard(workspace->mutex);
+  const Status bound = executable->BindSteps();
+  guard.unlock();
+  TARE_TRY(bound);
+  return executable;
+}
+
+Executable::~Executable() { MoveTo(nullptr); }
+
+void Executable::MoveTo(std::shared_ptr<Workspace> workspace) {
+  {
+    const std::lock_guard guard(settings_.workspace->mutex);
+    steps_.clear();
+  }
+  settings_.workspace = std::move(workspace);
+  is_shaped_ = false;
+}
+
+Status Executable::BindSteps() {
+  std::unordered_map<const Node*, Bytes> packed_by_node;
+  for (size_t i = 0; i < plan_.needs.size(); ++i) {
+    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node] = stock_.entries[i]->data.bytes;
+  }
+  std::vector<std::unique_ptr<Step>> steps;
+  for (const StepPlan& step : plan_.steps) {
+    std::vector<Bytes> packed;
+    packed.reserve(step.nodes.size());
+    for (const Node* node : step.nodes) packed.push_back(packed_by_node[node]);
+    TARE_ASSIGN(steps.emplace_back(), step.engine->Bind({graph_, step.nodes, packed, step.reads, step.writes,
+                                                         *settings_.workspace, settings_.pool}));
+  }
+  steps_ = std::move(steps);
+  return {};
+}
+
+Status Executable::InferShapes(std::span<const Shape> input_shapes) {
+  for (size_t i = 0; i < input_shapes.size(); ++i) {
+    TARE_TRY(input_shapes[i].CheckLimits().In("input ", i));
+    Shape& shape = shapes_[graph_.inputs[i].value];
+    if (input_shapes[i].rank() != shape.rank()) {
+      return BadArgument("input ", i, " has shape ", input_shapes[i], ", but must have rank ", shape.rank());
+    }
+    shape = input_shapes[i];
+  }
+  for (const Node& node : graph_.nodes) {
+    TARE_ASSIGN(const Shape shape, InferShape(node, shapes_));
+    for (ValueId id : node.outputs) {
+      if (shape.rank() != shapes_[id].rank())
+        return BadModel(node, " gives shape ", shape, ", not the rank it declares");
+      shapes_[id] = shape;
+    }
+  }
+  if (const uint64_t needed = PeakRunMemory(graph_, shapes_); needed > settings_.max_run_bytes) {
+    return Unsupported("a run at these shapes needs ", needed, " bytes, past the limit of ", settings_.max_run_bytes);
+  }
+  return {};
+}
+
+// The arena holds values between steps, then staged ports, then the scratch that steps take turns with.
+Status Executable::PrepareSteps() {
+  uint64_t size = layout_.Place(graph_.values, shapes_, offsets_);
+  size_t position = 0;
+  for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
+    for (const Port& port : *ports) {
+      stagings_[position++].offset = size;
+      size += RoundUp(byte_size(port), kAlignment);
+    }
+  }
+  scratch_offset_ = size;
+
+  Workspace& workspace = *settings_.workspace;
+  const std::lock_guard guard(workspace.mutex);
+  if (steps_.size() != plan_.steps.size()) TARE_TRY(BindSteps());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    TARE_ASSIGN(const size_t scratch, steps_[i]->Reshape(shapes_).In("from ", *plan_.steps[i].nodes[0]));
+    size = std::max(size, scratch_offset_ + scratch);
+  }
+  if (workspace.arena.data() == nullptr || workspace.arena.size() < size) {
+    TARE_ASSIGN(workspace.arena, Block::Allocate(size, Block::Use::kSparse));
+  }
+  return {};
+}
+
+Status Executable::Reshape(std::span<const Shape> input_shapes) {
+  if (input_shapes.size() != graph_.inputs.size()) {
+    is_shaped_ = false;
+    return BadArgument("the model takes ", graph_.inputs.size(), " input(s), but got ", input_shapes.size());
+  }
+  const auto current_shape = [this](const Port& port) -> const Shape& { return shape(port); };
+  if (is_shaped_ && std::ranges::equal(input_shapes, graph_.inputs, {}, {}, current_shape)) return {};
+  is_shaped_ = false;
+  moved_ = true;
+  TARE_TRY(CatchOutOfMemory([&] {
+    TARE_TRY(InferShapes(input_shapes));
+    return PrepareSteps();
+  }));
+  is_shaped_ = true;
+  return {};
+}
+
+std::byte* Executable::Place(const Port& port, const Staging& staging, const void* buffer) {
+  const size_t element = ElementSize(graph_.values[port.value].type);
+  const bool usable = staging.is_read ? IsSafeForKernels(buffer, byte_size(port), element)
+                                      : buffer != nullptr && reinterpret_cast<uintptr_t>(buffer) % element == 0;
+  std::byte* place = usable ? static_cast<std::byte*>(const_cast<void*>(buffer)) : arena_at_last_run_ + staging.offset;
+  std::byte*& address = addresses_[plan_.storage[port.value]];
+  moved_ |= address != place;
+  return address = place;
+}
+
+Status Executable::Run(std::span<const void* const> inputs, std::span<void* const> outputs) {
+  if (!is_shaped_) return BadArgument("the model has no valid input shapes yet");
+  if (inputs.size() != graph_.inputs.size() || outputs.size() != graph_.outputs.size()) {
+    return BadArgument("the model needs ", graph_.inputs.size(), " input and ", graph_.outputs.size(),
+                       " output buffer(s)");
+  }
+  const std::lock_guard guard(settings_.workspace->mutex);
+  std::byte* arena = settings_.workspace->arena.data();
+  moved_ |= std::exchange(arena_at_last_run_, arena) != arena;
+
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::byte* place = Place(graph_.inputs[i], stagings_[i], inputs[i]);
+    if (place != inputs[i]) std::copy_n(static_cast<const std::byte*>(inputs[i]), byte_size(graph_.inputs[i]), place);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) Place(graph_.outputs[i], stagings_[inputs.size() + i], outputs[i]);
+  for (size_t id = 0; moved_ && id < addresses_.size(); ++id) {
+    const ValueId storage = plan_.storage[id];
+    addresses_[id] = outside_arena_[storage] ? addresses_[storage] : arena + offsets_[storage];
+  }
+
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = settings_.profile ? Clock::now() : Clock::time_point();
+    TARE_TRY(steps_[i]->Run(addresses_, arena + scratch_offset_, moved_));
+    if (settings_.profile) step_times_[i] = Clock::now() - start;
+  }
+  moved_ = false;
+
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::byte* place = addresses_[graph_.outputs[i].value];
+    if (place != outputs[i]) std::copy_n(place, byte_size(graph_.outputs[i]), static_cast<std::byte*>(outputs[i]));
+  }
+  return {};
+}
+
+}  // namespace tare

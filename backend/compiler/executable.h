@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backend/compiler/arena.h"
+#include "backend/compiler/stock.h"
+
+namespace tare {
+
+// A compiled graph: steps over one arena, with all weights in cache entries. Use from one thread at a time.
+class Executable {
+ public:
+  struct Settings {
+    std::shared_ptr<Workspace> workspace;
+    pthreadpool_t pool = nullptr;
+    uint64_t max_run_bytes = 0;
+    bool profile = false;
+  };
+
+  static Result<std::unique_ptr<Executable>> Bind(Graph graph, Plan plan, Stock stock, Settings settings);
+  ~Executable();
+
+  // As lowered, and without the sources of its constants.
+  const Graph& graph() const { return graph_; }
+  const Audit& audit() const { return stock_.audit; }
+  const std::vector<StepPlan>& steps() const { return plan_.steps; }
+  // Of the last run, by step. Empty unless compiled for profiling.
+  std::span<const std::chrono::nanoseconds> step_times() const { return step_times_; }
+
+  // Shapes are in memory order. Free when they are unchanged. After a refusal, the next call starts afresh.
+  Status Reshape(std::span<const Shape> input_shapes);
+  // Valid after a successful Reshape.
+  const Shape& shape(const Port& port) const { return shapes_[port.value]; }
+  uint64_t byte_size(const Port& port) const { return ByteSize(graph_.values[port.value].type, shape(port)); }
+
+  // Buffers hold byte_size() bytes, and need no alignment or padding. Outputs may overlap nothing else.
+  // Allocates nothing.
+  Status Run(std::span<const void* const> inputs, std::span<void* const> outputs);
+
+  // Drops what engines keep besides weights. The next Reshape makes it again, in `workspace`.
+  void MoveTo(std::shared_ptr<Workspace> workspace);
+  std::span<const WeightCache::Entry> entries() const { return stock_.entries; }
+
+ private:
+  // A port that kernels load from. If its buffer is unsafe for that, the bytes go by way of the arena.
+  struct Staging {
+    bool is_read = false;
+    uint64_t offset = 0;
+  };
+
+  Executable(Graph graph, Plan plan, Stock stock, Settings settings);
+
+  Status BindSteps();
+  Status InferShapes(std::span<const Shape> input_shapes);
+  Status PrepareSteps();
+  // Decides where a port's bytes are during this run.
+  std::byte* Place(const Port& port, const Staging& staging, const void* buffer);
+
+  Graph graph_;
+  Plan plan_;
+  Stock stock_;
+  Settings settings_;
+  std::vector<std::unique_ptr<Step>> steps_;
+  std::vector<std::chrono::nanoseconds> step_times_;
+
+  ArenaLayout layout_;
+  std::vector<bool> outside_arena_;  // these four by value
+  std::vector<Shape> shapes_;
+  std::vector<uint64_t> offsets_;
+  std::vector<std::byte*> addresses_;
+  std::vector<Staging> stagings_;  // inputs, then outputs
+  uint64_t scratch_offset_ = 0;
+  bool is_shaped_ = false;
+
+  std::byte* arena_at_last_run_ = nullptr;
+  bool moved_ = true;
+};
+
+}  // namespace tare

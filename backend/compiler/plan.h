@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "backend/engines/engine.h"
+
+namespace tare {
+
+// Picks the engine for a node, or says why none can run it.
+using EnginePicker = std::function<Result<const Engine*>(const Graph&, const Node&)>;
+
+struct StepPlan {
+  const Engine* engine = nullptr;
+  std::vector<const Node*> nodes;  // a convert to qd8 appears in every step that consumes it
+  std::vector<ValueId> reads;
+  std::vector<ValueId> writes;
+};
+
+// One use of constants, and the job that puts them in the cache.
+struct Need {
+  Job job;
+  const Node* node = nullptr;
+  std::optional<ValueId> verbatim;  // the constant that the node reads at run time; none for packed weights
+};
+
+// Points into the graph it was made for.
+struct Plan {
+  std::vector<StepPlan> steps;
+  std::vector<Need> needs;
+  // By value: the value whose memory it is. A reshape or copy that only renames memory is in no step.
+  std::vector<ValueId> storage;
+};
+
+// `merge_nodes` false gives each node a step of its own, except those that share a quantized input.
+Result<Plan> MakePlan(const Graph& graph, const EnginePicker& pick_engine, bool merge_nodes);
+
+}  // namespace tare

@@ -1,0 +1,147 @@
+#include "backend/compiler/source_ledger.h"
+
+namespace tare {
+
+struct SourceLedger::Meter {
+  struct Counts {
+    uint64_t read = 0;
+    uint64_t held = 0;
+  };
+
+  std::mutex mutex;
+  std::vector<Counts> by_constant;
+  uint64_t held = 0;
+  uint64_t peak = 0;
+};
+
+class SourceLedger::MeteredSource final : public Source {
+ public:
+  MeteredSource(std::shared_ptr<const Source> source, std::shared_ptr<Meter> meter, size_t constant)
+      : source_(std::move(source)), meter_(std::move(meter)), constant_(constant) {}
+
+  bool reads_in_slices() const override { return source_->reads_in_slices(); }
+
+  Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override {
+    TARE_ASSIGN(SharedBytes bytes, source_->Read(offset, size));
+    const auto loan = std::make_shared<Loan>(std::move(bytes), meter_, constant_);
+    return SharedBytes{loan->bytes.bytes, loan};
+  }
+
+ private:
+  struct Loan {
+    Loan(SharedBytes lent, std::shared_ptr<Meter> lender, size_t index)
+        : bytes(std::move(lent)), meter(std::move(lender)), constant(index) {
+      const std::lock_guard guard(meter->mutex);
+      meter->by_constant[constant].read += bytes.bytes.size();
+      meter->by_constant[constant].held += bytes.bytes.size();
+      meter->held += bytes.bytes.size();
+      meter->peak = std::max(meter->peak, meter->held);
+    }
+    ~Loan() {
+      const std::lock_guard guard(meter->mutex);
+      meter->by_constant[constant].held -= bytes.bytes.size();
+      meter->held -= bytes.bytes.size();
+    }
+
+    SharedBytes bytes;
+    std::shared_ptr<Meter> meter;
+    size_t constant;
+  };
+
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<Meter> meter_;
+  size_t constant_;
+};
+
+SourceLedger::SourceLedger(std::vector<Constant>& constants)
+    : meter_(std::make_shared<Meter>()), accounts_(constants.size()) {
+  meter_->by_constant.resize(constants.size());
+  for (size_t i = 0; i < constants.size(); ++i) {
+    auto source = std::make_shared<MeteredSource>(std::move(constants[i].source), meter_, i);
+    accounts_[i].constant = constants[i];
+    accounts_[i].constant.source = std::move(source);
+  }
+}
+
+Result<Digest> SourceLedger::Identify(uint32_t index) {
+  Constant& constant = accounts_[index].constant;
+  if (const auto* sha256 = std::get_if<Sha256>(&constant.hash)) return DigestOf(BytesOf(*sha256));
+  if (const auto* digest = std::get_if<Digest>(&constant.hash)) return *digest;
+  DigestStream stream;
+  TARE_TRY(ReadInPieces(constant, [&](const SharedBytes& piece) {
+             stream.Add(piece.bytes);
+             return Status();
+           }).In("'", constant.name, "'"));
+  constant.hash = stream.Finish();  // so that a file that changes before it is packed is noticed
+  return stream.Finish();
+}
+
+void SourceLedger::Expect(std::span<const ConstantSlice> slices) {
+  for (const ConstantSlice& slice : slices) ++accounts_[slice.constant].expected_reads;
+}
+
+void SourceLedger::ReleaseUnexpected() {
+  for (Account& account : accounts_) {
+    if (account.expected_reads == 0) account.constant.source.reset();
+  }
+}
+
+// Unchecked bytes from one damaged download would poison the cache for the good file.
+Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSlice& slice) {
+  const Constant& constant = account.constant;
+  const std::lock_guard guard(account.mutex);
+  if (account.whole.owner != nullptr) return account.whole.Slice(slice.offset, slice.size);
+  ContentCheck check(constant.hash);
+  if (slice.size == constant.size || !constant.source->reads_in_slices()) {
+    TARE_ASSIGN(const SharedBytes whole, constant.source->Read(constant.offset, constant.size));
+    check.Add(whole.bytes);
+    TARE_TRY(check.Finish());
+    if (slice.size != constant.size) account.whole = whole;
+    return whole.Slice(slice.offset, slice.size);
+  }
+  if (!account.checked) {
+    TARE_TRY(ReadInPieces(constant, [&](const SharedBytes& piece) {
+      check.Add(piece.bytes);
+      return Status();
+    }));
+    TARE_TRY(check.Finish());
+    account.checked = true;
+  }
+  return constant.source->Read(constant.offset + slice.offset, slice.size);
+}
+
+Result<SharedBytes> SourceLedger::Read(const ConstantSlice& slice) {
+  Account& account = accounts_[slice.constant];
+  return ReadChecked(account, slice).In("'", account.constant.name, "'");
+}
+
+void SourceLedger::FinishJob(std::span<const ConstantSlice> slices) {
+  const uint64_t finished = ++finished_jobs_;
+  for (const ConstantSlice& slice : slices) {
+    Account& account = accounts_[slice.constant];
+    const std::lock_guard guard(account.mutex);
+    if (--account.expected_reads != 0) continue;
+    account.whole = {};
+    account.constant.source.reset();
+    account.released_after = finished;
+  }
+}
+
+void SourceLedger::Report(Audit& audit) const {
+  const std::lock_guard guard(meter_->mutex);
+  for (size_t i = 0; i < accounts_.size(); ++i) {
+    const Constant& constant = accounts_[i].constant;
+    const auto [read, held] = meter_->by_constant[i];
+    audit.constants.push_back({.name = constant.name,
+                               .bytes = constant.size,
+                               .bytes_read = read,
+                               .bytes_held = held,
+                               .released_after = accounts_[i].released_after});
+    audit.stats.source_bytes_read += read;
+    if (constant.named) audit.stats.named_bytes_read += read;
+  }
+  audit.stats.source_bytes_held = meter_->held;
+  audit.stats.peak_source_bytes = meter_->peak;
+}
+
+}  // namespace tare

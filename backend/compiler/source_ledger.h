@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "backend/compiler/audit.h"
+#include "backend/graph/constant.h"
+
+namespace tare {
+
+// The only way to a graph's source bytes during a compile. It checks them against their digests, counts every
+// buffer it hands out until that is dropped, and lets go of each source after its last use.
+class SourceLedger {
+ public:
+  // Takes the sources out of the constants.
+  explicit SourceLedger(std::vector<Constant>& constants);
+
+  // What stands for a constant's bytes in keys. Reads them if the model does not say. Once for each constant.
+  Result<Digest> Identify(uint32_t constant);
+
+  // Announce every job's reads, and then call ReleaseUnexpected, before the first Read.
+  void Expect(std::span<const ConstantSlice> slices);
+  void ReleaseUnexpected();
+
+  // These two may overlap.
+  Result<SharedBytes> Read(const ConstantSlice& slice);
+  void FinishJob(std::span<const ConstantSlice> slices);
+
+  void Report(Audit& audit) const;
+
+ private:
+  struct Account {
+    Constant constant;
+    std::mutex mutex;
+    SharedBytes whole;  // kept between jobs when the source cannot be read in slices
+    size_t expected_reads = 0;
+    bool checked = false;
+    uint64_t released_after = 0;
+  };
+  struct Meter;
+  class MeteredSource;
+
+  static Result<SharedBytes> ReadChecked(Account& account, const ConstantSlice& slice);
+
+  std::shared_ptr<Meter> meter_;  // shared with buffers, which a faulty engine may keep
+  std::vector<Account> accounts_;
+  std::atomic<uint64_t> finished_jobs_ = 0;
+};
+
+}  // namespace tare

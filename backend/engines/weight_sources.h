@@ -1,0 +1,32 @@
+#pragma once
+
+// What the packing jobs of all engines have in common: a node's weights, their scales and its bias.
+
+#include <span>
+#include <vector>
+
+#include "backend/graph/graph.h"
+
+namespace tare {
+
+// Each input after the first, followed by its scales if it has any.
+std::vector<ConstantSlice> WeightSlices(const Graph& graph, const Node& node);
+
+struct WeightBytes {
+  Bytes weights;
+  Bytes scales;  // empty without a table of scales
+  Bytes bias;    // empty without a bias
+
+  // `sources` holds the bytes of WeightSlices.
+  static WeightBytes Of(const Graph& graph, const Node& node, std::span<const SharedBytes> sources);
+};
+
+// The types and shapes of a node's operands, as far as they can matter to a packer.
+Fingerprint FingerprintOperands(const Graph& graph, const Node& node);
+
+enum class ScaleRule { kPositiveNormal, kFinite };
+
+// Fails with the name of the table and the place of the first scale that breaks the rule.
+Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule);
+
+}  // namespace tare

@@ -1,0 +1,136 @@
+#include "backend/engines/xnnpack/packing.h"
+
+#include "backend/base/cpu.h"
+#include "backend/engines/weight_sources.h"
+#include "backend/engines/xnnpack/provider.h"
+#include "backend/engines/xnnpack/subgraph.h"
+
+namespace tare::xnnpack {
+namespace {
+
+// Raise this when a change here alters packed bytes.
+constexpr uint32_t kPackerVersion = 1;
+
+// Misses every look-up, and keeps what XNNPACK then packs.
+class Collector final : public Provider {
+ public:
+  size_t LookUp(const void*) override { return kMiss; }
+
+  void* Reserve(size_t size) override {
+    Result<Block> block = Block::Allocate(size);
+    if (!block.ok()) return nullptr;
+    packed = *std::move(block);
+    return packed.data();
+  }
+
+  size_t Insert(const void*, size_t) override { return inserts++; }
+  const void* Address(size_t) override { return packed.data(); }
+
+  Block packed;
+  size_t inserts = 0;
+};
+
+// [1, height, width, channels] to [channels, height, width, 1].
+Result<Block> PutChannelsFirst(Bytes weights, const Value& value) {
+  TARE_ASSIGN(Block result, Block::Allocate(weights.size()));
+  const size_t element = ElementSize(value.type);
+  const size_t taps = value.shape[1] * value.shape[2];
+  const size_t channels = value.shape[3];
+  for (size_t tap = 0; tap < taps; ++tap) {
+    for (size_t channel = 0; channel < channels; ++channel) {
+      std::memcpy(result.data() + (channel * taps + tap) * element, &weights[(tap * channels + channel) * element],
+                  element);
+    }
+  }
+  return result;
+}
+
+// XNNPACK sums the unused nibble that ends a row of odd length, so it must stand for zero.
+Result<Block> ZeroPaddingNibbles(Bytes weights, const Value& value) {
+  TARE_ASSIGN(Block result, Block::CopyOf(weights));
+  const size_t row_bytes = (value.shape[1] + 1) / 2;
+  for (size_t end = row_bytes; end <= result.size(); end += row_bytes) {
+    std::byte& last = result.data()[end - 1];
+    last = (last & std::byte{0x0f}) | static_cast<std::byte>(value.quantization.zero_point << 4);
+  }
+  return result;
+}
+
+// Copies of source bytes, made where XNNPACK cannot take the bytes as they are.
+class Copies {
+ public:
+  Result<const void*> Weights(const Node& node, const Value& value, Bytes bytes) {
+    if (node.op == Op::kDepthwiseConv) return Keep(PutChannelsFirst(bytes, value));
+    if (IsFourBit(value.type) && value.shape[1] % 2 != 0) return Keep(ZeroPaddingNibbles(bytes, value));
+    return Readable(bytes);
+  }
+
+  Result<const void*> Readable(Bytes bytes) {
+    if (bytes.empty() || IsSafeForKernels(bytes.data(), bytes.size(), sizeof(float))) return bytes.data();
+    return Keep(Block::CopyOf(bytes));
+  }
+
+ private:
+  Result<const void*> Keep(Result<Block> copy) {
+    TARE_ASSIGN(blocks_.emplace_back(), std::move(copy));
+    return blocks_.back().data();
+  }
+
+  std::vector<Block> blocks_;
+};
+
+Status DefineAlone(Subgraph& subgraph, const Graph& graph, const Node& node, const WeightPointers& pointers) {
+  const Value& input = graph.input(node, 0);
+  const bool dynamic = input.type == DataType::kQdint8;
+  // A qd8 tensor cannot be external, so a convert feeds it.
+  const Value external = dynamic ? Value{graph.output(node).type, input.shape} : input;
+  TARE_ASSIGN(const uint32_t in, subgraph.DefineActivation(external, 0, XNN_VALUE_FLAG_EXTERNAL_INPUT));
+  TARE_ASSIGN(const uint32_t out, subgraph.DefineActivation(graph.output(node), 1, XNN_VALUE_FLAG_EXTERNAL_OUTPUT));
+  std::vector<uint32_t> inputs = {in};
+  if (dynamic) {
+    TARE_ASSIGN(inputs[0], subgraph.DefineActivation(input));
+    TARE_TRY(subgraph.DefineNode(graph, {.op = Op::kConvert}, {&in, 1}, inputs));
+  }
+  TARE_TRY(subgraph.DefineWeights(graph, node, pointers, inputs));
+  return subgraph.DefineNode(graph, node, inputs, {&out, 1});
+}
+
+Result<Block> Pack(const Graph& graph, const Node& node, const WeightBytes& bytes) {
+  const Value& weights = graph.input(node, 1);
+  TARE_TRY(CheckScales(graph, weights, bytes.scales, ScaleRule::kPositiveNormal));
+  Copies copies;
+  WeightPointers pointers;
+  TARE_ASSIGN(pointers.weights, copies.Weights(node, weights, bytes.weights));
+  TARE_ASSIGN(pointers.scales, copies.Readable(bytes.scales));
+  TARE_ASSIGN(pointers.bias, copies.Readable(bytes.bias));
+  pointers.bias_scales = static_cast<const float*>(pointers.scales);
+
+  TARE_ASSIGN(Subgraph subgraph, Subgraph::Create(2));
+  TARE_TRY(DefineAlone(subgraph, graph, node, pointers));
+  Collector collector;
+  TARE_TRY(subgraph.CreateRuntime(collector.table(), nullptr, nullptr).status());
+  if (collector.inserts != 1)
+    return CacheBypassed("XNNPACK packed '", graph.name(*weights.data), "' outside the cache");
+  return std::move(collector.packed);
+}
+
+}  // namespace
+
+std::optional<Job> PackingJob(const Graph& graph, const Node& node) {
+  if (FactsOf(node.op).family != Family::kWeighted || !graph.input(node, 1).is_constant()) return std::nullopt;
+  // XNNPACK's own key leaves out scales, zero points, the CPU and much else that its packers fold in.
+  const Quantization& input = graph.input(node, 0).quantization;
+  const Value& output = graph.output(node);
+  static const Digest kPacker = Fingerprint().Add(kPackerVersion, TARE_XNNPACK_BUILD_ID, HostCpu().identity).Finish();
+  return Job{.kind = Concat("xnnpack ", node.op),
+             .layout = FingerprintOperands(graph, node)
+                           .Add(input.scale, input.zero_point, output.type, output.quantization.scale)
+                           .Finish(),
+             .packer = kPacker,
+             .sources = WeightSlices(graph, node),
+             .pack = [&graph, &node](std::span<const SharedBytes> sources, pthreadpool_t) {
+               return Pack(graph, node, WeightBytes::Of(graph, node, sources));
+             }};
+}
+
+}  // namespace tare::xnnpack

@@ -1,0 +1,33 @@
+#include "backend/engines/xnnpack/provider.h"
+
+namespace tare::xnnpack {
+namespace {
+
+Provider& Self(void* context) { return *static_cast<Provider*>(context); }
+
+template <typename Table>
+void AcceptAliases(Table& table) {
+  if constexpr (requires { table.alias_data; }) {
+    table.alias_data = [](void* context, auto copy, auto original) {
+      Self(context).Alias(copy, original);
+      return xnn_status_success;
+    };
+  }
+}
+
+}  // namespace
+
+Provider::Provider() {
+  using Key = const xnn_weights_cache_look_up_key*;
+  table_.context = this;
+  table_.look_up = [](void* context, Key key) { return Self(context).LookUp(key->kernel); };
+  table_.reserve_space = [](void* context, size_t size) { return Self(context).Reserve(size); };
+  table_.look_up_or_insert = [](void* context, Key key, void*, size_t size) {
+    return Self(context).Insert(key->kernel, size);
+  };
+  table_.offset_to_addr = [](void* context, size_t handle) { return const_cast<void*>(Self(context).Address(handle)); };
+  table_.is_finalized = [](void*) { return true; };
+  AcceptAliases(table_);
+}
+
+}  // namespace tare::xnnpack

@@ -1,0 +1,149 @@
+#include "backend/engines/xnnpack/step.h"
+
+#include <unordered_map>
+
+#include "backend/engines/xnnpack/stored_weights.h"
+#include "backend/engines/xnnpack/subgraph.h"
+
+namespace tare::xnnpack {
+namespace {
+
+Result<xnn_workspace_t> WorkspaceIn(Workspace& workspace) {
+  if (workspace.xnnpack == nullptr) {
+    xnn_workspace_t created = nullptr;
+    TARE_TRY(Check(xnn_create_workspace(&created), "create a workspace"));
+    workspace.xnnpack = std::shared_ptr<xnn_workspace>(created, xnn_release_workspace);
+  }
+  return static_cast<xnn_workspace_t>(workspace.xnnpack.get());
+}
+
+class RuntimeStep final : public Step {
+ public:
+  Status Bind(const StepContext& context) {
+    for (ValueId id : context.reads) externals_.push_back({id, Role::kRead});
+    for (ValueId id : context.writes) externals_.push_back({id, Role::kWritten});
+    for (const Node* node : context.nodes) {
+      if (node->op != Op::kArgMaxPool) continue;
+      std::ranges::find(externals_, node->outputs[1], &External::value)->role = Role::kPositions;
+    }
+    bindings_.resize(externals_.size());
+    TARE_TRY(weights_.MakePlaceholders(context));
+    TARE_ASSIGN(Subgraph subgraph, Define(context));
+    TARE_ASSIGN(xnn_workspace_t workspace, WorkspaceIn(context.workspace));
+    Result<Runtime> runtime = subgraph.CreateRuntime(weights_.table(), workspace, context.pool);
+    if (!runtime.ok()) return context.nodes.size() == 1 ? runtime.status().In(*context.nodes[0]) : runtime.status();
+    runtime_ = *std::move(runtime);
+    return weights_.Settle(context);
+  }
+
+  Result<size_t> Reshape(std::span<const Shape> shapes) override {
+    for (uint32_t i = 0; i < externals_.size(); ++i) {
+      Shape shape = shapes[externals_[i].value];
+      // XNNPACK plans its memory again only when a tensor grows, but which operators can work in place
+      // depends on the shapes. Emptying the outputs makes it plan every time.
+      if (externals_[i].role == Role::kWritten) shape = Shape::Filled(shape.rank(), 0);
+      TARE_TRY(Check(xnn_reshape_external_value(runtime_.get(), i, shape.rank(), shape.begin()), "reshape an operand"));
+    }
+    TARE_TRY(Check(xnn_reshape_runtime(runtime_.get()), "reshape"));
+    for (uint32_t i = 0; i < externals_.size(); ++i) TARE_TRY(CheckAgreement(i, shapes[externals_[i].value]));
+    return size_t{0};
+  }
+
+  Status Run(std::span<std::byte* const> addresses, std::byte*, bool moved) override {
+    if (moved) {
+      for (uint32_t i = 0; i < externals_.size(); ++i) bindings_[i] = {i, addresses[externals_[i].value]};
+      TARE_TRY(Check(xnn_setup_runtime_v2(runtime_.get(), bindings_.size(), bindings_.data()), "set up a run"));
+    }
+    return Check(xnn_invoke_runtime(runtime_.get()), "run");
+  }
+
+ private:
+  enum class Role {
+    kRead,
+    kWritten,
+    kPositions,  // an argmax pool's second output, whose shape XNNPACK does not update
+  };
+  struct External {
+    ValueId value;
+    Role role;
+  };
+
+  Result<Subgraph> Define(const StepContext& context) {
+    const Graph& graph = context.graph;
+    TARE_ASSIGN(Subgraph subgraph, Subgraph::Create(externals_.size()));
+    std::unordered_map<ValueId, uint32_t> ids;
+    for (uint32_t i = 0; i < externals_.size(); ++i) {
+      const auto [value, role] = externals_[i];
+      const uint32_t flags = role == Role::kRead ? XNN_VALUE_FLAG_EXTERNAL_INPUT : XNN_VALUE_FLAG_EXTERNAL_OUTPUT;
+      TARE_ASSIGN(ids[value], subgraph.DefineActivation(graph.values[value], i, flags));
+    }
+    const auto define_node = [&](const Node& node, size_t position) -> Status {
+      std::vector<uint32_t> inputs;
+      std::vector<uint32_t> outputs;
+      if (context.packed[position].empty()) {
+        for (ValueId id : node.inputs) inputs.push_back(ids[id]);
+      } else {
+        inputs.push_back(ids[node.inputs[0]]);
+        TARE_TRY(
+            subgraph.DefineWeights(graph, node, weights_.PlaceholdersFor(position, graph.input(node, 1).type), inputs));
+      }
+      for (ValueId id : node.outputs) {
+        if (!ids.contains(id)) {
+          TARE_ASSIGN(ids[id], subgraph.DefineActivation(graph.values[id]));
+        }
+        outputs.push_back(ids[id]);
+      }
+      return subgraph.DefineNode(graph, node, inputs, outputs);
+    };
+    for (size_t i = 0; i < context.nodes.size(); ++i) TARE_TRY(define_node(*context.nodes[i], i).In(*context.nodes[i]));
+    return subgraph;
+  }
+
+  // The buffers are sized by Tare's inference, and XNNPACK writes by its own.
+  Status CheckAgreement(uint32_t external, const Shape& inferred) const {
+    std::array<size_t, XNN_MAX_TENSOR_DIMS> dims{};
+    size_t rank = 0;
+    TARE_TRY(Check(xnn_get_external_value_shape(runtime_.get(), external, &rank, dims.data()), "tell a shape"));
+    const Shape found = Shape::Of(std::span(dims).first(rank));
+    return found == inferred ? Status() : Unsupported("XNNPACK gives shape ", found, " where ", inferred, " is right");
+  }
+
+  std::vector<External> externals_;  // by XNNPACK's id
+  std::vector<xnn_external_value> bindings_;
+  StoredWeights weights_;  // outlives the runtime, whose operators point to it
+  Runtime runtime_;
+};
+
+Result<std::unique_ptr<Step>> TryBind(const StepContext& context) {
+  auto step = std::make_unique<RuntimeStep>();
+  TARE_TRY(step->Bind(context));
+  return step;
+}
+
+// XNNPACK does not say which operator it failed to create, so each is tried alone.
+// Nodes with weights have been created alone already, when they were packed.
+Status FindCulprit(const StepContext& context) {
+  for (size_t i = 0; i < context.nodes.size(); ++i) {
+    const Node& node = *context.nodes[i];
+    if (!context.packed[i].empty() || context.graph.output(node).type == DataType::kQdint8) continue;
+    const StepContext alone{context.graph,
+                            context.nodes.subspan(i, 1),
+                            context.packed.subspan(i, 1),
+                            node.inputs,
+                            node.outputs,
+                            context.workspace,
+                            nullptr};
+    TARE_TRY(TryBind(alone).status());
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Step>> BindStep(const StepContext& context) {
+  Result<std::unique_ptr<Step>> step = TryBind(context);
+  if (step.status().code() == Code::kUnsupported) TARE_TRY(FindCulprit(context));
+  return step;
+}
+
+}  // namespace tare::xnnpack

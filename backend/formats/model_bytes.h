@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/base/file_system.h"
+#include "backend/graph/constant.h"
+
+namespace tare {
+
+// The bytes of a model or a part of one. Readers parse `view`, and leave constants to be read from `source`,
+// so that parsing touches few pages and no weight stays in memory.
+struct ModelBytes {
+  std::string name;  // for messages
+  SharedBytes view;
+  std::shared_ptr<const Source> source;
+  uint64_t offset = 0;  // of `view` in `source`
+
+  static Result<ModelBytes> FromPath(const std::string& path, FileSystem& file_system = HostFileSystem());
+  static Result<ModelBytes> FromFile(std::string name, std::unique_ptr<File> file, uint64_t offset, uint64_t size);
+  static ModelBytes FromMemory(std::string name, SharedBytes memory);
+
+  uint64_t size() const { return view.bytes.size(); }
+  // `what` names the part in the error if it does not fit.
+  Result<ModelBytes> Part(uint64_t at, uint64_t length, std::string_view what) const;
+  // The part that `inside`, a range of the view, covers.
+  ModelBytes PartAt(Bytes inside) const;
+  Constant AsConstant(std::string constant_name) const;
+};
+
+}  // namespace tare

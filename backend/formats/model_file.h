@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/formats/model_bytes.h"
+#include "backend/graph/graph.h"
+
+namespace tare {
+
+// A .tare file, an ExecuTorch program with its data files, or a bare XNNPACK payload. Calls may overlap.
+class ModelFile {
+ public:
+  // Tells the formats apart by content, and reads no weights.
+  static Result<std::unique_ptr<ModelFile>> Open(const ModelBytes& model, std::span<const ModelBytes> data = {});
+  static Result<std::unique_ptr<ModelFile>> Open(const std::string& path, std::span<const std::string> data_paths = {});
+
+  virtual ~ModelFile() = default;
+
+  const std::vector<std::string>& methods() const { return methods_; }
+  // A validated graph, which may outlive this. An empty name means "forward", or else the only method.
+  Result<Graph> ReadMethod(std::string_view name = {}) const;
+  Result<size_t> FindMethod(std::string_view name) const;
+
+ protected:
+  std::vector<std::string> methods_;
+
+ private:
+  virtual Result<Graph> ReadGraph(size_t method) const = 0;
+};
+
+}  // namespace tare

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <executorch_program_generated.h>
+
+#include "backend/formats/named_data.h"
+
+namespace tare {
+
+// Where things are in an ExecuTorch program file.
+class Program {
+ public:
+  static Result<Program> Read(const ModelBytes& file, NamedData data_files);
+
+  const schema::pte::Program& root() const { return *root_; }
+  const NamedData& named() const { return named_; }
+
+  Result<ModelBytes> PayloadOf(const schema::pte::Delegate& delegate) const;
+  static bool IsConstant(const schema::pte::Tensor& tensor);
+  Result<Constant> ConstantOf(const schema::pte::Tensor& tensor, uint64_t size) const;
+
+ private:
+  Result<ModelBytes> Segment(uint32_t index) const;
+
+  ModelBytes table_;
+  ModelBytes segments_;
+  const schema::pte::Program* root_ = nullptr;
+  NamedData named_;
+};
+
+}  // namespace tare

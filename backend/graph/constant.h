@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "backend/base/bytes.h"
+#include "backend/base/digest.h"
+#include "backend/base/sha256.h"
+#include "backend/base/status.h"
+
+namespace tare {
+
+// Where the unpacked bytes of constants come from. Reads may overlap.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // The bytes are released when the last copy of the result goes.
+  virtual Result<SharedBytes> Read(uint64_t offset, uint64_t size) const = 0;
+  // False if reading a part costs as much memory as reading the whole constant.
+  virtual bool reads_in_slices() const { return true; }
+};
+
+// Bytes that are in memory already, and are let go when the source is.
+class MemorySource final : public Source {
+ public:
+  explicit MemorySource(SharedBytes memory) : memory_(std::move(memory)) {}
+
+  Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override;
+
+ private:
+  SharedBytes memory_;
+};
+
+// What the model says a constant's bytes hash to. Without one, the constant is read and hashed at every load.
+using ContentHash = std::variant<std::monostate, Digest, Sha256>;
+
+// A handle to a weight, a table of scales or any other constant. It holds no bytes.
+struct Constant {
+  std::string name;
+  uint64_t size = 0;
+  ContentHash hash;
+  std::shared_ptr<const Source> source;
+  uint64_t offset = 0;  // within the source
+  bool named = false;   // stored under `name` in an ExecuTorch program or data file
+
+  static Constant CopyOf(std::string name, Bytes bytes);
+};
+
+// All or part of one of a graph's constants.
+struct ConstantSlice {
+  uint32_t constant = 0;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  friend bool operator==(const ConstantSlice&, const ConstantSlice&) = default;
+};
+
+// Hands the constant to `consume` a piece at a time, so that little of it is in memory at once.
+template <typename Consumer>
+Status ReadInPieces(const Constant& constant, const Consumer& consume) {
+  const uint64_t step = constant.source->reads_in_slices() ? 1 << 20 : constant.size;
+  for (uint64_t at = 0; at < constant.size; at += step) {
+    TARE_ASSIGN(const SharedBytes piece,
+                constant.source->Read(constant.offset + at, std::min(step, constant.size - at)));
+    TARE_TRY(consume(piece));
+  }
+  return {};
+}
+
+// Compares bytes that arrive in pieces with the hash that a constant declares, if it declares one.
+class ContentCheck {
+ public:
+  explicit ContentCheck(const ContentHash& expected);
+
+  void Add(Bytes bytes);
+  Status Finish();
+
+ private:
+  ContentHash expected_;
+  std::variant<std::monostate, DigestStream, Sha256Stream> stream_;
+};
+
+}  // namespace tare

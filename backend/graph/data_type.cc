@@ -1,0 +1,37 @@
+#include "backend/graph/data_type.h"
+
+namespace tare {
+namespace {
+
+struct TypeFacts {
+  std::string_view name;
+  size_t element_size;
+};
+
+constexpr std::array<TypeFacts, kDataTypeCount> kTypes = {{{"fp32", 4},
+                                                           {"fp16", 2},
+                                                           {"bf16", 2},
+                                                           {"int32", 4},
+                                                           {"int64", 8},
+                                                           {"qint8", 1},
+                                                           {"quint8", 1},
+                                                           {"qint32", 4},
+                                                           {"qc8", 1},
+                                                           {"qc32", 4},
+                                                           {"qc4", 1},
+                                                           {"qb4", 1},
+                                                           {"qd8", 1}}};
+
+}  // namespace
+
+std::string_view ToString(DataType type) { return kTypes[static_cast<size_t>(type)].name; }
+
+size_t ElementSize(DataType type) { return kTypes[static_cast<size_t>(type)].element_size; }
+
+uint64_t ByteSize(DataType type, const Shape& shape) {
+  const uint64_t count = shape.element_count();
+  if (!IsFourBit(type) || count == 0) return count * ElementSize(type);
+  return count / shape.from_end(1) * ((shape.from_end(1) + 1) / 2);
+}
+
+}  // namespace tare

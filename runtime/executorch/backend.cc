@@ -1,0 +1,231 @@
+// The backend that ExecuTorch knows as XnnpackBackend, and what its payloads share.
+
+#include <executorch/runtime/backend/interface.h>
+#include <executorch/runtime/platform/log.h>
+
+#include <map>
+#include <mutex>
+
+#include "runtime/executorch/delegate.h"
+#include "runtime/executorch/settings.h"
+#include "tare/executorch.h"
+
+// Exported by ExecuTorch, whose wheel leaves out the header.
+namespace executorch::extension::threadpool {
+__attribute__((visibility("default"))) pthreadpool_t get_pthreadpool();
+}
+
+namespace tare::executorch_host {
+namespace {
+
+namespace host = executorch::ET_RUNTIME_NAMESPACE;
+using executorch::runtime::BackendOption;
+using executorch::runtime::Error;
+using executorch::runtime::Span;
+
+constexpr const char* kBackendName = "XnnpackBackend";
+
+Error ErrorFor(Code code) {
+  switch (code) {
+    case Code::kOk:
+      return Error::Ok;
+    case Code::kBadModel:
+      return Error::InvalidProgram;
+    case Code::kUnsupported:
+      return Error::NotSupported;
+    case Code::kBadArgument:
+      return Error::InvalidArgument;
+    case Code::kIo:
+      return Error::AccessFailed;
+    case Code::kOutOfMemory:
+      return Error::MemoryAllocationFailed;
+    default:
+      return Error::Internal;
+  }
+}
+
+template <size_t size>
+void CopyText(std::string_view from, char (&to)[size]) {
+  to[from.copy(to, size - 1)] = '\0';
+}
+
+// Objects that live as long as some payload uses them.
+template <typename Key, typename Object>
+class SharedByKey {
+ public:
+  template <typename Make>
+  std::shared_ptr<Object> Get(const Key& key, const Make& make) {
+    std::erase_if(objects_, [](const auto& item) { return item.second.expired(); });
+    std::shared_ptr<Object> object = objects_[key].lock();
+    if (object == nullptr) objects_[key] = object = make();
+    return object;
+  }
+
+  std::vector<std::shared_ptr<Object>> All() const {
+    std::vector<std::shared_ptr<Object>> all;
+    for (const auto& [key, weak] : objects_) {
+      if (std::shared_ptr<Object> object = weak.lock()) all.push_back(std::move(object));
+    }
+    return all;
+  }
+
+ private:
+  std::map<Key, std::weak_ptr<Object>> objects_;
+};
+
+class Backend final : public host::BackendInterface {
+ public:
+  bool is_available() const override { return true; }
+
+  executorch::runtime::Result<host::DelegateHandle*> init(
+      host::BackendInitContext& context, executorch::runtime::FreeableBuffer* payload,
+      executorch::runtime::ArrayRef<host::CompileSpec>) const override {
+    Result<std::unique_ptr<Delegate>> delegate = CatchOutOfMemory([&] { return Load(context, *payload); });
+    if (!delegate.ok()) return Report(delegate.status());
+    return delegate->release();
+  }
+
+  Error execute(host::BackendExecutionContext&, host::DelegateHandle* handle,
+                Delegate::Arguments arguments) const override {
+    return Report(CatchOutOfMemory([&] { return static_cast<Delegate*>(handle)->Execute(arguments); }));
+  }
+
+  void destroy(host::DelegateHandle* handle) const override { delete static_cast<Delegate*>(handle); }
+
+  Error set_option(host::BackendOptionContext&, const Span<BackendOption>& options) override {
+    Error first = Error::Ok;
+    for (const BackendOption& option : options) {
+      const Error error = Report(CatchOutOfMemory([&] { return Set(option); }));
+      if (first == Error::Ok) first = error;
+    }
+    return first;
+  }
+
+  Error get_option(host::BackendOptionContext&, Span<BackendOption>& options) override {
+    return Report(CatchOutOfMemory([&]() -> Status {
+      const std::lock_guard guard(mutex_);
+      TARE_ASSIGN(const Settings settings, SettingsWith({}));
+      for (BackendOption& option : options) settings.Get(option);
+      return {};
+    }));
+  }
+
+  tare_executorch_stats stats() const {
+    const std::lock_guard guard(mutex_);
+    return stats_;
+  }
+
+ private:
+  // A load's own options go over those set for the process, and those over the environment. Requires `mutex_`.
+  Result<Settings> SettingsWith(Span<const BackendOption> for_this_load) const {
+    TARE_ASSIGN(Settings settings, Settings::FromEnvironment());
+    for (const auto& [key, option] : options_) TARE_TRY(settings.Set(option));
+    for (const BackendOption& option : for_this_load) TARE_TRY(settings.Set(option));
+    return settings;
+  }
+
+  Status Set(const BackendOption& option) {
+    if (std::string_view(option.key) == "save_weight_cache_on_disk") {
+      const bool* save = std::get_if<bool>(&option.value);
+      if (save == nullptr) return BadArgument(option.key, " must be a bool");
+      return *save ? CommitCaches() : Status();
+    }
+    TARE_TRY(Settings().Set(option));
+    const std::lock_guard guard(mutex_);
+    options_[option.key] = option;
+    return {};
+  }
+
+  Status CommitCaches() {
+    std::unique_lock guard(mutex_);
+    const std::vector<std::shared_ptr<WeightCache>> caches = caches_.All();
+    guard.unlock();
+    Status first;
+    for (const auto& cache : caches) {
+      if (Status status = cache->Commit(); first.ok()) first = std::move(status);
+    }
+    return first;
+  }
+
+  // Requires `mutex_`.
+  std::shared_ptr<WeightCache> CacheFor(const Settings& settings) const {
+    const std::string path = settings.cache_enabled ? settings.cache_path : "";
+    return caches_.Get({path, settings.verify_weights, settings.cache_max_mib}, [&] {
+      CacheOptions options{.verify_weights = settings.verify_weights};
+      if (settings.cache_max_mib != 0) options.max_bytes = static_cast<uint64_t>(settings.cache_max_mib) << 20;
+      return path.empty() ? std::make_shared<WeightCache>() : std::make_shared<WeightCache>(path, options);
+    });
+  }
+
+  Result<std::unique_ptr<Delegate>> Load(host::BackendInitContext& context,
+                                         executorch::runtime::FreeableBuffer& payload) const {
+    std::unique_lock guard(mutex_);
+    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
+    CompileOptions options{.pick_engine = PickEngine(settings.engine),
+                           .pool = executorch::extension::threadpool::get_pthreadpool()};
+    if (settings.workspace_sharing != WorkspaceSharing::kNone) {
+      // The payloads of one model have an allocator in common, and nothing else that a backend can see.
+      const void* model =
+          settings.workspace_sharing == WorkspaceSharing::kPerModel ? context.get_runtime_allocator() : nullptr;
+      options.workspace = workspaces_.Get(model, [] { return std::make_shared<Workspace>(); });
+    }
+    const std::shared_ptr<WeightCache> cache = CacheFor(settings);
+    guard.unlock();
+
+    TARE_ASSIGN(auto delegate, Delegate::Load(payload, context.get_named_data_map(), cache, std::move(options)));
+    Count(delegate->stats());
+    return delegate;
+  }
+
+  void Count(const CacheStats& load) const {
+    const std::lock_guard guard(mutex_);
+    ++stats_.payloads;
+    stats_.hits += load.hits;
+    stats_.misses += load.misses;
+    stats_.mapped_bytes += load.mapped_bytes;
+    stats_.heap_bytes += load.heap_bytes;
+    stats_.source_bytes_read += load.source_bytes_read;
+    stats_.named_bytes_read += load.named_bytes_read;
+    stats_.source_bytes_held += load.source_bytes_held;
+    if (load.fallback_reason.empty() || load.fallback_reason == stats_.fallback_reason) return;
+    CopyText(load.fallback_reason, stats_.fallback_reason);
+    ET_LOG(Info, "Tare: %s", stats_.fallback_reason);
+  }
+
+  Error Report(const Status& status) const {
+    if (status.ok()) return Error::Ok;
+    ET_LOG(Error, "Tare: %s", status.message().c_str());
+    const std::lock_guard guard(mutex_);
+    CopyText(status.message(), stats_.last_error);
+    return ErrorFor(status.code());
+  }
+
+  // ExecuTorch calls a backend through const methods.
+  mutable std::mutex mutex_;
+  std::map<std::string, BackendOption> options_;
+  mutable SharedByKey<std::tuple<std::string, bool, int>, WeightCache> caches_;
+  mutable SharedByKey<const void*, Workspace> workspaces_;
+  mutable tare_executorch_stats stats_{};
+};
+
+// Never destroyed: a host may destroy its models while the process exits.
+Backend& TheBackend() {
+  static Backend& backend = *new Backend;
+  return backend;
+}
+
+[[maybe_unused]] const Error kRegistration = host::register_backend({kBackendName, &TheBackend()});
+
+}  // namespace
+}  // namespace tare::executorch_host
+
+int tare_executorch_is_active(void) {
+  using namespace tare::executorch_host;
+  return host::get_backend_class(kBackendName) == &TheBackend();
+}
+
+void tare_executorch_get_stats(tare_executorch_stats* stats, size_t size) {
+  const tare_executorch_stats current = tare::executorch_host::TheBackend().stats();
+  std::memset(stats, 0, size);
+  std::memcpy(stats, &current, std::min(size, sizeof(current)));
+}

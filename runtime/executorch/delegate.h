@@ -1,0 +1,37 @@
+#pragma once
+
+#include <executorch/runtime/backend/interface.h>
+
+#include <memory>
+#include <vector>
+
+#include "backend/compiler/compile.h"
+
+namespace tare::executorch_host {
+
+// One compiled payload, and the translation of ExecuTorch's tensors to and from it.
+class Delegate {
+ public:
+  using NamedDataMap = executorch::ET_RUNTIME_NAMESPACE::NamedDataMap;
+  using Arguments = executorch::runtime::Span<executorch::runtime::EValue*>;
+
+  // Frees `payload` as soon as nothing more is needed from it.
+  static Result<std::unique_ptr<Delegate>> Load(executorch::runtime::FreeableBuffer& payload, const NamedDataMap* named,
+                                                std::shared_ptr<WeightCache> cache, CompileOptions options);
+
+  const CacheStats& stats() const { return executable_->audit().stats; }
+  Status Execute(Arguments arguments);
+
+ private:
+  std::shared_ptr<WeightCache> cache_;  // kept open for the payloads that follow, and synced when the last goes
+  std::unique_ptr<Executable> executable_;
+  std::vector<uint32_t> input_arguments_;
+  std::vector<uint32_t> output_arguments_;
+
+  // Sized once, so that a run allocates nothing.
+  std::vector<Shape> shapes_;
+  std::vector<const void*> inputs_;
+  std::vector<void*> outputs_;
+};
+
+}  // namespace tare::executorch_host

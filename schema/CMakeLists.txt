@@ -1,0 +1,14 @@
+find_program(TARE_FLATC flatc REQUIRED)
+find_path(TARE_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+foreach(schema executorch_data executorch_program tare_model xnnpack_payload)
+  set(header "${generated}/${schema}_generated.h")
+  add_custom_command(OUTPUT "${header}" DEPENDS ${schema}.fbs
+                     COMMAND "${TARE_FLATC}" --cpp --scoped-enums -o "${generated}"
+                             "${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs")
+  list(APPEND headers "${header}")
+endforeach()
+
+add_library(tare_schema INTERFACE ${headers})
+target_include_directories(tare_schema SYSTEM INTERFACE "${generated}" "${TARE_FLATBUFFERS_INCLUDE}")

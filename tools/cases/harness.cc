@@ -1,0 +1,91 @@
+#include "tools/cases/harness.h"
+
+#include <map>
+
+#include "backend/formats/model_file.h"
+#include "tools/cases/poison.h"
+#include "tools/tensors/run_arrays.h"
+
+namespace tare::tools {
+namespace {
+
+Status CheckTrial(const Case& test, const Trial& trial) {
+  for (size_t i = 0; i < test.runs.size(); ++i) {
+    TARE_ASSIGN(const std::vector<Array> expected, ReadArrays(test.runs[i].outputs));
+    TARE_TRY(CompareOutputs(trial.outputs[i], expected, test.tolerance).In("run ", i));
+  }
+  return {};
+}
+
+Status CheckWarm(const CacheStats& stats) {
+  if (stats.misses == 0 && stats.named_bytes_read == 0 && stats.source_bytes_held == 0 && stats.heap_bytes == 0)
+    return {};
+  return CacheBypassed(stats.misses, " misses, ", stats.named_bytes_read, " named bytes read, ",
+                       stats.source_bytes_held, " source bytes held, ", stats.heap_bytes, " bytes in memory. ",
+                       stats.fallback_reason);
+}
+
+Status TryOnEngine(const Case& test, const Host& host, EngineChoice engine, const std::string& cache_path,
+                   Tally& tally) {
+  TARE_ASSIGN(const Trial off, host(test, engine, "").In("cache off"));
+  TARE_TRY(CheckTrial(test, off).In("cache off"));
+  if (cache_path.empty()) return {};
+  for (const std::string_view phase : {"cold", "warm"}) {
+    TARE_ASSIGN(const Trial trial, host(test, engine, cache_path).In(phase));
+    if (trial.outputs != off.outputs) return BadModel(phase, ": the outputs differ from those with the cache off");
+    if (phase == "cold") continue;
+    tally.stats += trial.stats;
+    TARE_TRY(CheckWarm(trial.stats).In(phase));
+  }
+  return {};
+}
+
+}  // namespace
+
+Host StandaloneHost(pthreadpool_t pool) {
+  return [pool](const Case& test, EngineChoice engine, const std::string& cache_path) -> Result<Trial> {
+    TARE_ASSIGN(const std::unique_ptr<ModelFile> model, ModelFile::Open(test.model, test.data));
+    const auto cache = cache_path.empty() ? std::make_unique<WeightCache>() : std::make_unique<WeightCache>(cache_path);
+    Poisoner poisoner;
+    std::map<std::string, std::unique_ptr<Executable>> methods;
+    Trial trial;
+    for (const Case::Run& run : test.runs) {
+      std::unique_ptr<Executable>& method = methods[run.method];
+      if (method == nullptr) {
+        TARE_ASSIGN(Graph graph, model->ReadMethod(run.method));
+        poisoner.Apply(graph);
+        TARE_ASSIGN(method, Compile(std::move(graph), {PickEngine(engine), cache.get(), pool}));
+        trial.stats += method->audit().stats;
+      }
+      TARE_ASSIGN(std::vector<Array> inputs, ReadArrays(run.inputs));
+      TARE_ASSIGN(trial.outputs.emplace_back(), RunArrays(*method, std::move(inputs)));
+    }
+    return trial;
+  };
+}
+
+std::string ToString(const Tally& tally) {
+  return Concat(tally.passed, " passed, ", tally.failures.size(), " failed, ", tally.skipped, " skipped");
+}
+
+Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host, const HarnessOptions& options,
+               const std::function<void(const std::string&)>& on_failure) {
+  Tally tally;
+  for (const std::filesystem::path& folder : folders) {
+    const Result<Case> test = ReadCase(folder);
+    Status status = test.status();
+    for (EngineChoice engine : options.engines) {
+      if (status.ok()) status = TryOnEngine(*test, host, engine, options.cache_path, tally).In(engine);
+    }
+    if (status.ok()) {
+      ++tally.passed;
+    } else if (status.code() == Code::kNeedsHost && !test->fully_delegated) {
+      ++tally.skipped;
+    } else {
+      on_failure(tally.failures.emplace_back(Concat(folder.string(), ": ", status.message())));
+    }
+  }
+  return tally;
+}
+
+}  // namespace tare::tools

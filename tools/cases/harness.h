@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/compiler/compile.h"
+#include "tools/cases/case.h"
+
+namespace tare::tools {
+
+// What one load of a case, and all its runs, came to.
+struct Trial {
+  std::vector<std::vector<Array>> outputs;  // by run
+  CacheStats stats;
+};
+
+// Loads a case in some host and makes its runs. An empty `cache_path` means no cache file.
+using Host = std::function<Result<Trial>(const Case&, EngineChoice, const std::string& cache_path)>;
+
+// Tare by itself, with source buffers poisoned as they are released.
+Host StandaloneHost(pthreadpool_t pool);
+
+struct HarnessOptions {
+  std::vector<EngineChoice> engines = {EngineChoice::kXnnpack, EngineChoice::kNative};
+  std::string cache_path;  // shared by all cases; empty to try them with the cache off only
+};
+
+struct Tally {
+  size_t passed = 0;
+  size_t skipped = 0;  // for having operators that the host lacks
+  std::vector<std::string> failures;
+  CacheStats stats;  // of the warm loads
+};
+
+// "3 passed, 0 failed, 1 skipped"
+std::string ToString(const Tally& tally);
+
+// Tries each case on each engine with the cache off, cold and warm. All three must be within the case's
+// tolerance and agree bit for bit, and the warm load must pack nothing and read no named data.
+Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host, const HarnessOptions& options,
+               const std::function<void(const std::string&)>& on_failure);
+
+}  // namespace tare::tools

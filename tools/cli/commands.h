@@ -1,0 +1,42 @@
+#pragma once
+
+// The commands of `tare`, apart from the parsing of their arguments.
+// Each prints its results, as text or as one JSON object, and returns what went wrong.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/compiler/compile.h"
+
+namespace tare::tools {
+
+// Evicting beyond this keeps the command's own cache from growing for ever.
+inline constexpr uint64_t kDefaultCacheCap = uint64_t{4} << 30;
+
+struct LoadFlags {
+  std::string cache_path;  // empty: the default
+  bool no_cache = false;
+  std::optional<uint64_t> cache_max_bytes;
+  bool no_verify = false;
+  std::optional<EngineChoice> engine;
+  size_t threads = 0;  // 0: the default
+  bool json = false;
+};
+
+struct ModelFlags {
+  std::string path;
+  std::vector<std::string> data;
+  std::string method;
+};
+
+Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std::string>& inputs,
+           const std::string& output_folder);
+Status Inspect(const ModelFlags& model, const LoadFlags& load);
+Status Test(const std::vector<std::string>& paths, const LoadFlags& load);
+
+enum class CacheAction { kInfo, kVerify, kPrune, kClear };
+// Uses the path, the cap and `json` of the flags.
+Status TendCache(CacheAction action, const LoadFlags& flags);
+
+}  // namespace tare::tools

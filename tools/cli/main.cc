@@ -1,0 +1,98 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "tools/cli/commands.h"
+
+namespace tare::tools {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+constexpr size_t kMostThreads = 1024;
+
+void AddSizeFlag(CLI::App& command, const std::string& name, LoadFlags& flags, const std::string& help) {
+  command.add_option(name, flags.cache_max_bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->type_name("SIZE");
+}
+
+void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
+  auto* cache = command.add_option("--cache", flags.cache_path, "The weight cache file")->type_name("PATH");
+  command.add_flag("--no-cache", flags.no_cache, "Pack into memory")->excludes(cache);
+  command
+      .add_option_function<std::string>(
+          "--engine", [&flags](const std::string& name) { flags.engine = ParseEngineChoice(name); },
+          "What runs quantized linears")
+      ->check(CLI::IsMember({"auto", "xnnpack", "native"}));
+  command.add_option("--threads", flags.threads, "Threads to use")->check(CLI::Range(size_t{1}, kMostThreads));
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+  command.add_option("model", model.path, "A .pte or .tare file")->required();
+  command.add_option("--data", model.data, "A .ptd file with the model's weights")->allow_extra_args(false);
+  command.add_option("--method", model.method, "The method, if the model has several");
+  AddLoadFlags(command, flags);
+  AddSizeFlag(command, "--cache-max-size", flags, "Evict to keep the cache below this, such as 500M");
+  command.add_flag("--no-verify", flags.no_verify, "Skip the checksums of cached weights");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Runs quantized models from a persistent cache of packed weights.", "tare");
+  app.set_version_flag("--version", TARE_VERSION);
+  app.require_subcommand(1);
+  ModelFlags model;
+  LoadFlags load;
+  std::vector<std::string> paths;
+  std::string output_folder;
+  Status status;
+
+  CLI::App& run = *app.add_subcommand("run", "Run a model on .npy inputs");
+  AddModelFlags(run, model, load);
+  run.add_option("--input", paths, "A .npy file for each input, in order");
+  run.add_option("--output-dir", output_folder, "Where out0.npy, out1.npy, ... go")->required();
+  run.callback([&] { status = Run(model, load, paths, output_folder); });
+
+  CLI::App& inspect = *app.add_subcommand("inspect", "Show a model's methods, operators, engines and audit");
+  AddModelFlags(inspect, model, load);
+  inspect.callback([&] { status = Inspect(model, load); });
+
+  CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
+  test.add_option("cases", paths, "Case folders, or folders of them")->required();
+  AddLoadFlags(test, load);
+  test.callback([&] { status = Test(paths, load); });
+
+  CLI::App& cache = *app.add_subcommand("cache", "Look after a cache file")->require_subcommand(1);
+  const auto add_action = [&](const char* name, const char* help, CacheAction action) -> CLI::App& {
+    CLI::App& command = *cache.add_subcommand(name, help);
+    command.add_option("path", load.cache_path, "The cache file, if not the default one");
+    command.add_flag("--json", load.json, "Print one JSON object");
+    return *command.callback([&, action] { status = TendCache(action, load); });
+  };
+  add_action("info", "Show its size and entries", CacheAction::kInfo);
+  add_action("verify", "Check every entry", CacheAction::kVerify);
+  AddSizeFlag(add_action("prune", "Drop damaged and outdated entries", CacheAction::kPrune), "--max-size", load,
+              "Also drop the least recently used, down to this size");
+  add_action("clear", "Delete it", CacheAction::kClear);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (std::fflush(stdout) != 0 && status.ok()) status = IoError("cannot write to standard output");
+  if (!status.ok()) std::fprintf(stderr, "tare: %s\n", status.message().c_str());
+  return status.ok() ? 0 : kFailed;
+}
+
+}  // namespace
+}  // namespace tare::tools
+
+int main(int argc, char** argv) {
+  try {
+    return tare::tools::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tare: %s\n", error.what());
+    return tare::tools::kFailed;
+  }
+}

@@ -1,0 +1,51 @@
+#include "tools/cli/report.h"
+
+#include <array>
+
+namespace tare::tools {
+namespace {
+
+std::string Format(double number, const char* unit) {
+  std::array<char, 48> text{};
+  std::snprintf(text.data(), text.size(), number < 1 ? "%.3f %s" : "%.1f %s", number, unit);
+  return text.data();
+}
+
+}  // namespace
+
+void PrintJson(const Json& json) { PrintLine(json.dump(2, ' ', false, Json::error_handler_t::replace)); }
+
+Json ToJson(const CacheStats& stats) {
+  return {{"hits", stats.hits},
+          {"misses", stats.misses},
+          {"mapped_bytes", stats.mapped_bytes},
+          {"heap_bytes", stats.heap_bytes},
+          {"source_bytes_read", stats.source_bytes_read},
+          {"named_bytes_read", stats.named_bytes_read},
+          {"source_bytes_held", stats.source_bytes_held},
+          {"peak_source_bytes", stats.peak_source_bytes},
+          {"fallback_reason", stats.fallback_reason.empty() ? Json() : Json(stats.fallback_reason)}};
+}
+
+std::string Describe(const CacheStats& stats) {
+  return Concat("cache    ", stats.hits, " hits, ", stats.misses, " misses; ", FormatBytes(stats.mapped_bytes),
+                " mapped, ", FormatBytes(stats.heap_bytes), " in memory\n", "sources  ",
+                FormatBytes(stats.source_bytes_read), " read, at most ", FormatBytes(stats.peak_source_bytes),
+                " at once; ", FormatBytes(stats.source_bytes_held), " still held");
+}
+
+void WarnOfFallback(const CacheStats& stats) {
+  if (!stats.fallback_reason.empty())
+    std::fprintf(stderr, "tare: warning: weight cache: %s\n", stats.fallback_reason.c_str());
+}
+
+std::string FormatBytes(uint64_t bytes) {
+  if (bytes < 1 << 10) return Concat(bytes, " B");
+  if (bytes < 1 << 20) return Format(static_cast<double>(bytes) / (1 << 10), "KiB");
+  if (bytes < 1 << 30) return Format(static_cast<double>(bytes) / (1 << 20), "MiB");
+  return Format(static_cast<double>(bytes) / (1 << 30), "GiB");
+}
+
+std::string FormatMs(double ms) { return Format(ms, "ms"); }
+
+}  // namespace tare::tools

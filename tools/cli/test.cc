@@ -1,0 +1,35 @@
+#include "tools/cases/harness.h"
+#include "tools/cli/loader.h"
+#include "tools/cli/report.h"
+#include "tools/measure/measure.h"
+#include "tools/tensors/files.h"
+
+namespace tare::tools {
+
+Status Test(const std::vector<std::string>& paths, const LoadFlags& load) {
+  TARE_ASSIGN(const std::vector<std::filesystem::path> folders, FindCases(paths));
+  // Not the user's cache: a cold load should be cold.
+  TARE_ASSIGN(const ScratchFolder scratch, ScratchFolder::Make());
+  HarnessOptions options;
+  if (!load.no_cache) options.cache_path = load.cache_path.empty() ? scratch / "weights.cache" : load.cache_path;
+  if (load.engine) options.engines = {*load.engine};
+
+  const Stopwatch stopwatch;
+  const ThreadPool pool = MakeThreadPool(load);
+  const Tally tally = RunCases(folders, StandaloneHost(pool.get()), options, [&](const std::string& failure) {
+    if (!load.json) PrintLine("FAIL ", failure);
+  });
+  if (load.json) {
+    PrintJson({{"passed", tally.passed},
+               {"failed", tally.failures.size()},
+               {"skipped", tally.skipped},
+               {"failures", tally.failures},
+               {"load_ms", stopwatch.ms()},
+               {"cache", ToJson(tally.stats)}});
+  } else {
+    PrintLine(tally);
+  }
+  return tally.failures.empty() ? Status() : BadModel(tally.failures.size(), " case(s) failed");
+}
+
+}  // namespace tare::tools

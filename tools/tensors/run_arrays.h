@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backend/compiler/executable.h"
+#include "tools/tensors/array.h"
+
+namespace tare::tools {
+
+// Checks arrays against the graph's inputs, and puts each in the memory order that the graph wants.
+Result<std::vector<Array>> PrepareInputs(const Graph& graph, std::vector<Array> inputs);
+
+// One run, with inputs and outputs in logical order.
+Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> inputs);
+
+}  // namespace tare::tools
