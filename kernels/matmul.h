@@ -42,7 +42,8 @@ class Matmul {
     const size_t gap_bytes = gap * args.shape.panel_bytes();
     for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
       if (panel + gap == args.shape.panels()) return RunOneTile<1>(args, panel);  // The middle one of an odd count.
-      Totals totals[2] = {};
+      Totals totals[2];
+      for (size_t half = 0; half < 2; ++half) StartTotals(args, panel + half * gap, 1, totals + half);
       PackedBlock block(args, panel);
       for (size_t i = 0; i < args.shape.blocks(); ++i) {
         block.Advance();
@@ -194,10 +195,22 @@ class Matmul {
     if constexpr (kRows * kVectors > 8) asm volatile("" : : "r"(totals) : "memory");
   }
 
+  // Each total starts at minus what the row's zero point is going to add to it.
+  TARE_INLINE static void StartTotals(const MatmulArgs& args, size_t panel, size_t rows, Totals* totals) {
+    const std::byte* sums = args.packed + panel * args.shape.panel_bytes() + offsetof(PanelHeader, sum);
+    for (size_t row = 0; row < rows; ++row) {
+      using Number = std::conditional_t<HasGroups(kFormat), float, int32_t>;
+      const auto factor = static_cast<Number>(-args.quantization[row].zero_point);
+      TARE_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) totals[row][v] = Load<Total>(sums + v * Dot::kBytes) * factor;
+    }
+  }
+
   // One tile uses each weight once, so weights are decoded in registers as they stream past.
   template <size_t kRows>
   [[gnu::noinline]] static void RunOneTile(const MatmulArgs& args, size_t panel) {
-    Totals totals[kRows] = {};
+    Totals totals[kRows];
+    StartTotals(args, panel, kRows, totals);
     PackedBlock block(args, panel);
     for (size_t i = 0; i < args.shape.blocks(); ++i) {
       block.Advance();
@@ -216,7 +229,7 @@ class Matmul {
     PackedBlock packed(args, panel);
     DecodedBlock chunk[kChunkBlocks];
     Totals totals[kMaxMatmulRows];
-    std::memset(totals, 0, args.rows * sizeof(Totals));
+    StartTotals(args, panel, args.rows, totals);
     for (size_t first = 0; first < blocks; first += kChunkBlocks) {
       const size_t count = Min(kChunkBlocks, blocks - first);
       Decode(packed, chunk, count);
@@ -284,7 +297,7 @@ class Matmul {
     }
   }
 
-  // Takes out the activations' zero point, then scales, adds the bias, clamps and stores.
+  // Scales, adds the bias, clamps and stores.
   static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows, const Totals* totals) {
     const std::byte* packed = args.packed + panel * args.shape.panel_bytes();
     const size_t element_bytes = ElementBytes(args.output.type);
@@ -300,13 +313,11 @@ class Matmul {
       TARE_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
         const std::byte* header = packed + v * Dot::kBytes;
-        const auto sum = Load<Total>(header + offsetof(PanelHeader, sum));
         Floats y;
         if constexpr (HasGroups(kFormat)) {
-          y = Dot::MulAdd(sum, Dot::Splat(static_cast<float>(-quantization.zero_point)), totals[row][v]);
+          y = totals[row][v];
         } else {
-          y = Dot::ToFloats(totals[row][v] - sum * quantization.zero_point) *
-              Load<Floats>(header + offsetof(PanelHeader, scale));
+          y = Dot::ToFloats(totals[row][v]) * Load<Floats>(header + offsetof(PanelHeader, scale));
         }
         y = Dot::MulAdd(y, Dot::Splat(quantization.scale), Load<Floats>(header + offsetof(PanelHeader, bias)));
         y = Min(max, Max(min, y));
