@@ -24,9 +24,10 @@ function(tare_program name)
   target_link_libraries(${name} PRIVATE ${arg_LINKS})
 endfunction()
 
-# One GoogleTest program, which CTest runs as one test.
+# One GoogleTest program, which the target `tests` builds and CTest runs as one test.
 function(tare_test name)
   tare_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  add_dependencies(tests ${name})
 endfunction()

@@ -69,11 +69,13 @@ ValueId MultiplyByExperts(Rewriter& r, ValueId a, const ConstantSlice& part, uin
   const size_t rank = a_shape.rank();
   if (axis + 2 == rank) {
     Value expert{stack.type, {stack.shape.from_end(2), stack.shape.from_end(1)}, stack.quantization, part};
-    expert.quantization.channel_axis = r.replaced().get<Product>().transposed ? 0 : 1;
+    // [K, N] is the plain order for a product, and the transposed one for a linear layer.
+    const Product order{.transposed = !r.replaced().get<Product>().transposed};
+    expert.quantization.channel_axis = order.transposed ? 1 : 0;
     const Value input = r.input(0);
     const Value output = r.output();
     if (input.type == DataType::kQdint8) a = r.Emit(Op::kConvert, {a}, {}, &input);
-    return r.Emit(Op::kLinear, {a, r.AddValue(expert)}, r.replaced().attributes, &output);
+    return r.Emit(Op::kLinear, {a, r.AddValue(expert)}, order, &output);
   }
   const size_t count = stack.shape.from_end(rank - axis);
   std::vector<ValueId> products;
@@ -128,6 +130,21 @@ void ComputeInFp32(Rewriter& r) {
   FinishFromFp32(r, r.Emit(r.replaced().op, std::move(inputs), r.replaced().attributes));
 }
 
+bool IsMeanOfCodes(const Graph& graph, const Node& node) {
+  const Quantization& quantization = graph.output(node).quantization;
+  return node.op == Op::kGlobalAveragePool && quantization.zero_point != 0 &&
+         graph.input(node, 0).quantization == quantization;
+}
+
+// XNNPACKs differ in whether they round before or after adding the zero point, which decides ties.
+// Without one, all round as ExecuTorch's does. The copies only relabel memory.
+void AverageCodes(Rewriter& r) {
+  Value codes = r.output();
+  codes.quantization.zero_point = 0;
+  const ValueId input = r.Emit(Op::kCopy, r.replaced().inputs, {}, &codes);
+  r.Finish(Op::kCopy, {r.Emit(Op::kGlobalAveragePool, {input}, r.replaced().attributes)});
+}
+
 bool IsIdentityPool(const Node& node) {
   if (node.op != Op::kMaxPool && node.op != Op::kAveragePool) return false;
   const Window& w = node.get<Pooling>().window;
@@ -172,7 +189,9 @@ class Lowering {
       SeparateBias(r);
     } else if (node.op == Op::kLinear && !graph_.input(node, 1).is_constant() && r.input(0).type == DataType::kFp16) {
       ComputeInFp32(r);
-    } else if (IsIdentityPool(node)) {
+    } else if (IsMeanOfCodes(graph_, node)) {
+      AverageCodes(r);
+    } else if (IsIdentityPool(node) && r.input(0).quantization == r.output().quantization) {
       r.Finish(Op::kCopy, node.inputs);
     } else {
       return false;

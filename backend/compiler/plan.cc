@@ -96,7 +96,6 @@ class Planner {
 
   bool TryAsView(const Node& node) {
     if (node.op != Op::kReshape && node.op != Op::kCopy) return false;
-    if (graph_.input(node, 0).quantization != graph_.output(node).quantization) return false;
     const ValueId storage = plan_.storage[node.inputs[0]];
     ValueFacts& memory = facts_[storage];
     if (facts_[node.outputs[0]].is_output) {

@@ -182,6 +182,10 @@ Status CheckNode(const Graph& graph, const Node& node) {
     return BadModel("cannot limit its output to [", node.limits.min, ", ", node.limits.max, "]");
   }
   TARE_TRY(CheckTypes(graph, node));
+  const bool keeps_bytes = node.op == Op::kCopy || node.op == Op::kReshape;
+  if (keeps_bytes && graph.input(node, 0).quantization != graph.output(node).quantization) {
+    return Unsupported("its input and output must have the same scale and zero point");
+  }
   const bool has_weights = facts.family == Family::kWeighted || facts.family == Family::kMatmul;
   return has_weights ? CheckWeights(graph, node) : Status();
 }
