@@ -44,10 +44,17 @@ Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths
   return tally.failures.empty() ? Status() : BadModel(tally.failures.size(), " case(s) failed");
 }
 
-// Loads a case and makes its runs, checking each. Then repeats each for about `repeat_ms`.
+struct LaunchOptions {
+  bool first_run_only = false;
+  std::vector<size_t> timed_runs;
+  double repeat_ms = 200;
+};
+
+// Loads a case and makes its runs, checking those that list outputs. Then repeats the ones to be timed.
 Status Launch(const BackendLibrary& backend, const std::string& folder, const HostedOptions& options,
-              double repeat_ms) {
-  TARE_ASSIGN(const Case test, ReadCase(folder));
+              const LaunchOptions& what) {
+  TARE_ASSIGN(Case test, ReadCase(folder));
+  if (what.first_run_only) test.runs.resize(1);
   std::vector<std::vector<Array>> inputs;
   for (const Case::Run& run : test.runs) {
     TARE_ASSIGN(inputs.emplace_back(), ReadHostedInputs(run));
@@ -65,6 +72,7 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
     TARE_ASSIGN(const auto values, model.Execute(run.method, inputs[i], run.inputs));
     if (i == 0) report["first_output_ms"] = launch.ms();
     if (i == 0) report["peak_bytes"] = MemoryUse::Now().peak;
+    if (run.outputs.empty()) continue;
     std::vector<Array> outputs;
     for (const auto& value : values) {
       TARE_ASSIGN(outputs.emplace_back(), ToArray(value));
@@ -74,9 +82,10 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
   }
   TARE_TRY(HostedModel::SaveCaches());
 
-  for (size_t i = 0; repeat_ms > 0 && i < test.runs.size(); ++i) {
+  for (size_t i : what.timed_runs) {
+    if (i >= test.runs.size()) return BadArgument("the case has no run ", i);
     std::vector<double> times;
-    for (const Stopwatch all; times.size() < 3 || all.ms() < repeat_ms;) {
+    for (const Stopwatch all; times.size() < 3 || all.ms() < what.repeat_ms;) {
       const Stopwatch one;
       TARE_TRY(model.Execute(test.runs[i].method, inputs[i], test.runs[i].inputs).status());
       times.push_back(one.ms());
@@ -104,12 +113,14 @@ int Main(int argc, char** argv) {
   CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
 
-  double repeat_ms = 0;
+  LaunchOptions what;
   CLI::App& launch = *app.add_subcommand("launch", "Load and check one case, and print times and memory as JSON");
   launch.add_option("case", paths, "The case folder")->required()->expected(1);
   launch.add_option("--engine", options.engine, "Tare's engine")->check(CLI::IsMember({"auto", "xnnpack", "native"}));
   launch.add_flag("!--no-verify", options.verify_weights, "Skip the checksums of cached weights");
-  launch.add_option("--repeat-ms", repeat_ms, "Also time each run, repeated for this long");
+  launch.add_flag("--first-run-only", what.first_run_only, "Stop after the first output");
+  launch.add_option("--time-run", what.timed_runs, "Also repeat this run, and report its median time");
+  launch.add_option("--repeat-ms", what.repeat_ms, "How long to repeat it for");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -119,8 +130,7 @@ int Main(int argc, char** argv) {
   const Result<BackendLibrary> backend = BackendLibrary::Load(library);
   Status status = backend.status();
   if (status.ok() && threads != 0) SetHostThreads(threads);
-  if (status.ok())
-    status = test.parsed() ? Test(*backend, paths, options) : Launch(*backend, paths[0], options, repeat_ms);
+  if (status.ok()) status = test.parsed() ? Test(*backend, paths, options) : Launch(*backend, paths[0], options, what);
   if (!status.ok()) std::fprintf(stderr, "tare-executorch: %s\n", status.message().c_str());
   return status.ok() ? 0 : 1;
 }

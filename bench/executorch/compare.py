@@ -1,0 +1,148 @@
+"""Compares Tare with the stock delegate in one ExecuTorch runner, taking turns. Run it with scripts/bench."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import export_stacks
+from report import Samples, Speeds, launch_table, plot_speeds, replace_section, speed_table
+from runner import Backend, evict
+
+MIB = 1 << 20
+PROMPT_TOKENS = 128
+STACKS = {"qb4": ("qb4", 32), "qb4 group 64": ("qb4", 64), "qb4 group 256": ("qb4", 256), "qc8": ("qc8", 0)}
+
+
+@dataclass(frozen=True)
+class Workload:
+    case: Path
+    runs: dict[int, str]  # the names of those that are reported
+
+
+def stack(models: Path, name: str) -> Path:
+    folder = models / name.replace(" ", "_")
+    if not (folder / "case.json").exists():
+        print(f"Exporting the {name} stack to {folder}", file=sys.stderr)
+        export_stacks.export(folder, *STACKS[name], layers=12)
+    return folder
+
+
+def stack_workload(models: Path, name: str) -> Workload:
+    rows = export_stacks.ROWS if name == "qb4" else (1, 128) if name == "qc8" else (1, 8, 128)
+    runs = {export_stacks.ROWS.index(count): f"{name} stack, {count} row{'s' * (count > 1)}" for count in rows}
+    return Workload(stack(models, name), runs)
+
+
+def language_workload(case: Path, work: Path) -> Workload:
+    """A prompt and one token after it, for a model that takes tokens [1, n] and a position [1]."""
+    tokens = np.resize(np.load(case / "run0_in0.npy"), (1, PROMPT_TOKENS))
+    runs = []
+    for number, inputs in enumerate([(tokens, [0]), (tokens[:, :1], [PROMPT_TOKENS])]):
+        files = [work / f"run{number}_in{i}.npy" for i in range(2)]
+        for file, array in zip(files, inputs, strict=True):
+            np.save(file, np.asarray(array, dtype=np.int64))
+        runs.append({"inputs": [{"file": str(file)} for file in files], "outputs": []})
+    (work / "case.json").write_text(json.dumps({"model": str(case / "model.pte"), "tolerance": 0, "runs": runs}))
+    return Workload(work, {0: f"{case.name}, {PROMPT_TOKENS}-token prompt", 1: f"{case.name}, one token"})
+
+
+def measure_speed(stock: Backend, tare: Backend, workloads: list[Workload], threads: list[int], rounds: int) -> Speeds:
+    speeds: Speeds = defaultdict(lambda: defaultdict(Samples))
+    for workload in workloads:
+        stock.clear_cache()
+        tare.clear_cache()
+        flags = ["--mmap", "--repeat-ms", "150", *(f"--time-run={run}" for run in workload.runs)]
+        for count in threads * rounds:
+            theirs, ours = (backend.launch(workload.case, count, flags)["run_ms"] for backend in (stock, tare))
+            for name, their_time, our_time in zip(workload.runs.values(), theirs, ours, strict=True):
+                speeds[name][count].stock.append(their_time)
+                speeds[name][count].tare.append(our_time)
+    return speeds
+
+
+def launch_round(backend: Backend, case: Path, threads: int) -> dict[str, float]:
+    model = case / "model.pte"
+    flags = ["--first-run-only"]
+    model.read_bytes()  # a model that was just downloaded is in the page cache
+    backend.clear_cache()
+    cold = backend.launch(case, threads, [*flags, "--mmap"])
+    warm = backend.launch(case, threads, [*flags, "--mmap"])
+    figures = {
+        "cold, first output, ms": cold["first_output_ms"],
+        "cold, peak resident, MiB": cold["peak_bytes"] / MIB,
+        "cold, anonymous after load, MiB": cold["anonymous_bytes_after_load"] / MIB,
+        "warm, anonymous after load, MiB": warm["anonymous_bytes_after_load"] / MIB,
+        "warm, mapped, first output, ms": warm["first_output_ms"],
+        "warm, read, first output, ms": backend.launch(case, threads, flags)["first_output_ms"],
+    }
+    for name, extra in (("on", []), ("off", ["--no-verify"])):
+        evict(model, backend.cache)
+        evicted = backend.launch(case, threads, [*flags, "--mmap", *extra])
+        figures[f"evicted, checksums {name}, first output, ms"] = evicted["first_output_ms"]
+    return figures
+
+
+def measure_launch(stock: Backend, tare: Backend, cases: dict[str, Path], threads: int, rounds: int) -> dict[str, Samples]:
+    launches: dict[str, Samples] = defaultdict(Samples)
+    on_xnnpack = replace(tare, flags=("--engine", "xnnpack"))
+    for name, case in cases.items():
+        for _ in range(rounds):
+            theirs = launch_round(stock, case, threads)
+            for suffix, backend in (("", tare), (" on `xnnpack`", on_xnnpack)):
+                for measure, figure in launch_round(backend, case, threads).items():
+                    if not suffix or measure.startswith(("cold", "warm, anonymous", "warm, mapped")):
+                        launches[f"{name}{suffix}, {measure}"].stock.append(theirs[measure])
+                        launches[f"{name}{suffix}, {measure}"].tare.append(figure)
+    return launches
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="Tare's build folder")
+    parser.add_argument("--stock", type=Path, required=True, help="the stock delegate's library")
+    parser.add_argument("--stacks", type=Path, required=True, help="where exported stacks are kept")
+    parser.add_argument("--language-model", type=Path, help="a case that takes tokens and a position")
+    parser.add_argument("--case", type=Path, action="append", default=[], help="another case, timed on its first run")
+    parser.add_argument("--only", choices=("speed", "launch"))
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables and plot")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    arguments.stacks.mkdir(parents=True, exist_ok=True)
+    tables = {}
+    # Beside the stacks, since a temporary folder may be in memory.
+    with tempfile.TemporaryDirectory(dir=arguments.stacks) as folder:
+        work = Path(folder).resolve()
+        runner = arguments.build / "bin/tare-executorch"
+        stock = Backend(runner, arguments.stock, work / "stock.cache")
+        tare = Backend(runner, arguments.build / "lib/libtare_executorch.so", work / "tare.cache")
+        language_models = [arguments.language_model.resolve()] if arguments.language_model else []
+        if arguments.only != "launch":
+            workloads = [stack_workload(arguments.stacks, name) for name in STACKS]
+            workloads += [language_workload(case, work) for case in language_models]
+            workloads += [Workload(case, {0: case.name}) for case in arguments.case]
+            speeds = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
+            tables["speed"] = speed_table(speeds)
+            if arguments.docs:
+                plot_speeds(speeds, arguments.docs / "speed.png")
+        if arguments.only != "speed":
+            cases = {"qb4 stack": stack(arguments.stacks, "qb4")} | {case.name: case for case in language_models}
+            tables["launch"] = launch_table(measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds))
+    for name, table in tables.items():
+        print(table, end="\n\n")
+        if arguments.docs:
+            replace_section(arguments.docs / "performance.md", name, table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Turns measurements into the tables and the plot of docs/performance.md."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from matplotlib.figure import Figure
+
+
+@dataclass
+class Samples:
+    """One figure, measured for both backends in each round."""
+
+    stock: list[float] = field(default_factory=list)
+    tare: list[float] = field(default_factory=list)
+
+    def ratio(self) -> float:
+        """Tare over stock. Taken within each round, so that a machine's drift cancels."""
+        return median(ours / theirs for ours, theirs in zip(self.tare, self.stock, strict=True))
+
+    def both(self) -> str:
+        return " / ".join(f"{x:.0f}" if x >= 100 else f"{x:.1f}" for x in (median(self.stock), median(self.tare)))
+
+
+Speeds = dict[str, dict[int, Samples]]  # by work, then by threads
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
+
+
+def speed_table(speeds: Speeds) -> str:
+    header = ["Work"]
+    for threads in next(iter(speeds.values())):
+        header += [f"{threads} thread{'s' * (threads > 1)}: stock / Tare, ms", "Speed-up"]
+    rows = [
+        [work, *(cell for s in by_threads.values() for cell in (s.both(), f"**{1 / s.ratio():.2f}x**"))]
+        for work, by_threads in speeds.items()
+    ]
+    return _table(header, rows)
+
+
+def launch_table(launches: dict[str, Samples]) -> str:
+    rows = [[name, s.both(), f"**{s.ratio():.2f}x**" if min(s.stock) > 0 else ""] for name, s in launches.items()]
+    return _table(["Measure", "Stock / Tare", "Tare's share"], rows)
+
+
+def plot_speeds(speeds: Speeds, path: Path) -> None:
+    figure = Figure(figsize=(8, 0.3 * len(speeds) + 1.2), layout="constrained")
+    axes = figure.subplots()
+    thread_counts = list(next(iter(speeds.values())))
+    height = 0.8 / len(thread_counts)
+    for place, threads in enumerate(thread_counts):
+        positions = [row - 0.4 + (place + 0.5) * height for row in range(len(speeds))]
+        gains = [1 / by_threads[threads].ratio() for by_threads in speeds.values()]
+        bars = axes.barh(positions, gains, height, label=f"{threads} thread{'s' * (threads > 1)}")
+        axes.bar_label(bars, fmt="%.1f", fontsize=7, padding=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(speeds)), list(speeds), fontsize=8)
+    axes.set_ylim(len(speeds) - 0.4, -0.6)
+    axes.set_xlabel("Speed relative to ExecuTorch 1.6.0's delegate")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    figure.savefig(path, dpi=110, metadata={"Software": None})
+
+
+def replace_section(page: Path, name: str, text: str) -> None:
+    """Replaces what stands between <!-- name --> and <!-- /name -->."""
+    pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)
+    page.write_text(pattern.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
