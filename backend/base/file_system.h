@@ -61,4 +61,7 @@ class FileSystem {
 
 FileSystem& HostFileSystem();
 
+// A file of its own over what `descriptor` has open. The caller's descriptor and its position are left as they are.
+Result<std::unique_ptr<File>> DuplicateDescriptor(int descriptor);
+
 }  // namespace tare

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -30,7 +31,7 @@ auto RetryIfInterrupted(const Call& call) {
 
 FileId IdOf(const struct stat& facts) { return {static_cast<uint64_t>(facts.st_dev), facts.st_ino}; }
 
-class PosixFile final : public File {
+class PosixFile : public File {
  public:
   explicit PosixFile(std::string path) : path_(std::move(path)) {}
   ~PosixFile() override {
@@ -40,11 +41,14 @@ class PosixFile final : public File {
   Status Open(int flags, mode_t permissions) {
     // O_NONBLOCK keeps a named pipe at this path from hanging the call.
     descriptor_ = RetryIfInterrupted([&] { return open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, permissions); });
-    struct stat facts {};
-    if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) return Failure("open", path_);
-    if (!S_ISREG(facts.st_mode)) return IoError(path_, " is ", S_ISDIR(facts.st_mode) ? "a folder" : "not a file");
-    id_ = IdOf(facts);
-    return {};
+    return Examine();
+  }
+
+  Status Duplicate(int descriptor) {
+    descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    TARE_TRY(Examine());
+    // Linux would put every write at the end, whatever its offset.
+    return (fcntl(descriptor_, F_GETFL) & O_APPEND) == 0 ? Status() : IoError(path_, " is open for appending");
   }
 
   FileId id() const override { return id_; }
@@ -114,9 +118,41 @@ class PosixFile final : public File {
   void Unlock() override { flock(descriptor_, LOCK_UN); }
 
  private:
+  Status Examine() {
+    struct stat facts {};
+    if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) return Failure("open", path_);
+    if (!S_ISREG(facts.st_mode)) return IoError(path_, " is ", S_ISDIR(facts.st_mode) ? "a folder" : "not a file");
+    id_ = IdOf(facts);
+    return {};
+  }
+
   std::string path_;
   int descriptor_ = -1;
   FileId id_;
+};
+
+// Duplicates of one descriptor share one flock, so it cannot keep them apart. They take turns at holding any.
+class DuplicatedFile final : public PosixFile {
+ public:
+  using PosixFile::PosixFile;
+  ~DuplicatedFile() override { Unlock(); }
+
+  Result<bool> TryLock() override {
+    const File* earlier = nullptr;
+    if (!holder.compare_exchange_strong(earlier, this) && earlier != this) return false;
+    Result<bool> locked = CatchOutOfMemory([this] { return PosixFile::TryLock(); });
+    if (!locked.ok() || !*locked) holder = nullptr;
+    return locked;
+  }
+
+  void Unlock() override {
+    if (holder != this) return;
+    PosixFile::Unlock();
+    holder = nullptr;
+  }
+
+ private:
+  static inline std::atomic<const File*> holder = nullptr;
 };
 
 class PosixFileSystem final : public FileSystem {
@@ -164,6 +200,12 @@ FileSystem& HostFileSystem() {
   // Never destroyed: a cache may be closed while the process exits.
   static FileSystem& host = *new PosixFileSystem;
   return host;
+}
+
+Result<std::unique_ptr<File>> DuplicateDescriptor(int descriptor) {
+  auto file = std::make_unique<DuplicatedFile>(Concat("descriptor ", descriptor));
+  TARE_TRY(file->Duplicate(descriptor));
+  return file;
 }
 
 }  // namespace tare

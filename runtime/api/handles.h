@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "backend/base/thread_pool.h"
+#include "backend/cache/weight_cache.h"
+#include "backend/formats/model_file.h"
+#include "tare/tare.h"
+
+namespace tare::api {
+
+// The part of a context that lives as long as any of its sessions.
+struct Commons {
+  std::unique_ptr<WeightCache> cache;
+  ThreadPool pool;
+
+  std::mutex mutex;
+  std::unordered_set<tare_session*> sessions;  // guarded by `mutex`
+};
+
+}  // namespace tare::api
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+struct tare_context {
+  std::shared_ptr<tare::api::Commons> commons = std::make_shared<tare::api::Commons>();
+  tare_log_callback log = nullptr;
+  void* log_user = nullptr;
+
+  template <typename... Parts>
+  void Log(tare_log_level level, const Parts&... parts) const {
+    if (log != nullptr) log(log_user, level, tare::Concat(parts...).c_str());
+  }
+};
+
+struct tare_model {
+  std::unique_ptr<tare::ModelFile> file;
+};
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,324 @@
+// Sessions: loading a method, running it, and what it tells of both.
+
+#include <deque>
+
+#include "backend/compiler/compile.h"
+#include "runtime/api/boundary.h"
+#include "runtime/api/handles.h"
+#include "runtime/platform.h"
+#include "runtime/ports.h"
+#include "runtime/threads.h"
+
+namespace tare::api {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+static_assert(TARE_ENGINE_NATIVE == static_cast<int>(EngineChoice::kNative), "the two lists are in one order");
+
+Result<tare_session_options> ReadLoadArguments(const tare_context* context, const tare_model* model,
+                                               const tare_session_options* given) {
+  TARE_TRY(Require(context, "the context"));
+  TARE_TRY(Require(model, "the model"));
+  TARE_ASSIGN(tare_session_options options, ReadStruct(given, "tare_session_options"));
+  if (options.engine < TARE_ENGINE_AUTO || options.engine > TARE_ENGINE_NATIVE) {
+    return BadArgument("there is no engine ", static_cast<int>(options.engine));
+  }
+  if (options.method == nullptr) options.method = "";
+  return options;
+}
+
+Result<std::unique_ptr<Executable>> Load(const tare_context& context, const ModelFile& model, std::string_view name,
+                                         const tare_session_options& options) {
+  const Commons& commons = *context.commons;
+  CompileOptions settings{.pick_engine = PickEngine(static_cast<EngineChoice>(options.engine)),
+                          .cache = commons.cache.get(),
+                          .pool = commons.pool.get(),
+                          .profile = options.profile};
+  if (options.max_run_bytes != 0) settings.max_run_bytes = options.max_run_bytes;
+  if (options.progress != nullptr) settings.progress = std::bind_front(options.progress, options.progress_user);
+
+  TARE_ASSIGN(const size_t method, model.FindMethod(name));
+  TARE_ASSIGN(Graph graph, model.ReadMethod(name));
+  const RestAfterwards rest(settings.pool);
+  TARE_ASSIGN(auto executable, Compile(std::move(graph), settings));
+  const CacheStats& stats = executable->audit().stats;
+  context.Log(TARE_LOG_INFO, "loaded '", model.methods()[method], "': ", stats.hits, " hits, ", stats.misses,
+              " misses, ", stats.mapped_bytes, " bytes mapped, ", stats.heap_bytes, " in memory");
+  if (!stats.fallback_reason.empty() && stats.fallback_reason != commons.cache->fallback_reason()) {
+    context.Log(TARE_LOG_WARNING, "weight cache: ", stats.fallback_reason);
+  }
+  return executable;
+}
+
+Status FillCache(const tare_context& context, const ModelFile& model, const tare_session_options& options) {
+  WeightCache& cache = *context.commons->cache;
+  TARE_TRY(cache.Info().status());
+  const std::string named = options.method;
+  for (const std::string& method : named.empty() ? model.methods() : std::vector{named}) {
+    TARE_ASSIGN(const auto executable, Load(context, model, method, options));
+    const CacheStats& stats = executable->audit().stats;
+    if (stats.heap_bytes != 0) return IoError("the cache did not take every weight: ", stats.fallback_reason);
+  }
+  return cache.Commit();
+}
+
+void SetShape(tare_port& described, const Port& port, const Shape& in_memory) {
+  described.shape = ToPublic(LogicalShape(port, in_memory));
+  described.bytes = ByteSize(static_cast<DataType>(described.type), in_memory);
+}
+
+tare_port Describe(const Graph& graph, const Port& port) {
+  const Value& value = graph.values[port.value];
+  tare_port described{.type = static_cast<tare_type>(value.type),
+                      .scale = value.quantization.scale,
+                      .zero_point = value.quantization.zero_point};
+  SetShape(described, port, value.shape);
+  described.max_shape = described.shape;
+  described.dim_order.rank = described.shape.rank;
+  for (size_t axis = 0; axis < described.shape.rank; ++axis) {
+    const size_t logical_axis = port.dim_order.rank() == 0 ? axis : port.dim_order[axis];
+    described.dim_order.dims[axis] = logical_axis;
+    described.dynamic_axes |= (port.dynamic_axes >> axis & 1) << logical_axis;
+  }
+  return described;
+}
+
+// Checks the caller's buffers against the ports, and collects their addresses.
+template <typename Buffer, typename Address>
+Status TakeBuffers(const char* kind, std::span<const Buffer> buffers, std::span<const tare_port> ports,
+                   std::vector<Address>& addresses) {
+  if (buffers.size() != ports.size()) {
+    return BadArgument("the model has ", ports.size(), " ", kind, "(s), but got ", buffers.size());
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (buffers[i].size < ports[i].bytes) {
+      return BadArgument(kind, " ", i, " has ", buffers[i].size, " bytes, but ", static_cast<DataType>(ports[i].type),
+                         " ", *ReadShape(ports[i].shape), " needs ", ports[i].bytes);
+    }
+    if (buffers[i].data == nullptr && ports[i].bytes != 0) return BadArgument(kind, " ", i, " is null");
+    addresses[i] = buffers[i].data;
+  }
+  return {};
+}
+
+bool Overlap(const void* a, size_t a_size, const void* b, size_t b_size) {
+  const auto a_start = reinterpret_cast<uintptr_t>(a);
+  const auto b_start = reinterpret_cast<uintptr_t>(b);
+  return std::max(a_start, b_start) < std::min(a_start + a_size, b_start + b_size);
+}
+
+template <typename T>
+const T* ItemOrNull(const std::vector<T>& items, size_t index) {
+  return index < items.size() ? &items[index] : nullptr;
+}
+
+}  // namespace
+}  // namespace tare::api
+
+using namespace tare;
+using namespace tare::api;
+
+struct tare_session {  // NOLINT(readability-identifier-naming)
+ public:
+  tare_session(std::shared_ptr<Commons> commons, std::unique_ptr<Executable> executable, Clock::duration load_time)
+      : commons_(std::move(commons)), executable_(std::move(executable)) {
+    const Graph& graph = executable_->graph();
+    for (const Port& port : graph.inputs) {
+      inputs.push_back(Describe(graph, port));
+      shapes_.push_back(graph.values[port.value].shape);
+    }
+    for (const Port& port : graph.outputs) outputs.push_back(Describe(graph, port));
+    input_addresses_.resize(inputs.size());
+    output_addresses_.resize(outputs.size());
+    DescribeLoad(load_time);
+    DescribeSteps();
+    const std::lock_guard guard(commons_->mutex);
+    commons_->sessions.insert(this);
+  }
+
+  ~tare_session() {
+    const std::lock_guard guard(commons_->mutex);
+    commons_->sessions.erase(this);
+  }
+
+  Status Resize(std::span<const tare_shape> given) {
+    if (given.size() != inputs.size()) {
+      return BadArgument("the model has ", inputs.size(), " input(s), but got ", given.size(), " shape(s)");
+    }
+    std::vector<Shape> shapes;
+    for (size_t i = 0; i < given.size(); ++i) {
+      TARE_ASSIGN(const Shape logical, ReadShape(given[i]).In("input ", i));
+      TARE_ASSIGN(shapes.emplace_back(), AcceptInputShape(executable_->graph(), i, logical));
+    }
+    const std::lock_guard guard(busy_);
+    TARE_TRY(Reshape(shapes));
+    shapes_ = std::move(shapes);
+    return {};
+  }
+
+  Status Run(std::span<const tare_input> input_buffers, std::span<const tare_output> output_buffers) {
+    const std::lock_guard guard(busy_);
+    TARE_TRY(Reshape(shapes_));
+    TARE_TRY(TakeBuffers("input", input_buffers, inputs, input_addresses_));
+    TARE_TRY(TakeBuffers("output", output_buffers, outputs, output_addresses_));
+    TARE_TRY(CheckOutputsStandApart());
+    const RestAfterwards rest(commons_->pool.get());
+    TARE_TRY(executable_->Run(input_addresses_, output_addresses_));
+    for (size_t i = 0; i < timings.size(); ++i) timings[i].nanoseconds = executable_->step_times()[i].count();
+    return {};
+  }
+
+  void ReleaseMemoryUnlessBusy() {
+    const std::unique_lock guard(busy_, std::try_to_lock);
+    if (!guard.owns_lock()) return;
+    for (const WeightCache::Entry& entry : executable_->entries()) {
+      if (entry->mapped) platform::ReleaseFilePages(entry->data.bytes);
+    }
+    executable_->MoveTo(std::make_shared<Workspace>());
+  }
+
+  // Callers hold pointers into these, so their sizes never change.
+  std::vector<tare_port> inputs;
+  std::vector<tare_port> outputs;
+  std::vector<tare_audit_row> audit;
+  std::vector<tare_timing> timings;
+  tare_stats stats{};
+
+ private:
+  const char* Keep(std::string text) { return texts_.emplace_back(std::move(text)).c_str(); }
+
+  void DescribeLoad(std::chrono::nanoseconds load_time) {
+    const Audit& found = executable_->audit();
+    const CacheStats& counts = found.stats;
+    stats = {.hits = counts.hits,
+             .misses = counts.misses,
+             .mapped_bytes = counts.mapped_bytes,
+             .heap_bytes = counts.heap_bytes,
+             .source_bytes_read = counts.source_bytes_read,
+             .source_bytes_held = counts.source_bytes_held,
+             .peak_source_bytes = counts.peak_source_bytes,
+             .load_nanoseconds = static_cast<uint64_t>(load_time.count()),
+             .fallback_reason = counts.fallback_reason.empty() ? nullptr : counts.fallback_reason.c_str()};
+    for (const Audit::Source& source : found.constants) {
+      tare_audit_row row{
+          source.name.c_str(), source.bytes, source.bytes_read, source.bytes_held, source.released_after, "", ""};
+      if (source.entries.empty()) audit.push_back(row);
+      for (size_t index : source.entries) {
+        const Audit::Entry& entry = found.entries[index];
+        row.entry_key = Keep(ToString(entry.key));
+        row.entry_kind = entry.kind.c_str();
+        row.entry_bytes = entry.bytes;
+        row.hit = entry.hit;
+        row.mapped = entry.mapped;
+        audit.push_back(row);
+      }
+    }
+  }
+
+  void DescribeSteps() {
+    for (size_t i = 0; i < executable_->step_times().size(); ++i) {
+      const StepPlan& step = executable_->steps()[i];
+      std::vector<std::string> nodes;
+      for (const Node* node : step.nodes) nodes.push_back(ToString(*node));
+      timings.push_back({Keep(Join(nodes)), Keep(std::string(step.engine->name()))});
+    }
+  }
+
+  Status Reshape(std::span<const Shape> shapes) {
+    TARE_TRY(executable_->Reshape(shapes));
+    const auto update = [this](std::vector<tare_port>& described, const std::vector<Port>& ports) {
+      for (size_t i = 0; i < ports.size(); ++i) SetShape(described[i], ports[i], executable_->shape(ports[i]));
+    };
+    update(inputs, executable_->graph().inputs);
+    update(outputs, executable_->graph().outputs);
+    return {};
+  }
+
+  Status CheckOutputsStandApart() const {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto overlaps = std::bind_front(Overlap, output_addresses_[i], outputs[i].bytes);
+      for (size_t j = 0; j < inputs.size(); ++j) {
+        if (overlaps(input_addresses_[j], inputs[j].bytes)) return BadArgument("output ", i, " overlaps input ", j);
+      }
+      for (size_t j = 0; j < i; ++j) {
+        if (overlaps(output_addresses_[j], outputs[j].bytes)) return BadArgument("output ", i, " overlaps output ", j);
+      }
+    }
+    return {};
+  }
+
+  std::shared_ptr<Commons> commons_;  // first, so that the pool outlives the executable
+  std::unique_ptr<Executable> executable_;
+  std::mutex busy_;            // keeps a release of memory out of a resize or a run
+  std::vector<Shape> shapes_;  // of the inputs, in memory order
+  std::vector<const void*> input_addresses_;
+  std::vector<void*> output_addresses_;
+  std::deque<std::string> texts_;
+};
+
+tare_status tare_session_open(tare_context* context, const tare_model* model, const tare_session_options* options,
+                              tare_session** session) {
+  return GuardNew(session, [&]() -> Result<std::unique_ptr<tare_session>> {
+    const Clock::time_point start = Clock::now();
+    TARE_ASSIGN(const tare_session_options known, ReadLoadArguments(context, model, options));
+    TARE_ASSIGN(auto executable, Load(*context, *model->file, known.method, known));
+    return std::make_unique<tare_session>(context->commons, std::move(executable), Clock::now() - start);
+  });
+}
+
+void tare_session_close(tare_session* session) { delete session; }
+
+tare_status tare_cache_fill(tare_context* context, const tare_model* model, const tare_session_options* options) {
+  return Guard([&]() -> Status {
+    TARE_ASSIGN(const tare_session_options known, ReadLoadArguments(context, model, options));
+    return FillCache(*context, *model->file, known);
+  });
+}
+
+tare_status tare_context_release_memory(tare_context* context) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(context, "the context"));
+    const std::lock_guard guard(context->commons->mutex);
+    for (tare_session* session : context->commons->sessions) session->ReleaseMemoryUnlessBusy();
+    return {};
+  });
+}
+
+tare_status tare_session_resize(tare_session* session, const tare_shape* shapes, size_t count) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    TARE_ASSIGN(const auto listed, ReadArray(shapes, count, "the list of shapes"));
+    return session->Resize(listed);
+  });
+}
+
+tare_status tare_session_run(tare_session* session, const tare_input* inputs, size_t input_count,
+                             const tare_output* outputs, size_t output_count) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    TARE_ASSIGN(const auto input_buffers, ReadArray(inputs, input_count, "the list of inputs"));
+    TARE_ASSIGN(const auto output_buffers, ReadArray(outputs, output_count, "the list of outputs"));
+    return session->Run(input_buffers, output_buffers);
+  });
+}
+
+const tare_port* tare_session_input(const tare_session* session, size_t index) {
+  return session != nullptr ? ItemOrNull(session->inputs, index) : nullptr;
+}
+
+const tare_port* tare_session_output(const tare_session* session, size_t index) {
+  return session != nullptr ? ItemOrNull(session->outputs, index) : nullptr;
+}
+
+const tare_stats* tare_session_stats(const tare_session* session) {
+  return session != nullptr ? &session->stats : nullptr;
+}
+
+const tare_audit_row* tare_session_audit(const tare_session* session, size_t index) {
+  return session != nullptr ? ItemOrNull(session->audit, index) : nullptr;
+}
+
+const tare_timing* tare_session_timing(const tare_session* session, size_t index) {
+  return session != nullptr ? ItemOrNull(session->timings, index) : nullptr;
+}

@@ -1,0 +1,347 @@
+// Tare's C API. docs/api.md is the guide to it.
+//
+// Errors     A call that can fail returns a tare_status, and tare_last_error() says why. No call throws, aborts or
+//            prints, even when memory runs out. A handle that a failed call was to make is set to NULL.
+// Ownership  Close each handle once, in any order; closing NULL does nothing. Arguments are borrowed only for the
+//            call, unless their comment says otherwise. What a handle returns is its own, and lives as long as it.
+// Threads    Calls on a context or a model may overlap. Calls on one session or one builder may not. Closing a handle
+//            overlaps with no other call on it. Callbacks must return normally, and must not call Tare.
+// Growth     A struct that begins with `struct_size` may gain fields at its end. Zero it, set `struct_size` to its
+//            sizeof, and fill in what you need: zero always means the default. Structs that Tare returns by pointer
+//            may gain fields too.
+
+#ifndef TARE_TARE_H_
+#define TARE_TARE_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef TARE_API
+#define TARE_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+#define TARE_ENUM_BASE : int  // as in C, a number that has no name is still a value
+extern "C" {
+#else
+#define TARE_ENUM_BASE
+#endif
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+typedef struct tare_context tare_context;  // a weight cache and a thread pool, for any number of models
+typedef struct tare_model tare_model;      // an open .tare or .pte file
+typedef struct tare_session tare_session;  // one method of a model, ready to run
+typedef struct tare_builder tare_builder;  // a model in the making
+
+typedef enum tare_status TARE_ENUM_BASE {
+  TARE_OK = 0,
+  TARE_BAD_MODEL = 1,     // damaged or inconsistent
+  TARE_UNSUPPORTED = 2,   // well formed, but past what Tare runs or past a limit
+  TARE_NEEDS_HOST = 3,    // has operators that only ExecuTorch can run
+  TARE_BAD_ARGUMENT = 4,  // the caller's mistake
+  TARE_IO_ERROR = 5,
+  TARE_OUT_OF_MEMORY = 6,
+  TARE_INTERNAL_ERROR = 7,
+  TARE_CANCELLED = 8,
+} tare_status;
+
+// Why this thread's last failed call failed. Valid until its next failure, and never NULL.
+TARE_API const char* tare_last_error(void);
+// Such as "0.1.0".
+TARE_API const char* tare_version(void);
+
+// ---- Files ----
+
+typedef enum tare_file_kind TARE_ENUM_BASE {
+  TARE_FILE_NONE = 0,
+  TARE_FILE_PATH = 1,
+  TARE_FILE_MEMORY = 2,
+  TARE_FILE_DESCRIPTOR = 3,
+} tare_file_kind;
+
+// Where a model, a data file or a cache is. Make one with the three functions below.
+typedef struct tare_file {
+  tare_file_kind kind;
+  int descriptor;
+  const void* pointer;  // the path or the memory
+  uint64_t offset;
+  uint64_t length;
+} tare_file;
+
+static inline tare_file tare_path(const char* path) {
+  const tare_file file = {TARE_FILE_PATH, -1, path, 0, 0};
+  return file;
+}
+
+// Not copied: the memory must stay as it is until the model is closed. Any alignment will do.
+static inline tare_file tare_memory(const void* data, size_t size) {
+  const tare_file file = {TARE_FILE_MEMORY, -1, data, 0, size};
+  return file;
+}
+
+// Tare duplicates the descriptor, so close yours when the call returns. Its position is neither used nor moved.
+// Any offset will do, and length 0 means the rest of the file. For a cache, both must be 0.
+static inline tare_file tare_descriptor(int descriptor, uint64_t offset, uint64_t length) {
+  const tare_file file = {TARE_FILE_DESCRIPTOR, descriptor, "", offset, length};
+  return file;
+}
+
+// ---- Contexts ----
+
+typedef enum tare_log_level TARE_ENUM_BASE { TARE_LOG_INFO = 0, TARE_LOG_WARNING = 1 } tare_log_level;
+
+// Called on the thread that called Tare, so from several at once if calls overlap.
+typedef void (*tare_log_callback)(void* user, tare_log_level level, const char* message);
+
+typedef struct tare_context_options {
+  size_t struct_size;
+  size_t threads;            // the caller's included. Default: one per performance core
+  tare_file cache;           // a path, or a descriptor open for reading and writing. Default: pack into memory
+  uint64_t cache_max_bytes;  // default: no cap
+  bool skip_checksums;       // cached weights are not read until a run needs them, and damage goes unnoticed
+  tare_log_callback log;
+  void* log_user;  // must live until the context is closed
+} tare_context_options;
+
+// `options` may be NULL. A cache that cannot be used is no error: weights go to memory, and the log says why.
+TARE_API tare_status tare_context_create(const tare_context_options* options, tare_context** context);
+// The cache and the threads stay until the context's last session is closed too.
+TARE_API void tare_context_close(tare_context* context);
+
+// For when the system is short of memory. Each session that is not inside a call gives up its working memory and the
+// resident pages of its cached weights, and gets them back at its next run. May overlap with calls on sessions.
+TARE_API tare_status tare_context_release_memory(tare_context* context);
+
+// ---- The cache file. Sessions run on undisturbed. ----
+
+typedef struct tare_cache_info {
+  size_t struct_size;
+  uint64_t file_bytes;
+  uint64_t entries;
+  uint64_t entry_bytes;
+} tare_cache_info;
+
+TARE_API tare_status tare_cache_describe(tare_context* context, tare_cache_info* info);
+// Reads every entry. Damage is a TARE_IO_ERROR that lists it. Loads repair what they use, and pruning drops the rest.
+TARE_API tare_status tare_cache_verify(tare_context* context);
+// Drops damaged and outdated entries, then the least recently used down to `max_bytes`, unless that is 0.
+// This and clearing need a cache that was given as a path.
+TARE_API tare_status tare_cache_prune(tare_context* context, uint64_t max_bytes);
+TARE_API tare_status tare_cache_clear(tare_context* context);
+
+// ---- Models ----
+
+// Reads no weights. `data_files` are the .ptd files of a .pte, if it has any.
+TARE_API tare_status tare_model_open(tare_file file, const tare_file* data_files, size_t data_file_count,
+                                     tare_model** model);
+// Sessions keep nothing of their model, so close it once they are open.
+TARE_API void tare_model_close(tare_model* model);
+// The name of a method, or NULL past the last.
+TARE_API const char* tare_model_method(const tare_model* model, size_t index);
+
+// ---- Sessions ----
+
+typedef enum tare_engine TARE_ENUM_BASE {
+  TARE_ENGINE_AUTO = 0,
+  TARE_ENGINE_XNNPACK = 1,
+  TARE_ENGINE_NATIVE = 2,  // Tare's own kernels where it has one, and XNNPACK elsewhere
+} tare_engine;
+
+// Told how many of a method's bytes that need packing are done. Calls come one at a time, from any of the context's
+// threads. Returning false cancels the load; what was cached by then stays cached.
+typedef bool (*tare_progress_callback)(void* user, uint64_t done_bytes, uint64_t total_bytes);
+
+typedef struct tare_session_options {
+  size_t struct_size;
+  const char* method;  // default: "forward", or else the only one
+  tare_engine engine;
+  bool profile;            // time each node, at some cost in speed
+  uint64_t max_run_bytes;  // shapes that would need more working memory are refused. Default: 16 GiB
+  tare_progress_callback progress;
+  void* progress_user;
+} tare_session_options;
+
+// Packs the weights that the cache lacks. `options` may be NULL.
+TARE_API tare_status tare_session_open(tare_context* context, const tare_model* model,
+                                       const tare_session_options* options, tare_session** session);
+TARE_API void tare_session_close(tare_session* session);
+
+// Packs and syncs now, so that sessions with these options open warm later. With no method named, it takes each in
+// turn. Fails if the cache file did not take every weight.
+TARE_API tare_status tare_cache_fill(tare_context* context, const tare_model* model,
+                                     const tare_session_options* options);
+
+typedef enum tare_type TARE_ENUM_BASE {
+  TARE_FP32 = 0,
+  TARE_FP16 = 1,
+  TARE_BF16 = 2,
+  TARE_INT32 = 3,
+  TARE_INT64 = 4,
+  // real = (stored - zero_point) * scale
+  TARE_QINT8 = 5,
+  TARE_QUINT8 = 6,
+  TARE_QINT32 = 7,
+  // Constants with an fp32 scale per channel. Four-bit elements are stored plus 8, the even one in the low nibble.
+  TARE_QC8 = 8,
+  TARE_QC32 = 9,
+  TARE_QC4 = 10,
+  TARE_QB4 = 11,  // [N, K] constants with a bf16 scale per group along K
+  TARE_QD8 = 12,  // quantized row by row at run time, between a "convert" node and its consumers
+} tare_type;
+
+#define TARE_MAX_RANK 6
+
+typedef struct tare_shape {
+  size_t rank;
+  size_t dims[TARE_MAX_RANK];  // outermost first
+} tare_shape;
+
+// An input or an output.
+typedef struct tare_port {
+  tare_type type;
+  uint32_t dynamic_axes;  // of an input. Bit i: axis i may be shorter than in `max_shape`
+  tare_shape max_shape;
+  tare_shape shape;      // for the next run; at first `max_shape`
+  tare_shape dim_order;  // the axes as they lie in the buffer: 0, 1, 2, ... unless the model is channels-last
+  size_t bytes;          // at `shape`
+  float scale;
+  int32_t zero_point;
+} tare_port;
+
+// NULL past the last.
+TARE_API const tare_port* tare_session_input(const tare_session* session, size_t index);
+TARE_API const tare_port* tare_session_output(const tare_session* session, size_t index);
+
+// Sets the shapes of all inputs, and with them those of the outputs. A refusal leaves them as they were.
+TARE_API tare_status tare_session_resize(tare_session* session, const tare_shape* shapes, size_t count);
+
+typedef struct tare_input {
+  const void* data;
+  size_t size;
+} tare_input;
+
+typedef struct tare_output {
+  void* data;
+  size_t size;
+} tare_output;
+
+// Each buffer holds at least its port's `bytes`, and needs no alignment or padding. Outputs overlap no other buffer.
+TARE_API tare_status tare_session_run(tare_session* session, const tare_input* inputs, size_t input_count,
+                                      const tare_output* outputs, size_t output_count);
+
+// What opening a session took.
+typedef struct tare_stats {
+  uint64_t hits;
+  uint64_t misses;
+  uint64_t mapped_bytes;       // of weights that are file pages
+  uint64_t heap_bytes;         // of weights that are process memory
+  uint64_t source_bytes_read;  // from the model, to hash or to pack
+  uint64_t source_bytes_held;  // when loading ended
+  uint64_t peak_source_bytes;  // in memory at once
+  uint64_t load_nanoseconds;
+  const char* fallback_reason;  // why the cache file did not serve every weight, or NULL
+} tare_stats;
+
+// Where a constant ended up. It has a row for each cache entry that it went into.
+typedef struct tare_audit_row {
+  const char* constant;
+  uint64_t bytes;
+  uint64_t bytes_read;
+  uint64_t bytes_held;
+  uint64_t released_after;  // how many entries this load had stored when it let go of the source
+  const char* entry_key;    // these two are empty if the constant is not used
+  const char* entry_kind;
+  uint64_t entry_bytes;
+  bool hit;
+  bool mapped;
+} tare_audit_row;
+
+// A node's part in the last run. A dynamic quantization is timed together with its consumers.
+typedef struct tare_timing {
+  const char* nodes;  // such as "node 3 (linear)"
+  const char* engine;
+  uint64_t nanoseconds;
+} tare_timing;
+
+TARE_API const tare_stats* tare_session_stats(const tare_session* session);
+// NULL past the last. Only a session opened with `profile` has timings.
+TARE_API const tare_audit_row* tare_session_audit(const tare_session* session, size_t index);
+TARE_API const tare_timing* tare_session_timing(const tare_session* session, size_t index);
+
+// ---- Building models. A mistake does not stop the calls that follow: ending the method reports the first. ----
+
+typedef uint32_t tare_value;  // a tensor of the method being built
+
+typedef struct tare_tensor {
+  size_t struct_size;
+  tare_type type;
+  uint32_t dynamic_axes;  // of an input. Bit i: axis i may be shorter than in `shape`
+  tare_shape shape;
+  float scale;  // these two for qint8, quint8 and qint32
+  int32_t zero_point;
+  uint32_t channel_axis;  // qc8, qc32, qc4
+  uint32_t group_size;    // qb4
+  uint32_t row_rank;      // qd8: how many trailing axes share a scale. Default 1; a convolution needs 3
+  const char* name;       // the rest is for constants, and is copied
+  tare_input data;
+  tare_input scales;
+} tare_tensor;
+
+// Each pair is height, then width. In a size, a stride or a dilation, 0 means 1.
+typedef struct tare_window {
+  uint32_t size[2];
+  uint32_t stride[2];
+  uint32_t dilation[2];
+  uint32_t pad_before[2];
+  uint32_t pad_after[2];
+} tare_window;
+
+// docs/api.md lists the operators, with their inputs and the fields that each reads. Images are NHWC.
+typedef struct tare_node {
+  size_t struct_size;
+  const char* op;  // such as "linear"
+  const tare_value* inputs;
+  size_t input_count;
+  const tare_tensor* output;  // its type and quantization. Default: the first input's, or fp32 if that is qd8
+  bool clamp;                 // the output, to [min, max]
+  bool transposed;
+  bool keep_dims;
+  bool align_corners;
+  float min;
+  float max;
+  float slope;
+  float fill;
+  uint32_t axis;
+  uint32_t groups;
+  uint32_t output_padding[2];
+  tare_window window;
+  tare_shape shape;
+  tare_shape order;
+  tare_shape before;
+  tare_shape after;
+} tare_node;
+
+TARE_API tare_status tare_builder_create(tare_builder** builder);
+TARE_API void tare_builder_close(tare_builder* builder);
+
+TARE_API tare_value tare_builder_input(tare_builder* builder, const tare_tensor* tensor);
+TARE_API tare_value tare_builder_constant(tare_builder* builder, const tare_tensor* tensor);
+// Returns the node's output. A second output is the value after it.
+TARE_API tare_value tare_builder_node(tare_builder* builder, const tare_node* node);
+// Makes a method of what was added since the last one. Whether that succeeds or not, the next starts empty.
+TARE_API tare_status tare_builder_end_method(tare_builder* builder, const char* name, const tare_value* outputs,
+                                             size_t output_count);
+// Writes the methods as a .tare file, which appears whole or not at all. Equal constants are stored once.
+TARE_API tare_status tare_builder_save(const tare_builder* builder, const char* path);
+
+// NOLINTEND(readability-identifier-naming)
+
+#ifdef __cplusplus
+}
+#endif
+
+#undef TARE_ENUM_BASE
+
+#endif  // TARE_TARE_H_
