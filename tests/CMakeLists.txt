@@ -1,2 +1,24 @@
+# Without GoogleTest, so that benchmarks can use it.
+tare_library(tare_test_layers SOURCES support/layers.cc LINKS tare_tools)
+# The float64 reference quantizes as the kernels do, rounding after every operation.
+target_compile_options(tare_test_layers PRIVATE -ffp-contract=off)
+
+tare_library(tare_test_support SOURCES support/running.cc support/watched_file_system.cc
+             LINKS tare_test_layers GTest::gmock)
+target_compile_definitions(tare_test_support PUBLIC TARE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+tare_test(backend_test
+  SOURCES backend/base_test.cc backend/compile_test.cc backend/executable_test.cc backend/linear_test.cc
+          backend/operator_test.cc
+  LINKS tare_test_support tare_pthreadpool)
+tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
+tare_test(formats_test
+  SOURCES formats/executorch_format_test.cc formats/payload_writer.cc formats/tare_file_test.cc
+  LINKS tare_test_support tare_pthreadpool)
+tare_test(cache_test
+  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc cache/process_test.cc
+  LINKS tare_test_support tare_pthreadpool)
+tare_test(thread_test SOURCES cache/thread_test.cc LINKS tare_test_support tare_pthreadpool)
+
 add_subdirectory(kernels)
 add_subdirectory(runtime)
