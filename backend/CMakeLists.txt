@@ -1,6 +1,6 @@
 add_subdirectory(engines/native)
 
-find_path(TARE_XXHASH_INCLUDE xxhash.h REQUIRED)
+tare_find_headers(TARE_XXHASH_INCLUDE xxhash.h libxxhash-dev)
 
 tare_library(tare_backend
   SOURCES
@@ -10,24 +10,30 @@ tare_library(tare_backend
     compiler/arena.cc compiler/audit.cc compiler/compile.cc compiler/executable.cc compiler/lower.cc
     compiler/plan.cc compiler/rewriter.cc compiler/source_ledger.cc compiler/stock.cc
     engines/native/engine.cc engines/weight_sources.cc
-    engines/xnnpack/engine.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc engines/xnnpack/provider.cc
-    engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc engines/xnnpack/subgraph.cc
     formats/model_bytes.cc formats/model_file.cc formats/named_data.cc formats/payload_nodes.cc
     formats/payload_reader.cc formats/program.cc formats/program_reader.cc formats/tare_reader.cc
     formats/tare_writer.cc
     graph/builder.cc graph/constant.cc graph/data_type.cc graph/node_rules.cc graph/op.cc graph/shape.cc
     graph/shape_inference.cc graph/validate.cc
-  LINKS tare_native_linear tare_schema tare_xnnpack tare_cpuinfo Threads::Threads)
+  LINKS tare_native_linear tare_schema tare_cpuinfo Threads::Threads)
 target_include_directories(tare_backend SYSTEM PRIVATE "${TARE_XXHASH_INCLUDE}")
 target_compile_definitions(tare_backend PRIVATE _FILE_OFFSET_BITS=64)
-set_source_files_properties(engines/xnnpack/packing.cc PROPERTIES
-                            COMPILE_DEFINITIONS "TARE_XNNPACK_BUILD_ID=\"${TARE_XNNPACK_BUILD_ID}\"")
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+if(TARE_LINEAR_ONLY)
+  set_source_files_properties(compiler/compile.cc PROPERTIES COMPILE_DEFINITIONS TARE_LINEAR_ONLY)
+else()
+  target_sources(tare_backend PRIVATE
+    engines/xnnpack/engine.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc engines/xnnpack/provider.cc
+    engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc engines/xnnpack/subgraph.cc)
+  target_link_libraries(tare_backend PUBLIC tare_xnnpack)
+  tare_add_xnnpack_build_id(tare_backend)
+endif()
+
+if(TARE_ARCHITECTURE STREQUAL "x86_64")
   target_sources(tare_backend PRIVATE base/sha256_x86.cc base/xxh3_avx2.cc)
   set_source_files_properties(base/sha256_x86.cc PROPERTIES COMPILE_OPTIONS "-msha;-mssse3")
   set_source_files_properties(base/xxh3_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(TARE_ARCHITECTURE STREQUAL "arm64")
   target_sources(tare_backend PRIVATE base/sha256_arm.cc)
   set_source_files_properties(base/sha256_arm.cc PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()

@@ -1,5 +1,8 @@
-find_program(TARE_FLATC flatc REQUIRED)
-find_path(TARE_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+find_program(TARE_FLATC flatc NO_CMAKE_FIND_ROOT_PATH)
+if(NOT TARE_FLATC)
+  message(FATAL_ERROR "flatc was not found. Install it (Debian: flatbuffers-compiler), or set TARE_FLATC to its path.")
+endif()
+tare_find_headers(TARE_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h libflatbuffers-dev)
 
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 foreach(schema executorch_data executorch_program tare_model xnnpack_payload)

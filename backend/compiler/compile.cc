@@ -10,6 +10,15 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kEngineNames = {"auto", "xnnpack", "native"};
 
+Result<const Engine*> XnnpackFor([[maybe_unused]] const Graph& graph, [[maybe_unused]] const Node& node) {
+#if defined(TARE_LINEAR_ONLY)
+  return Unsupported("it needs XNNPACK, which this build leaves out; build Tare without TARE_LINEAR_ONLY");
+#else
+  TARE_TRY(XnnpackEngine().CanRun(graph, node));
+  return &XnnpackEngine();
+#endif
+}
+
 }  // namespace
 
 std::optional<EngineChoice> ParseEngineChoice(std::string_view name) {
@@ -24,11 +33,10 @@ EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeE
 
 EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
   return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
-    const Status on_xnnpack = XnnpackEngine().CanRun(graph, node);
-    const bool prefer_native = choice == EngineChoice::kNative || native.kernels().measured_faster || !on_xnnpack.ok();
+    Result<const Engine*> xnnpack = XnnpackFor(graph, node);
+    const bool prefer_native = choice == EngineChoice::kNative || native.kernels().measured_faster || !xnnpack.ok();
     if (choice != EngineChoice::kXnnpack && prefer_native && native.CanRun(graph, node).ok()) return &native;
-    TARE_TRY(on_xnnpack);
-    return &XnnpackEngine();
+    return xnnpack;
   };
 }
 

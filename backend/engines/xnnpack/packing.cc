@@ -6,10 +6,14 @@
 #include "backend/engines/xnnpack/subgraph.h"
 
 namespace tare::xnnpack {
+
+// A digest of XNNPACK's libraries, which the build generates.
+const char* BuildId();
+
 namespace {
 
 // Raise this when a change here alters packed bytes.
-constexpr uint32_t kPackerVersion = 1;
+constexpr uint32_t kPackerVersion = 2;
 
 // Misses every look-up, and keeps what XNNPACK then packs.
 class Collector final : public Provider {
@@ -17,7 +21,7 @@ class Collector final : public Provider {
   size_t LookUp(const void*) override { return kMiss; }
 
   void* Reserve(size_t size) override {
-    Result<Block> block = Block::Allocate(size);
+    Result<Block> block = Block::Allocate(size + sizeof(LayoutTag));
     if (!block.ok()) return nullptr;
     packed = *std::move(block);
     return packed.data();
@@ -80,17 +84,11 @@ class Copies {
 };
 
 Status DefineAlone(Subgraph& subgraph, const Graph& graph, const Node& node, const WeightPointers& pointers) {
-  const Value& input = graph.input(node, 0);
-  const bool dynamic = input.type == DataType::kQdint8;
-  // A qd8 tensor cannot be external, so a convert feeds it.
-  const Value external = dynamic ? Value{graph.output(node).type, input.shape} : input;
+  const Value& external = graph.values[UnquantizedInput(graph, node)];
   TARE_ASSIGN(const uint32_t in, subgraph.DefineActivation(external, 0, XNN_VALUE_FLAG_EXTERNAL_INPUT));
   TARE_ASSIGN(const uint32_t out, subgraph.DefineActivation(graph.output(node), 1, XNN_VALUE_FLAG_EXTERNAL_OUTPUT));
-  std::vector<uint32_t> inputs = {in};
-  if (dynamic) {
-    TARE_ASSIGN(inputs[0], subgraph.DefineActivation(input));
-    TARE_TRY(subgraph.DefineNode(graph, {.op = Op::kConvert}, {&in, 1}, inputs));
-  }
+  std::vector<uint32_t> inputs;
+  TARE_ASSIGN(inputs.emplace_back(), subgraph.DefineFeed(graph, node, in));
   TARE_TRY(subgraph.DefineWeights(graph, node, pointers, inputs));
   return subgraph.DefineNode(graph, node, inputs, {&out, 1});
 }
@@ -111,6 +109,8 @@ Result<Block> Pack(const Graph& graph, const Node& node, const WeightBytes& byte
   TARE_TRY(subgraph.CreateRuntime(collector.table(), nullptr, nullptr).status());
   if (collector.inserts != 1)
     return CacheBypassed("XNNPACK packed '", graph.name(*weights.data), "' outside the cache");
+  const LayoutTag tag = collector.layout();
+  std::memcpy(collector.packed.bytes().last(sizeof(tag)).data(), &tag, sizeof(tag));
   return std::move(collector.packed);
 }
 
@@ -120,11 +120,12 @@ std::optional<Job> PackingJob(const Graph& graph, const Node& node) {
   if (FactsOf(node.op).family != Family::kWeighted || !graph.input(node, 1).is_constant()) return std::nullopt;
   // XNNPACK's own key leaves out scales, zero points, the CPU and much else that its packers fold in.
   const Quantization& input = graph.input(node, 0).quantization;
+  const DataType source = graph.values[UnquantizedInput(graph, node)].type;
   const Value& output = graph.output(node);
-  static const Digest kPacker = Fingerprint().Add(kPackerVersion, TARE_XNNPACK_BUILD_ID, HostCpu().identity).Finish();
+  static const Digest kPacker = Fingerprint().Add(kPackerVersion, BuildId(), HostCpu().identity).Finish();
   return Job{.kind = Concat("xnnpack ", node.op),
              .layout = FingerprintOperands(graph, node)
-                           .Add(input.scale, input.zero_point, output.type, output.quantization.scale)
+                           .Add(source, input.scale, input.zero_point, output.type, output.quantization.scale)
                            .Finish(),
              .packer = kPacker,
              .sources = WeightSlices(graph, node),

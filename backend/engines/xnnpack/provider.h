@@ -6,6 +6,15 @@
 
 namespace tare::xnnpack {
 
+// How XNNPACK itself names the layout of packed weights. Every entry ends with one, since XNNPACK chooses the layout
+// again when it binds the node, and does not say what size it expects of a hit.
+struct LayoutTag {
+  uint32_t seed = 0;
+  uint32_t packer = 0;  // 0 where XNNPACK does not tell
+
+  bool operator==(const LayoutTag&) const = default;
+};
+
 // XNNPACK's weights cache protocol, as a class. XNNPACK calls the first three methods while it creates a runtime,
 // and Address whenever it reshapes one. It is C, so none of them may throw.
 class Provider {
@@ -27,7 +36,13 @@ class Provider {
   // Later XNNPACKs may widen constants, and then name them by the copy.
   virtual void Alias(const void* /*copy*/, const void* /*original*/) {}
 
+  // Of the weights that the current, or else the latest, LookUp or Insert is about.
+  LayoutTag layout() const { return layout_; }
+
  private:
+  const void* Note(const xnn_weights_cache_look_up_key& key);
+
+  LayoutTag layout_;
   xnn_weights_cache_provider table_{};
 };
 

@@ -78,12 +78,13 @@ class RuntimeStep final : public Step {
       TARE_ASSIGN(ids[value], subgraph.DefineActivation(graph.values[value], i, flags));
     }
     const auto define_node = [&](const Node& node, size_t position) -> Status {
+      if (graph.output(node).type == DataType::kQdint8) return {};  // part of its consumers' feeds
       std::vector<uint32_t> inputs;
       std::vector<uint32_t> outputs;
       if (context.packed[position].empty()) {
         for (ValueId id : node.inputs) inputs.push_back(ids[id]);
       } else {
-        inputs.push_back(ids[node.inputs[0]]);
+        TARE_ASSIGN(inputs.emplace_back(), subgraph.DefineFeed(graph, node, ids[UnquantizedInput(graph, node)]));
         TARE_TRY(
             subgraph.DefineWeights(graph, node, weights_.PlaceholdersFor(position, graph.input(node, 1).type), inputs));
       }

@@ -47,7 +47,12 @@ void StoredWeights::Alias(const void* copy, const void* original) {
 
 size_t StoredWeights::LookUp(const void* weights) {
   const size_t position = PositionOf(weights);
-  if (position != kMiss) uses_[position].claimed = true;
+  if (position == kMiss) return kMiss;
+  Use& use = uses_[position];
+  const LayoutTag wanted = layout();
+  use.claimed = true;
+  use.wrong_layout |= use.entry.size() < sizeof(wanted) ||
+                      std::memcmp(use.entry.last(sizeof(wanted)).data(), &wanted, sizeof(wanted)) != 0;
   return position;
 }
 
@@ -63,7 +68,7 @@ size_t StoredWeights::Insert(const void* weights, size_t size) {
     saw_stranger_ = true;
     return 0;
   }
-  uses_[position].wrong_size |= size != uses_[position].entry.size();
+  uses_[position].wrong_layout |= size + sizeof(LayoutTag) != uses_[position].entry.size();
   return position;
 }
 
@@ -73,7 +78,7 @@ Status StoredWeights::Settle(const StepContext& context) {
   channel_scales_ = std::vector<float>();
   group_scales_ = std::vector<uint16_t>();
   for (size_t i = 0; i < uses_.size(); ++i) {
-    if (uses_[i].entry.empty() || (uses_[i].claimed && !uses_[i].wrong_size)) continue;
+    if (uses_[i].entry.empty() || (uses_[i].claimed && !uses_[i].wrong_layout)) continue;
     const Node& node = *context.nodes[i];
     return CacheBypassed(node, ": XNNPACK did not take '", context.graph.name(*context.graph.input(node, 1).data),
                          "' from the cache");

@@ -30,7 +30,7 @@ class StoredWeights final : public Provider {
     Bytes entry;
     const void* alias = nullptr;
     bool claimed = false;
-    bool wrong_size = false;
+    bool wrong_layout = false;
   };
 
   size_t PositionOf(const void* weights) const;

@@ -9,6 +9,12 @@ namespace {
 // and could change the layout of weights that were packed for the node alone.
 constexpr uint32_t kNoOperatorFusion = 0x80000000;
 
+// Aliases came with the rewriting of fp16 operators to fp32.
+template <typename Table>
+constexpr bool kWidensFp16 = requires(Table table) {
+  table.alias_data;
+};
+
 xnn_datatype XnnpackType(DataType type) {
   switch (type) {
     case DataType::kFp32:
@@ -40,7 +46,22 @@ xnn_datatype XnnpackType(DataType type) {
   }
 }
 
+// Later XNNPACKs misread the rows of such a layer's input, so it gets a column of zeros. The weights have one already.
+bool NeedsEvenRows(const Graph& graph, const Node& node) {
+  const Value& weights = graph.input(node, 1);
+  return graph.input(node, 0).type == DataType::kQdint8 && IsFourBit(weights.type) && weights.shape[1] % 2 != 0;
+}
+
 }  // namespace
+
+ValueId UnquantizedInput(const Graph& graph, const Node& node) {
+  const ValueId input = node.inputs[0];
+  if (graph.values[input].type != DataType::kQdint8) return input;
+  // Validation has made sure that a convert comes before.
+  const Node* convert = &node;
+  while (convert->outputs[0] != input) --convert;
+  return convert->inputs[0];
+}
 
 Status Check(xnn_status status, std::string_view what) {
   switch (status) {
@@ -100,6 +121,35 @@ Result<uint32_t> Subgraph::DefineActivation(const Value& value, uint32_t externa
                       external_id, flags);
 }
 
+Result<uint32_t> Subgraph::Apply(const Graph& graph, const Node& node, uint32_t input, const Value& output) {
+  TARE_ASSIGN(const uint32_t id, DefineActivation(output));
+  TARE_TRY(DefineNode(graph, node, {&input, 1}, {&id, 1}));
+  return id;
+}
+
+Result<uint32_t> Subgraph::DefineFeed(const Graph& graph, const Node& node, uint32_t source) {
+  const bool padded = NeedsEvenRows(graph, node);
+  const std::tuple key(node.inputs[0], node.op, padded);
+  if (feeds_.contains(key)) return feeds_[key];
+
+  const Value& value = graph.values[UnquantizedInput(graph, node)];
+  uint32_t id = source;
+  if (padded) {
+    Padding padding{Shape::Filled(value.shape.rank(), 0), Shape::Filled(value.shape.rank(), 0)};
+    padding.after[value.shape.rank() - 1] = 1;
+    TARE_ASSIGN(id, Apply(graph, {.op = Op::kPad, .attributes = padding}, id, value));
+  }
+  // After an fp16 operator that XNNPACK has to run in fp32, it runs the rest so too, with weights in another layout.
+  // This convert stops that, and is dropped where there is nothing to stop.
+  if (kWidensFp16<xnn_weights_cache_provider> && value.type == DataType::kFp16) {
+    TARE_ASSIGN(id, Apply(graph, {.op = Op::kConvert}, id, value));
+  }
+  if (const Value& input = graph.input(node, 0); input.type == DataType::kQdint8) {
+    TARE_ASSIGN(id, Apply(graph, {.op = Op::kConvert}, id, input));
+  }
+  return feeds_[key] = id;
+}
+
 Status Subgraph::DefineWeights(const Graph& graph, const Node& node, const WeightPointers& pointers,
                                std::vector<uint32_t>& ids) {
   Value weights = graph.input(node, 1);
@@ -107,6 +157,7 @@ Status Subgraph::DefineWeights(const Graph& graph, const Node& node, const Weigh
     weights.shape = Permute(weights.shape, {3, 1, 2, 0});
     weights.quantization.channel_axis = 0;
   }
+  if (NeedsEvenRows(graph, node)) ++weights.shape[1];
   TARE_ASSIGN(ids.emplace_back(), DefineTensor(weights, pointers.weights, pointers.scales, kInternal, 0));
   if (node.inputs.size() < 3) return {};
   Value bias = graph.input(node, 2);

@@ -1,0 +1,69 @@
+# Static libraries as files: which ones a target links, and how to seal them into one object.
+
+# tare_linked_files(ARCHIVES OTHERS OF item... [EXCEPT target...]): splits all that the items link, however
+# deeply, into the paths of static libraries and the rest (shared libraries, the system's, flags).
+function(tare_linked_files archives_result others_result)
+  cmake_parse_arguments(arg "" "" "OF;EXCEPT" ${ARGN})
+  set(archives "")
+  set(others "")
+  set(seen ${arg_EXCEPT})
+  set(queue ${arg_OF})
+  while(queue)
+    list(POP_FRONT queue item)
+    while(item MATCHES "^\\$<(LINK_ONLY|BUILD_INTERFACE):(.*)>$")
+      set(item "${CMAKE_MATCH_2}")
+    endwhile()
+    if(item IN_LIST seen OR item MATCHES "^(::@|\\$<INSTALL_INTERFACE:)")
+      continue()
+    endif()
+    list(APPEND seen "${item}")
+    if(TARGET "${item}")
+      get_target_property(type ${item} TYPE)
+      get_target_property(imported ${item} IMPORTED)
+      if(type STREQUAL "SHARED_LIBRARY")
+        list(APPEND others ${item})
+        continue()
+      elseif(type MATCHES "^(STATIC|UNKNOWN)_LIBRARY$")
+        list(APPEND archives "$<TARGET_FILE:${item}>")
+      endif()
+      get_property(links TARGET ${item} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(APPEND queue ${links})
+    elseif(item MATCHES "\\.a$")
+      list(APPEND archives "${item}")
+    elseif(item MATCHES "/libm\\.[a-z]+$")
+      list(APPEND others m)  # by name, so that an installed package holds no path of this system
+    else()
+      list(APPEND others "${item}")
+    endif()
+  endwhile()
+  set(${archives_result} "${archives}" PARENT_SCOPE)
+  set(${others_result} "${others}" PARENT_SCOPE)
+endfunction()
+
+# tare_sealed_library(NAME OBJECTS target [LINKS item...] [EXCEPT target...]): a static library of one object,
+# which holds the object library and the static libraries it needs. Only `tare_*` is global in it, so an app may
+# link another XNNPACK, pthreadpool or cpuinfo beside it.
+function(tare_sealed_library name)
+  cmake_parse_arguments(arg "" "OBJECTS" "LINKS;EXCEPT" ${ARGN})
+  tare_linked_files(archives others OF ${arg_OBJECTS} ${arg_LINKS} EXCEPT ${arg_EXCEPT})
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/Seal.cmake")
+  add_custom_command(OUTPUT "${object}" VERBATIM COMMENT "Sealing ${name}"
+    DEPENDS "${script}" ${arg_OBJECTS} "$<TARGET_OBJECTS:${arg_OBJECTS}>" ${archives}
+    COMMAND "${CMAKE_COMMAND}" "-DOBJECTS=$<TARGET_OBJECTS:${arg_OBJECTS}>" "-DARCHIVES=${archives}"
+            "-DOUTPUT=${object}" "-DMACH_O=$<BOOL:${APPLE}>" "-DLINKER=${CMAKE_LINKER}" "-DNM=${CMAKE_NM}"
+            "-DOBJCOPY=${CMAKE_OBJCOPY}" -P "${script}")
+  add_library(${name} STATIC "${object}")
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX
+                        ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  # The C++ runtime is named for apps that are written in C.
+  tare_cxx_runtime(runtime)
+  target_link_libraries(${name} INTERFACE ${others} ${runtime})
+endfunction()
+
+function(tare_cxx_runtime result)
+  set(libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER libraries INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+  list(REMOVE_DUPLICATES libraries)
+  set(${result} ${libraries} PARENT_SCOPE)
+endfunction()
