@@ -5,3 +5,5 @@ tare_program(kernels_bench
   LINKS tare_native_linear tare_pthreadpool benchmark::benchmark)
 # The reference rounds after every operation, on every architecture.
 target_compile_options(kernels_bench PRIVATE -ffp-contract=off)
+
+tare_program(load_bench SOURCES load/load_bench.cc LINKS tare_test_layers tare_pthreadpool benchmark::benchmark)

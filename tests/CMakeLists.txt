@@ -1,11 +1,10 @@
-# Without GoogleTest, so that benchmarks can use it.
-tare_library(tare_test_layers SOURCES support/layers.cc LINKS tare_tools)
+# Without GoogleTest, so that benchmarks and fuzzers can use it.
+tare_library(tare_test_layers SOURCES support/layers.cc support/watched_file_system.cc LINKS tare_tools)
+target_compile_definitions(tare_test_layers PUBLIC TARE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 # The float64 reference quantizes as the kernels do, rounding after every operation.
 target_compile_options(tare_test_layers PRIVATE -ffp-contract=off)
 
-tare_library(tare_test_support SOURCES support/running.cc support/watched_file_system.cc
-             LINKS tare_test_layers GTest::gmock)
-target_compile_definitions(tare_test_support PUBLIC TARE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+tare_library(tare_test_support SOURCES support/running.cc LINKS tare_test_layers GTest::gmock)
 
 tare_test(backend_test
   SOURCES backend/base_test.cc backend/compile_test.cc backend/executable_test.cc backend/linear_test.cc
@@ -20,5 +19,13 @@ tare_test(cache_test
   LINKS tare_test_support tare_pthreadpool)
 tare_test(thread_test SOURCES cache/thread_test.cc LINKS tare_test_support tare_pthreadpool)
 
+if(TARGET tare_command)
+  add_test(NAME cases COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/cases")
+  add_dependencies(tests tare_command)
+endif()
+if(TARGET tare-executorch)
+  add_subdirectory(executorch)
+endif()
+add_subdirectory(fuzz)
 add_subdirectory(kernels)
 add_subdirectory(runtime)

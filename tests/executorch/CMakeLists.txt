@@ -1,0 +1,5 @@
+tare_test(executorch_test SOURCES backend_test.cc LINKS tare_executorch_runner tare_test_support)
+add_dependencies(executorch_test tare-executorch)
+
+add_test(NAME executorch_cases_read COMMAND tare-executorch test "${PROJECT_SOURCE_DIR}/tests/cases")
+add_test(NAME executorch_cases_mapped COMMAND tare-executorch --mmap test "${PROJECT_SOURCE_DIR}/tests/cases")

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "backend/base/bytes.h"
+
+namespace tare::fuzz {
+
+// Feeds arbitrary bytes to one parser, and what it accepts to whatever comes after. Aborts on a broken promise.
+struct Target {
+  std::string_view name;  // also its folder in corpus/
+  bool (*run)(Bytes);     // whether the bytes were accepted all the way
+};
+
+std::span<const Target> Targets();
+
+bool FuzzProgram(Bytes input);
+bool FuzzDataFile(Bytes input);
+bool FuzzPayload(Bytes input);
+bool FuzzTareFile(Bytes input);
+bool FuzzCacheFile(Bytes input);
+
+void Require(bool condition, const char* promise);
+
+}  // namespace tare::fuzz
