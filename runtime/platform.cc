@@ -37,15 +37,15 @@ using TextFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 TextFile OpenText(const std::string& path) { return {std::fopen(path.c_str(), "re"), std::fclose}; }
 
 // The number that one of a processor's files begins with, or 0.
-uint64_t ReadFact(uint32_t id, const char* name) {
-  const TextFile file = OpenText(Concat("/sys/devices/system/cpu/cpu", id, "/", name));
+uint64_t ReadFact(const std::string& devices, uint32_t id, const char* name) {
+  const TextFile file = OpenText(Concat(devices, "/system/cpu/cpu", id, "/", name));
   uint64_t number = 0;
   return file != nullptr && std::fscanf(file.get(), "%" SCNu64, &number) == 1 ? number : 0;
 }
 
 // Intel's hybrid processors list their efficiency cores as ranges, such as "12-19,22".
-void MarkAtomCores(std::vector<Processor>& processors) {
-  const TextFile file = OpenText("/sys/devices/cpu_atom/cpus");
+void MarkAtomCores(const std::string& devices, std::span<Processor> processors) {
+  const TextFile file = OpenText(devices + "/cpu_atom/cpus");
   for (unsigned first = 0, last = 0; file != nullptr;) {
     const int numbers = std::fscanf(file.get(), "%u-%u", &first, &last);
     if (numbers < 1) return;
@@ -64,15 +64,22 @@ bool IsFrugal(cpuinfo_uarch design) {
 }
 
 // The scheduler's own rating is best. Either measure counts only if every processor has it.
-void RateSpeeds(std::vector<Processor>& processors) {
+void RateSpeeds(const std::string& devices, std::span<Processor> processors) {
   for (const char* measure : {"cpu_capacity", "cpufreq/cpuinfo_max_freq"}) {
-    const auto rate = [&](Processor& processor) { return (processor.speed = ReadFact(processor.id, measure)) != 0; };
+    const auto rate = [&](Processor& processor) {
+      return (processor.speed = ReadFact(devices, processor.id, measure)) != 0;
+    };
     if (std::ranges::all_of(processors, rate)) return;
   }
   for (Processor& processor : processors) processor.speed = 0;
 }
 
 }  // namespace
+
+void RateProcessors(const std::string& devices, std::span<Processor> processors) {
+  MarkAtomCores(devices, processors);
+  RateSpeeds(devices, processors);
+}
 
 std::vector<Processor> Processors() {
   cpu_set_t mask;
@@ -87,8 +94,7 @@ std::vector<Processor> Processors() {
   }
   if (processors.empty()) processors = EqualProcessors(sysconf(_SC_NPROCESSORS_CONF));
   for (Processor& processor : processors) processor.allowed = !has_mask || CPU_ISSET(processor.id, &mask);
-  MarkAtomCores(processors);
-  RateSpeeds(processors);
+  RateProcessors("/sys/devices", processors);
   return processors;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backend/base/bytes.h"
@@ -21,6 +22,11 @@ struct Processor {
 
 // Never empty.
 std::vector<Processor> Processors();
+
+#if defined(__linux__)
+// Sets `speed` and `frugal` from a folder laid out like /sys/devices.
+void RateProcessors(const std::string& devices, std::span<Processor> processors);
+#endif
 
 // Keeps the calling thread, and those that it starts, to these processors, where the system allows that.
 void ConfineThread(std::span<const uint32_t> ids);

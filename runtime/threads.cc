@@ -20,9 +20,10 @@ void DropEfficiencyCores(std::vector<Processor>& processors) {
   }
   const uint64_t slowest = std::ranges::min(processors, {}, &Processor::speed).speed;
   const uint64_t fastest = std::ranges::max(processors, {}, &Processor::speed).speed;
-  // Cores of one design may differ a little in their top speed.
+  // Cores of one design may differ a little in their top speed. Where all cores are big, the slower ones are rated at
+  // about three quarters of the fastest.
   std::erase_if(processors, [&](const Processor& processor) {
-    return processor.speed * 10 <= slowest * 11 && processor.speed * 4 < fastest * 3;
+    return processor.speed * 10 <= slowest * 11 && processor.speed * 10 < fastest * 7;
   });
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/api/boundary.h"
 
 #include <array>
+#include <cstddef>
 
 namespace tare::api {
 namespace {
@@ -9,6 +10,16 @@ thread_local std::array<char, 2048> last_error;
 
 static_assert(TARE_MAX_RANK == kMaxRank);
 static_assert(TARE_CANCELLED == static_cast<int>(Code::kCancelled), "the two lists are in one order");
+
+// A field added later must not land in what was padding, where an older caller may have left anything.
+template <typename Struct, typename Last>
+constexpr bool EndsWith(size_t offset_of_last) {
+  return offset_of_last + sizeof(Last) == sizeof(Struct);
+}
+static_assert(EndsWith<tare_context_options, uint64_t>(offsetof(tare_context_options, cache_max_bytes)));
+static_assert(EndsWith<tare_session_options, void*>(offsetof(tare_session_options, progress_user)));
+static_assert(EndsWith<tare_tensor, tare_input>(offsetof(tare_tensor, scales)));
+static_assert(EndsWith<tare_node, tare_shape>(offsetof(tare_node, after)));
 
 }  // namespace
 

@@ -52,7 +52,6 @@ Result<std::span<const T>> ReadArray(const T* items, size_t count, const char* n
 Status CheckStructSize(size_t size, const char* name);
 
 // Reads a struct of any version. Fields that the caller's header lacks are zero, and those that ours lacks must be.
-// So that this stays true, no such struct may end in padding.
 template <typename Struct>
 Result<Struct> ReadStruct(const Struct* given, const char* name) {
   Struct known{};

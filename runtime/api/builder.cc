@@ -184,9 +184,17 @@ tare_status tare_builder_end_method(tare_builder* builder, const char* name, con
   return Guard([&]() -> Status {
     TARE_TRY(Require(builder, "the builder"));
     GraphBuilder graph = std::exchange(builder->graph, {});
-    TARE_TRY(std::exchange(builder->mistake, {}));
+    if (const Status mistake = std::exchange(builder->mistake, {}); !mistake.ok()) {
+      // Nothing has reached the graph since, so a mistake that it found came earlier.
+      if (mistake.code() != Code::kOutOfMemory) TARE_TRY(std::move(graph).Build().status());
+      return mistake;
+    }
     TARE_TRY(Require(name, "the method's name"));
+    if (*name == '\0' || std::ranges::count(builder->methods, name, &NamedGraph::name) != 0) {
+      return BadArgument("each method needs a name of its own, and '", name, "' is not one");
+    }
     TARE_ASSIGN(const auto listed, ReadArray(outputs, output_count, "the list of outputs"));
+    if (listed.empty()) return BadArgument("a method needs an output");
     for (tare_value output : listed) graph.Output(output);
     TARE_ASSIGN(Graph built, std::move(graph).Build());
     builder->methods.push_back({name, std::move(built)});

@@ -96,6 +96,10 @@ tare_status tare_context_create(const tare_context_options* options, tare_contex
 
 void tare_context_close(tare_context* context) { delete context; }
 
+size_t tare_context_threads(const tare_context* context) {
+  return context != nullptr ? pthreadpool_get_threads_count(context->commons->pool.get()) : 0;
+}
+
 tare_status tare_cache_describe(tare_context* context, tare_cache_info* info) {
   return WithCache(context, [&](WeightCache& cache) -> Status {
     TARE_TRY(Require(info, "the place for the description"));

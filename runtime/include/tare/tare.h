@@ -4,8 +4,9 @@
 //            prints, even when memory runs out. A handle that a failed call was to make is set to NULL.
 // Ownership  Close each handle once, in any order; closing NULL does nothing. Arguments are borrowed only for the
 //            call, unless their comment says otherwise. What a handle returns is its own, and lives as long as it.
-// Threads    Calls on a context or a model may overlap. Calls on one session or one builder may not. Closing a handle
-//            overlaps with no other call on it. Callbacks must return normally, and must not call Tare.
+// Threads    Calls on a context or a model may overlap. Calls on one session or one builder may not, but any
+//            thread may make them. Closing a handle overlaps with no other call on it. Callbacks must return
+//            normally, and must not call Tare.
 // Growth     A struct that begins with `struct_size` may gain fields at its end. Zero it, set `struct_size` to its
 //            sizeof, and fill in what you need: zero always means the default. Structs that Tare returns by pointer
 //            may gain fields too.
@@ -97,18 +98,20 @@ typedef void (*tare_log_callback)(void* user, tare_log_level level, const char* 
 
 typedef struct tare_context_options {
   size_t struct_size;
-  size_t threads;            // the caller's included. Default: one per performance core
-  tare_file cache;           // a path, or a descriptor open for reading and writing. Default: pack into memory
-  uint64_t cache_max_bytes;  // default: no cap
-  bool skip_checksums;       // cached weights are not read until a run needs them, and damage goes unnoticed
+  size_t threads;  // the caller's included. Default: one per performance core
   tare_log_callback log;
-  void* log_user;  // must live until the context is closed
+  void* log_user;            // must live until the context is closed
+  tare_file cache;           // a path, or a descriptor open for reading and writing. Default: pack into memory
+  bool skip_checksums;       // cached weights are not read until a run needs them, and damage goes unnoticed
+  uint64_t cache_max_bytes;  // default: no cap
 } tare_context_options;
 
 // `options` may be NULL. A cache that cannot be used is no error: weights go to memory, and the log says why.
 TARE_API tare_status tare_context_create(const tare_context_options* options, tare_context** context);
 // The cache and the threads stay until the context's last session is closed too.
 TARE_API void tare_context_close(tare_context* context);
+// How many threads work on a run, the caller's included. Sessions that run at once take turns with them.
+TARE_API size_t tare_context_threads(const tare_context* context);
 
 // For when the system is short of memory. Each session that is not inside a call gives up its working memory and the
 // resident pages of its cached weights, and gets them back at its next run. May overlap with calls on sessions.
@@ -149,8 +152,8 @@ typedef enum tare_engine TARE_ENUM_BASE {
   TARE_ENGINE_NATIVE = 2,  // Tare's own kernels where it has one, and XNNPACK elsewhere
 } tare_engine;
 
-// Told how many of a method's bytes that need packing are done. Calls come one at a time, from any of the context's
-// threads. Returning false cancels the load; what was cached by then stays cached.
+// Told how many of a method's bytes that need packing are done: first 0, and 0 of 0 if it is warm. Calls come one at a
+// time, from any of the context's threads. Returning false cancels the load; what was cached by then stays cached.
 typedef bool (*tare_progress_callback)(void* user, uint64_t done_bytes, uint64_t total_bytes);
 
 typedef struct tare_session_options {
@@ -330,7 +333,8 @@ TARE_API tare_value tare_builder_input(tare_builder* builder, const tare_tensor*
 TARE_API tare_value tare_builder_constant(tare_builder* builder, const tare_tensor* tensor);
 // Returns the node's output. A second output is the value after it.
 TARE_API tare_value tare_builder_node(tare_builder* builder, const tare_node* node);
-// Makes a method of what was added since the last one. Whether that succeeds or not, the next starts empty.
+// Makes a method, under a new name, of what was added since the last one. Whether that succeeds or not, the next
+// starts empty.
 TARE_API tare_status tare_builder_end_method(tare_builder* builder, const char* name, const tare_value* outputs,
                                              size_t output_count);
 // Writes the methods as a .tare file, which appears whole or not at all. Equal constants are stored once.

@@ -151,6 +151,7 @@ class Context : public detail::Owner<tare_context, tare_context_close> {
         [&](tare_context** context) { return tare_context_create(&options, context); });
   }
 
+  size_t threads() const { return tare_context_threads(get()); }
   Expected<> ReleaseMemory() { return Expected<>(tare_context_release_memory(get())); }
 
   Expected<> FillCache(const Model& model, tare_session_options options = {}) {
