@@ -5,6 +5,10 @@ function(tare_configure target)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                          -ffunction-sections -fdata-sections $<$<BOOL:${TARE_WERROR}>:-Werror>)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    # Sealing needs machine code, and a parent that names no build type still wants fast kernels.
+    target_compile_options(${target} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)
+  endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

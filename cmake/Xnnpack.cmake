@@ -2,6 +2,7 @@
 #   1. the parent project's XNNPACK, pthreadpool and cpuinfo targets;
 #   2. a built copy under TARE_XNNPACK_ROOT;
 #   3. Debian's source packages, built once by scripts/get-xnnpack.
+# TARE_XNNPACK_FOLDER is where the last two were found.
 # tare_xnnpack needs only pthreadpool's header, so that a host's pool can take the place of its code.
 
 set(TARE_XNNPACK_ROOT "$ENV{TARE_XNNPACK_ROOT}" CACHE PATH "A built XNNPACK with its pthreadpool and cpuinfo")
@@ -15,7 +16,11 @@ function(tare_build_default_xnnpack result)
     message(FATAL_ERROR "Build XNNPACK for ${CMAKE_SYSTEM_NAME} and set TARE_XNNPACK_ROOT, or add XNNPACK to your "
                         "project before Tare. See docs/building.md.")
   endif()
-  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/get-xnnpack" ${CMAKE_TOOLCHAIN_FILE}
+  set(toolchain "")
+  if(CMAKE_CROSSCOMPILING)
+    set(toolchain "${CMAKE_TOOLCHAIN_FILE}")
+  endif()
+  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/get-xnnpack" ${toolchain}
                   OUTPUT_VARIABLE root OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "XNNPACK could not be set up; the lines above say what to do.")
@@ -49,8 +54,11 @@ function(tare_import name root)
   target_link_libraries(tare_${library} INTERFACE "${binary}")
 endfunction()
 
-if(TARGET XNNPACK)
-  target_link_libraries(tare_xnnpack INTERFACE XNNPACK)
+if(TARGET XNNPACK OR (TARE_LINEAR_ONLY AND TARGET pthreadpool AND TARGET cpuinfo))
+  set(TARE_XNNPACK_FOLDER "")
+  if(NOT TARE_LINEAR_ONLY)
+    target_link_libraries(tare_xnnpack INTERFACE XNNPACK)
+  endif()
   foreach(library pthreadpool cpuinfo)
     if(NOT TARGET ${library})
       message(FATAL_ERROR "Your project has an XNNPACK target, so Tare needs the ${library} target that goes with it.")
@@ -62,6 +70,7 @@ else()
   if(NOT root)
     tare_build_default_xnnpack(root)
   endif()
+  set(TARE_XNNPACK_FOLDER "${root}")
   tare_import(pthreadpool "${root}")
   tare_import(cpuinfo "${root}")
   target_link_libraries(tare_pthreadpool INTERFACE Threads::Threads)
