@@ -7,6 +7,7 @@ option(TARE_LINEAR_ONLY "Leave XNNPACK out, and run only dynamically quantized l
 cmake_dependent_option(TARE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        "TARE_BUILD_TOOLS;NOT TARE_LINEAR_ONLY" OFF)
 option(TARE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(TARE_BUILD_JAVA "Build the Java binding" OFF)
 option(TARE_INSTALL "Add Tare to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_STATIC_COMMAND "Link the tare command statically, for copying to a device" OFF)
 option(TARE_WERROR "Treat warnings as errors" OFF)

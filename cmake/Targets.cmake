@@ -10,7 +10,7 @@ function(tare_configure target)
     target_compile_options(${target} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)
   endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
-                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD_BATCH_SIZE 12)
 endfunction()
 
 # tare_library(NAME SOURCES a.cc ... [LINKS target ...]): an internal static library.
@@ -32,6 +32,7 @@ endfunction()
 function(tare_test name)
   tare_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
+  target_compile_options(${name} PRIVATE -O0)  # optimizing GoogleTest's macros takes far longer than running them
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   add_dependencies(tests ${name})
 endfunction()

@@ -56,7 +56,7 @@ tare_value AddLinear(tare::Builder& builder, const std::string& name, tare_value
 
 tare::Expected<> WriteModel(const std::string& path, Random& random) {
   auto builder = tare::Builder::Create();
-  if (!builder) return std::move(builder);
+  if (!builder) return tare::Expected<>(builder.error().status);
   tare_value rows = builder->Input({.type = TARE_FP32, .dynamic_axes = 1, .shape = tare::Dims({kMaxRows, kWidth})});
   for (size_t block = 0; block < kBlocks; ++block) {
     const std::string name = "block" + std::to_string(block);

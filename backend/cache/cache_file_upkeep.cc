@@ -102,7 +102,7 @@ Status CacheFile::Delete() {
   if (file_system_ == nullptr) return Unsupported("a cache given as a descriptor cannot be deleted");
   const std::lock_guard guard(mutex_);
   if (!file_system_->Identify(path_).ok()) return {};
-  TARE_TRY(Refresh());  // refuses if someone else's file has taken the path
+  TARE_TRY(Reopen());  // refuses if someone else's file has taken the path, or overwritten ours
   // Writers notice by themselves that the file is gone, so a stuck lock need not stop this.
   const AppendLock lock(WaitForLock().ok() ? file_ : nullptr);
   TARE_TRY(file_system_->Remove(path_));

@@ -125,6 +125,8 @@ class Planner {
       facts_[id].step = index;
       if (node.outputs.size() > 1) Expose(id);  // an unused second output needs memory too
     }
+    // XNNPACK does not pass the shape of a second output on to its readers.
+    if (node.outputs.size() > 1) step_is_open_ = false;
   }
 
   const Graph& graph_;

@@ -143,7 +143,8 @@ TEST_F(CacheFaults, AnyOneCallMayFail) {
       const CacheStats stats =
           LaunchWith([&](const FileCall&) { return count++ == nth ? IoError("broken") : Status(); });
       calls = std::max(calls, count);
-      EXPECT_EQ(stats.fallback_reason, stats.heap_bytes == 0 ? "" : "broken");
+      EXPECT_EQ(stats.fallback_reason.ends_with("broken"), stats.heap_bytes != 0) << stats.fallback_reason;
+      EXPECT_EQ(stats.fallback_reason.empty(), stats.heap_bytes == 0);
       ExpectHeals();
     }
   }

@@ -35,6 +35,16 @@ Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std
 Status Inspect(const ModelFlags& model, const LoadFlags& load);
 Status Test(const std::vector<std::string>& paths, const LoadFlags& load);
 
+struct BenchFlags {
+  std::vector<std::string> inputs;  // .npy files
+  std::vector<std::string> shapes;  // such as "4x2048", for made-up inputs
+  std::string cache_folder;         // empty: the system's temporary folder
+  size_t launches = 5;
+  size_t runs = 50;
+};
+// Uses the engine, the threads, `no_verify` and `json` of the load flags.
+Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags);
+
 enum class CacheAction { kInfo, kVerify, kPrune, kClear };
 // Uses the path, the cap and `json` of the flags.
 Status TendCache(CacheAction action, const LoadFlags& flags);

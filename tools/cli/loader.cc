@@ -36,10 +36,6 @@ Result<std::string> DefaultCachePath() {
   return IoError("there is no default cache, since HOME is not set");
 }
 
-ThreadPool MakeThreadPool(const LoadFlags& flags) {
-  return tare::MakeThreadPool(flags.threads != 0 ? flags.threads : DefaultThreadCount());
-}
-
 Result<Loader> Loader::Open(const ModelFlags& model, const LoadFlags& flags) {
   const Stopwatch stopwatch;
   Loader loader;
@@ -49,7 +45,7 @@ Result<Loader> Loader::Open(const ModelFlags& model, const LoadFlags& flags) {
   } else {
     loader.stats_.fallback_reason = cache.status().message();
   }
-  loader.pool_ = MakeThreadPool(flags);
+  TARE_ASSIGN(loader.pool_, StartThreads(flags.threads));
   loader.engine_ = flags.engine.value_or(EngineChoice::kAuto);
   loader.load_ms_ = stopwatch.ms();
   return loader;

@@ -12,8 +12,6 @@ namespace tare::tools {
 // The file in the user's cache folder, or TARE_CACHE if that is set.
 Result<std::string> DefaultCachePath();
 
-ThreadPool MakeThreadPool(const LoadFlags& flags);
-
 // A model file with the cache and threads that the flags ask for.
 class Loader {
  public:

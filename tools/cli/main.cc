@@ -16,9 +16,7 @@ void AddSizeFlag(CLI::App& command, const std::string& name, LoadFlags& flags, c
       ->type_name("SIZE");
 }
 
-void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
-  auto* cache = command.add_option("--cache", flags.cache_path, "The weight cache file")->type_name("PATH");
-  command.add_flag("--no-cache", flags.no_cache, "Pack into memory")->excludes(cache);
+void AddEngineFlags(CLI::App& command, LoadFlags& flags) {
   command
       .add_option_function<std::string>(
           "--engine", [&flags](const std::string& name) { flags.engine = ParseEngineChoice(name); },
@@ -28,13 +26,32 @@ void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
   command.add_flag("--json", flags.json, "Print one JSON object");
 }
 
-void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
+  auto* cache = command.add_option("--cache", flags.cache_path, "The weight cache file")->type_name("PATH");
+  command.add_flag("--no-cache", flags.no_cache, "Pack into memory")->excludes(cache);
+  AddEngineFlags(command, flags);
+}
+
+void AddFileFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
   command.add_option("model", model.path, "A .pte or .tare file")->required();
   command.add_option("--data", model.data, "A .ptd file with the model's weights")->allow_extra_args(false);
   command.add_option("--method", model.method, "The method, if the model has several");
+  command.add_flag("--no-verify", flags.no_verify, "Skip the checksums of cached weights");
+}
+
+void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+  AddFileFlags(command, model, flags);
   AddLoadFlags(command, flags);
   AddSizeFlag(command, "--cache-max-size", flags, "Evict to keep the cache below this, such as 500M");
-  command.add_flag("--no-verify", flags.no_verify, "Skip the checksums of cached weights");
+}
+
+void AddBenchFlags(CLI::App& command, BenchFlags& flags) {
+  auto* input = command.add_option("--input", flags.inputs, "A .npy file for each input, in order");
+  command.add_option("--shape", flags.shapes, "Or a shape for each, such as 4x2048. Default: the largest")
+      ->excludes(input);
+  command.add_option("--cache-dir", flags.cache_folder, "Where to make a cache, for the time of the benchmark");
+  command.add_option("--launches", flags.launches, "Launches of each kind")->check(CLI::Range(1, 1000));
+  command.add_option("--runs", flags.runs, "Runs to take percentiles of")->check(CLI::Range(1, 1000000));
 }
 
 int Main(int argc, char** argv) {
@@ -61,6 +78,13 @@ int Main(int argc, char** argv) {
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
   AddLoadFlags(test, load);
   test.callback([&] { status = Test(paths, load); });
+
+  BenchFlags bench_flags;
+  CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine");
+  AddFileFlags(bench, model, load);
+  AddEngineFlags(bench, load);
+  AddBenchFlags(bench, bench_flags);
+  bench.callback([&] { status = Bench(model, load, bench_flags); });
 
   CLI::App& cache = *app.add_subcommand("cache", "Look after a cache file")->require_subcommand(1);
   const auto add_action = [&](const char* name, const char* help, CacheAction action) -> CLI::App& {

@@ -1,3 +1,4 @@
+#include "runtime/threads.h"
 #include "tools/cases/harness.h"
 #include "tools/cli/loader.h"
 #include "tools/cli/report.h"
@@ -15,7 +16,7 @@ Status Test(const std::vector<std::string>& paths, const LoadFlags& load) {
   if (load.engine) options.engines = {*load.engine};
 
   const Stopwatch stopwatch;
-  const ThreadPool pool = MakeThreadPool(load);
+  TARE_ASSIGN(const ThreadPool pool, StartThreads(load.threads));
   const Tally tally = RunCases(folders, StandaloneHost(pool.get()), options, [&](const std::string& failure) {
     if (!load.json) PrintLine("FAIL ", failure);
   });

@@ -9,4 +9,5 @@ target_link_libraries(tare_executorch_runner INTERFACE -Wl,--no-as-needed
 target_link_options(tare_executorch_runner INTERFACE -Wl,--exclude-libs,ALL -Wl,--gc-sections)
 
 tare_program(tare-executorch SOURCES main.cc LINKS tare_executorch_runner)
+target_compile_options(tare-executorch PRIVATE -O1)
 add_dependencies(tare-executorch tare_executorch)

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "backend/base/status.h"
 
@@ -25,6 +26,12 @@ struct MemoryUse {
 
   static MemoryUse Now();
 };
+
+// The number that `share` of the numbers do not exceed. There must be at least one.
+double Percentile(std::vector<double> numbers, double share);
+
+// "AMD Ryzen 9 5950X", or the kinds of core where the system names no chip.
+std::string CpuName();
 
 // Drops a file from the page cache, so that it is next read from storage. Pages that are mapped stay.
 Status EvictFromPageCache(const std::string& path);

@@ -1,0 +1,34 @@
+// Runs a model with one fp32 input and one fp32 output, as run_model.c does.
+//
+//   java -cp build/lib/tare.jar -Djava.library.path=build/lib examples/RunModel.java MODEL CACHE
+
+import java.nio.ByteBuffer;
+import java.util.Locale;
+import tare.Context;
+import tare.Model;
+import tare.Port;
+import tare.Session;
+
+public class RunModel {
+  public static void main(String[] arguments) {
+    try (Context context = new Context(arguments[1]);
+        Model model = new Model(arguments[0]);
+        Session session = new Session(context, model)) {
+      System.out.printf("%d hits, %d misses%n", session.stats().hits, session.stats().misses);
+
+      // Each axis that may vary is given an extent of 1.
+      Port port = session.inputs().get(0);
+      long[] shape = port.maxShape;
+      for (int axis = 0; axis < shape.length; ++axis) {
+        if ((port.dynamicAxes >> axis & 1) != 0) shape[axis] = 1;
+      }
+      session.resize(shape);
+
+      ByteBuffer x = session.inputs().get(0).allocate();
+      ByteBuffer y = session.outputs().get(0).allocate();
+      for (int at = 0; at < x.capacity(); at += Float.BYTES) x.putFloat(at, 1);
+      session.run(x, y);
+      System.out.printf(Locale.ROOT, "y[0] = %.4f%n", y.getFloat(0));
+    }
+  }
+}

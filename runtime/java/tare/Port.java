@@ -1,0 +1,52 @@
+package tare;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+
+/** An input or an output, as it was when the session was asked. */
+public final class Port {
+  /** In the order of {@code tare_type}. */
+  public enum Type {
+    FP32,
+    FP16,
+    BF16,
+    INT32,
+    INT64,
+    QINT8,
+    QUINT8,
+    QINT32
+  }
+
+  public final Type type;
+  public final long bytes;
+  public final float scale;
+  public final int zeroPoint;
+
+  /** Bit i: axis i of an input may be shorter than in {@link #maxShape}. */
+  public final int dynamicAxes;
+
+  public final long[] shape;
+  public final long[] maxShape;
+
+  /** The axes as they lie in the buffer: 0, 1, 2, ... unless the model is channels-last. */
+  public final long[] dimOrder;
+
+  /** Five numbers, then three lists of equal length. */
+  Port(long[] fields) {
+    type = Type.values()[(int) fields[0]];
+    bytes = fields[1];
+    scale = Float.intBitsToFloat((int) fields[2]);
+    zeroPoint = (int) fields[3];
+    dynamicAxes = (int) fields[4];
+    int rank = (fields.length - 5) / 3;
+    shape = Arrays.copyOfRange(fields, 5, 5 + rank);
+    maxShape = Arrays.copyOfRange(fields, 5 + rank, 5 + 2 * rank);
+    dimOrder = Arrays.copyOfRange(fields, 5 + 2 * rank, fields.length);
+  }
+
+  /** A direct buffer of this size, in the machine's byte order. */
+  public ByteBuffer allocate() {
+    return ByteBuffer.allocateDirect(Math.toIntExact(bytes)).order(ByteOrder.nativeOrder());
+  }
+}
