@@ -5,8 +5,8 @@
 namespace tare {
 namespace {
 
-namespace wire = schema::payload;
-using Kind = wire::Operation;
+namespace xn = schema::payload;
+using Kind = xn::Operation;
 
 constexpr uint32_t kAbsent = 0xffffffff;
 constexpr uint32_t kTransposeWeights = 0x01;
@@ -31,69 +31,69 @@ Window WindowIn(const Table& t) {
           t.dilation_x(), t.pad_top(), t.pad_right(), t.pad_bottom(), t.pad_left()};
 }
 
-Result<Node> Read(Op op, const wire::Unary& t) {
+Result<Node> Read(Op op, const xn::Unary& t) {
   if (op != Op::kGlobalAveragePool) return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}});
   return WithFlags(t.flags(), kKeepDims, {op, {t.input()}, {t.output()}, Reduction{t.flags() != 0}});
 }
 
-Result<Node> Read(Op op, const wire::UnaryWithSlope& t) {
+Result<Node> Read(Op op, const xn::UnaryWithSlope& t) {
   return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}, Slope{t.slope()}});
 }
 
-Result<Node> Read(Op op, const wire::Binary& t) {
+Result<Node> Read(Op op, const xn::Binary& t) {
   if (op != Op::kBatchMatmul) return WithFlags(t.flags(), 0, {op, {t.left(), t.right()}, {t.output()}});
   return WithFlags(t.flags(), kTransposeWeights, {op, {t.left(), t.right()}, {t.output()}, Product{t.flags() != 0}});
 }
 
-Result<Node> Read(Op op, const wire::Linear& t) {
+Result<Node> Read(Op op, const xn::Linear& t) {
   return WithFlags(t.flags(), kTransposeWeights, {op, WeightedInputs(t), {t.output()}, Product{t.flags() != 0}});
 }
 
-Result<Node> Read(Op op, const wire::Convolution& t) {
+Result<Node> Read(Op op, const xn::Convolution& t) {
   const Convolution convolution{WindowIn(t), t.groups(), t.extra_rows(), t.extra_columns()};
   return WithFlags(t.flags(), 0, {op, WeightedInputs(t), {t.output()}, convolution});
 }
 
-Result<Node> Read(Op op, const wire::Pool& t) {
+Result<Node> Read(Op op, const xn::Pool& t) {
   Window window = WindowIn(t);
   if (op == Op::kAveragePool) window.dilation_y = window.dilation_x = 1;  // written as 0
   return WithFlags(t.flags(), kKeepDims, {op, {t.input()}, {t.output()}, Pooling{window}});
 }
 
-Result<Node> Read(Op op, const wire::ArgMaxPool& t) {
+Result<Node> Read(Op op, const xn::ArgMaxPool& t) {
   const Window window{t.height(), t.width(),   t.height(),    t.width(),      1,
                       1,          t.pad_top(), t.pad_right(), t.pad_bottom(), t.pad_left()};
   return WithFlags(t.flags(), kKeepDims, {op, {t.input()}, {t.output(), t.indices()}, Pooling{window}});
 }
 
-Result<Node> Read(Op op, const wire::Resize& t) {
+Result<Node> Read(Op op, const xn::Resize& t) {
   return WithFlags(t.flags(), kAlignCorners,
                    {op, {t.input()}, {t.output()}, Resizing{t.height(), t.width(), t.flags() != 0}});
 }
 
-Result<Node> Read(Op op, const wire::Transpose& t) {
+Result<Node> Read(Op op, const xn::Transpose& t) {
   TARE_ASSIGN(const Shape order, ShapeIn(t.order()));
   return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}, Permutation{order.rank() == 0 ? Shape{0} : order}});
 }
 
-Result<Node> Read(Op op, const wire::Reshape& t) {
+Result<Node> Read(Op op, const xn::Reshape& t) {
   TARE_ASSIGN(const Shape shape, ShapeIn(t.shape()));
   return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}, NewShape{shape.rank() == 0 ? Shape{1} : shape}});
 }
 
-Result<Node> Read(Op op, const wire::Slice& t) {
+Result<Node> Read(Op op, const xn::Slice& t) {
   TARE_ASSIGN(const Shape offsets, ShapeIn(t.offsets()));
   TARE_ASSIGN(const Shape sizes, ShapeIn(t.sizes()));
   return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}, Region{offsets, sizes}});
 }
 
-Result<Node> Read(Op op, const wire::Pad& t) {
+Result<Node> Read(Op op, const xn::Pad& t) {
   TARE_ASSIGN(const Shape before, ShapeIn(t.before()));
   TARE_ASSIGN(const Shape after, ShapeIn(t.after()));
   return WithFlags(t.flags(), 0, {op, {t.input()}, {t.output()}, Padding{before, after, t.fill()}});
 }
 
-Result<Node> Read(Op op, const wire::Attention& t) {
+Result<Node> Read(Op op, const xn::Attention& t) {
   return WithFlags(t.flags(), 0, {op, {t.query(), t.key(), t.value(), t.scale(), t.mask()}, {t.output()}});
 }
 
@@ -104,7 +104,7 @@ Result<Node> ReadAs(Op op, const void* table) {
 
 template <size_t count>
 Result<Node> ReadConcat(Op op, const void* table) {
-  const auto& t = *static_cast<const wire::Concat*>(table);
+  const auto& t = *static_cast<const xn::Concat*>(table);
   std::vector<ValueId> inputs = {t.first(), t.second(), t.third(), t.fourth(), t.fifth()};
   inputs.resize(count);
   return WithFlags(t.flags(), 0, {op, std::move(inputs), {t.output()}, Axis{t.axis()}});
@@ -113,64 +113,64 @@ Result<Node> ReadConcat(Op op, const void* table) {
 struct Translation {
   Kind kind;
   Op op;
-  Result<Node> (*read)(Op, const void* table) = ReadAs<wire::Unary>;
+  Result<Node> (*read)(Op, const void* table) = ReadAs<xn::Unary>;
 };
 
 constexpr Translation kTranslations[] = {
     {Kind::Abs, Op::kAbs},
-    {Kind::Add, Op::kAdd, ReadAs<wire::Binary>},
+    {Kind::Add, Op::kAdd, ReadAs<xn::Binary>},
     {Kind::ApproxGelu, Op::kApproxGelu},
-    {Kind::ArgMaxPool, Op::kArgMaxPool, ReadAs<wire::ArgMaxPool>},
-    {Kind::Attention, Op::kAttention, ReadAs<wire::Attention>},
-    {Kind::AveragePool, Op::kAveragePool, ReadAs<wire::Pool>},
-    {Kind::BatchMatmul, Op::kBatchMatmul, ReadAs<wire::Binary>},
+    {Kind::ArgMaxPool, Op::kArgMaxPool, ReadAs<xn::ArgMaxPool>},
+    {Kind::Attention, Op::kAttention, ReadAs<xn::Attention>},
+    {Kind::AveragePool, Op::kAveragePool, ReadAs<xn::Pool>},
+    {Kind::BatchMatmul, Op::kBatchMatmul, ReadAs<xn::Binary>},
     {Kind::Ceil, Op::kCeil},
     {Kind::Clamp, Op::kClamp},
     {Kind::Concat2, Op::kConcat, ReadConcat<2>},
     {Kind::Concat3, Op::kConcat, ReadConcat<3>},
     {Kind::Concat4, Op::kConcat, ReadConcat<4>},
     {Kind::Concat5, Op::kConcat, ReadConcat<5>},
-    {Kind::Conv, Op::kConv, ReadAs<wire::Convolution>},
+    {Kind::Conv, Op::kConv, ReadAs<xn::Convolution>},
     {Kind::Convert, Op::kConvert},
     {Kind::Copy, Op::kCopy},
     {Kind::Cos, Op::kCos},
-    {Kind::DepthwiseConv, Op::kDepthwiseConv, ReadAs<wire::Convolution>},
-    {Kind::Divide, Op::kDivide, ReadAs<wire::Binary>},
-    {Kind::Elu, Op::kElu, ReadAs<wire::UnaryWithSlope>},
+    {Kind::DepthwiseConv, Op::kDepthwiseConv, ReadAs<xn::Convolution>},
+    {Kind::Divide, Op::kDivide, ReadAs<xn::Binary>},
+    {Kind::Elu, Op::kElu, ReadAs<xn::UnaryWithSlope>},
     {Kind::Exp, Op::kExp},
     {Kind::Floor, Op::kFloor},
     {Kind::Gelu, Op::kGelu},
     {Kind::GlobalAveragePool, Op::kGlobalAveragePool},
     {Kind::HardSwish, Op::kHardSwish},
-    {Kind::LeakyRelu, Op::kLeakyRelu, ReadAs<wire::UnaryWithSlope>},
-    {Kind::Linear, Op::kLinear, ReadAs<wire::Linear>},
+    {Kind::LeakyRelu, Op::kLeakyRelu, ReadAs<xn::UnaryWithSlope>},
+    {Kind::Linear, Op::kLinear, ReadAs<xn::Linear>},
     {Kind::Log, Op::kLog},
-    {Kind::MaxPool, Op::kMaxPool, ReadAs<wire::Pool>},
-    {Kind::Maximum, Op::kMaximum, ReadAs<wire::Binary>},
-    {Kind::Minimum, Op::kMinimum, ReadAs<wire::Binary>},
-    {Kind::Multiply, Op::kMultiply, ReadAs<wire::Binary>},
+    {Kind::MaxPool, Op::kMaxPool, ReadAs<xn::Pool>},
+    {Kind::Maximum, Op::kMaximum, ReadAs<xn::Binary>},
+    {Kind::Minimum, Op::kMinimum, ReadAs<xn::Binary>},
+    {Kind::Multiply, Op::kMultiply, ReadAs<xn::Binary>},
     {Kind::Negate, Op::kNegate},
-    {Kind::Pad, Op::kPad, ReadAs<wire::Pad>},
-    {Kind::Prelu, Op::kPrelu, ReadAs<wire::Binary>},
-    {Kind::Reshape, Op::kReshape, ReadAs<wire::Reshape>},
-    {Kind::Resize, Op::kResizeBilinear, ReadAs<wire::Resize>},
+    {Kind::Pad, Op::kPad, ReadAs<xn::Pad>},
+    {Kind::Prelu, Op::kPrelu, ReadAs<xn::Binary>},
+    {Kind::Reshape, Op::kReshape, ReadAs<xn::Reshape>},
+    {Kind::Resize, Op::kResizeBilinear, ReadAs<xn::Resize>},
     {Kind::Rsqrt, Op::kRsqrt},
     {Kind::Sigmoid, Op::kSigmoid},
     {Kind::Sin, Op::kSin},
-    {Kind::Slice, Op::kSlice, ReadAs<wire::Slice>},
+    {Kind::Slice, Op::kSlice, ReadAs<xn::Slice>},
     {Kind::Softmax, Op::kSoftmax},
     {Kind::Sqrt, Op::kSqrt},
     {Kind::Square, Op::kSquare},
-    {Kind::Subtract, Op::kSubtract, ReadAs<wire::Binary>},
+    {Kind::Subtract, Op::kSubtract, ReadAs<xn::Binary>},
     {Kind::Tanh, Op::kTanh},
-    {Kind::Transpose, Op::kTranspose, ReadAs<wire::Transpose>},
-    {Kind::TransposedConv, Op::kTransposedConv, ReadAs<wire::Convolution>},
+    {Kind::Transpose, Op::kTranspose, ReadAs<xn::Transpose>},
+    {Kind::TransposedConv, Op::kTransposedConv, ReadAs<xn::Convolution>},
 };
 static_assert(std::size(kTranslations) == static_cast<size_t>(Kind::MAX), "every kind has a row");
 
 }  // namespace
 
-Result<Node> ReadPayloadNode(const wire::Node& stored) {
+Result<Node> ReadPayloadNode(const xn::Node& stored) {
   const auto* translation = std::ranges::find(kTranslations, stored.operation_type(), &Translation::kind);
   if (translation == std::end(kTranslations)) {
     return Unsupported("kind ", static_cast<int>(stored.operation_type()), " is newer than ExecuTorch 1.6.0");

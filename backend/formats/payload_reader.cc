@@ -11,7 +11,7 @@
 namespace tare {
 namespace {
 
-namespace wire = schema::payload;
+namespace xn = schema::payload;
 
 // Header: "XH00" at 4; u32 graph offset at 10, u32 graph size at 14, u32 constants offset at 18, u64 size at 22.
 // A legacy payload has none, and is a bare FlatBuffer.
@@ -19,16 +19,16 @@ constexpr size_t kHeaderSize = 30;
 constexpr uint32_t kIsInput = 1;
 constexpr uint32_t kIsOutput = 2;
 
-constexpr std::pair<wire::Type, DataType> kTypes[] = {
-    {wire::Type::Fp32, DataType::kFp32},       {wire::Type::Fp16, DataType::kFp16},
-    {wire::Type::Bf16, DataType::kBf16},       {wire::Type::Int32, DataType::kInt32},
-    {wire::Type::Qint8, DataType::kQint8},     {wire::Type::Quint8, DataType::kQuint8},
-    {wire::Type::Qint32, DataType::kQint32},   {wire::Type::Qcint8, DataType::kQcint8},
-    {wire::Type::Qcint32, DataType::kQcint32}, {wire::Type::Qcint4, DataType::kQcint4},
-    {wire::Type::Qbint4, DataType::kQbint4},   {wire::Type::Qdint8, DataType::kQdint8},
+constexpr std::pair<xn::Type, DataType> kTypes[] = {
+    {xn::Type::Fp32, DataType::kFp32},       {xn::Type::Fp16, DataType::kFp16},
+    {xn::Type::Bf16, DataType::kBf16},       {xn::Type::Int32, DataType::kInt32},
+    {xn::Type::Qint8, DataType::kQint8},     {xn::Type::Quint8, DataType::kQuint8},
+    {xn::Type::Qint32, DataType::kQint32},   {xn::Type::Qcint8, DataType::kQcint8},
+    {xn::Type::Qcint32, DataType::kQcint32}, {xn::Type::Qcint4, DataType::kQcint4},
+    {xn::Type::Qbint4, DataType::kQbint4},   {xn::Type::Qdint8, DataType::kQdint8},
 };
 
-Result<DataType> TypeOf(wire::Type type) {
+Result<DataType> TypeOf(xn::Type type) {
   for (const auto& [stored, ours] : kTypes) {
     if (stored == type) return ours;
   }
@@ -42,7 +42,7 @@ class PayloadReader {
 
   Result<Payload> Read() && {
     TARE_TRY(ReadHeader());
-    TARE_ASSIGN(root_, VerifyFlatBuffer<wire::Graph>(graph_bytes_, "the payload's graph"));
+    TARE_ASSIGN(root_, VerifyFlatBuffer<xn::Graph>(graph_bytes_, "the payload's graph"));
     const auto& values = OrEmpty(root_->values());
     const auto& nodes = OrEmpty(root_->nodes());
     TARE_TRY(CheckGraphSize(nodes.size(), values.size()));
@@ -109,7 +109,7 @@ class PayloadReader {
     return graph().AddConstant(Constant::CopyOf(InlineScalesName(), std::as_bytes(std::span(converted))));
   }
 
-  Status ReadQuantization(const wire::QuantizedTensor& tensor, Value& value) {
+  Status ReadQuantization(const xn::QuantizedTensor& tensor, Value& value) {
     Quantization& result = value.quantization;
     if (IsFourBit(value.type)) result.zero_point = 8;
     if (const auto* whole = tensor.quantization_as_PerTensor(); whole != nullptr && HasTensorScale(value.type)) {
@@ -133,9 +133,9 @@ class PayloadReader {
     return {};
   }
 
-  Status ReadValue(const wire::Value& stored) {
-    const wire::QuantizedTensor* quantized = stored.tensor_as_QuantizedTensor();
-    const wire::Tensor* tensor = quantized != nullptr ? quantized->tensor() : stored.tensor_as_Tensor();
+  Status ReadValue(const xn::Value& stored) {
+    const xn::QuantizedTensor* quantized = stored.tensor_as_QuantizedTensor();
+    const xn::Tensor* tensor = quantized != nullptr ? quantized->tensor() : stored.tensor_as_Tensor();
     if (tensor == nullptr) return BadModel("is no tensor");
     Value value;
     TARE_ASSIGN(value.type, TypeOf(tensor->type()));
@@ -153,8 +153,8 @@ class PayloadReader {
     ValueId id = graph().AddValue(value);
     if ((tensor->direction() & kIsInput) != 0) inputs_.emplace(tensor->argument(), id);
     if ((tensor->direction() & kIsOutput) != 0) outputs_.emplace(tensor->argument(), id);
-    if (tensor->quantize_to() != wire::Type::None) {
-      if (tensor->quantize_to() != wire::Type::Qint8) return Unsupported("inputs can be quantized to qint8 only");
+    if (tensor->quantize_to() != xn::Type::None) {
+      if (tensor->quantize_to() != xn::Type::Qint8) return Unsupported("inputs can be quantized to qint8 only");
       const ValueId rows = graph().AddValue({DataType::kQdint8, value.shape});
       graph().nodes.push_back({.op = Op::kConvert, .inputs = {id}, .outputs = {rows}});
       id = rows;
@@ -162,7 +162,7 @@ class PayloadReader {
     return ids_.emplace(tensor->id(), id).second ? Status() : BadModel("id ", tensor->id(), " is used twice");
   }
 
-  Status ReadNode(const wire::Node& stored, uint32_t number) {
+  Status ReadNode(const xn::Node& stored, uint32_t number) {
     TARE_ASSIGN(Node node, ReadPayloadNode(stored));
     node.number = number;
     for (std::vector<ValueId>* operands : {&node.inputs, &node.outputs}) {
@@ -184,7 +184,7 @@ class PayloadReader {
   ModelBytes graph_bytes_;
   ModelBytes constant_area_;
   const FindNamedData& find_named_;
-  const wire::Graph* root_ = nullptr;
+  const xn::Graph* root_ = nullptr;
 
   Payload payload_;
   std::unordered_map<uint32_t, ValueId> ids_;  // by the payload's id

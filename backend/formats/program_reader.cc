@@ -11,23 +11,23 @@
 namespace tare {
 namespace {
 
-namespace wire = schema::pte;
+namespace pte = schema::pte;
 
-Result<DataType> TypeOf(wire::Scalar scalar) {
+Result<DataType> TypeOf(pte::Scalar scalar) {
   switch (scalar) {
-    case wire::Scalar::Fp32:
+    case pte::Scalar::Fp32:
       return DataType::kFp32;
-    case wire::Scalar::Fp16:
+    case pte::Scalar::Fp16:
       return DataType::kFp16;
-    case wire::Scalar::Bf16:
+    case pte::Scalar::Bf16:
       return DataType::kBf16;
-    case wire::Scalar::Int8:
+    case pte::Scalar::Int8:
       return DataType::kQint8;
-    case wire::Scalar::Uint8:
+    case pte::Scalar::Uint8:
       return DataType::kQuint8;
-    case wire::Scalar::Int32:
+    case pte::Scalar::Int32:
       return DataType::kInt32;
-    case wire::Scalar::Int64:
+    case pte::Scalar::Int64:
       return DataType::kInt64;
   }
   return Unsupported("scalar type ", static_cast<int>(scalar), " is not supported");
@@ -35,7 +35,7 @@ Result<DataType> TypeOf(wire::Scalar scalar) {
 
 // A tensor of the program: its type, its shape in memory order, and how a caller sees it.
 struct Argument {
-  const wire::Tensor* tensor;
+  const pte::Tensor* tensor;
   Value value;
   Port port;
 };
@@ -43,10 +43,10 @@ struct Argument {
 // Joins the payloads of one method into one graph.
 class MethodReader {
  public:
-  MethodReader(const Program& program, const wire::Method& method) : program_(program), method_(method) {}
+  MethodReader(const Program& program, const pte::Method& method) : program_(program), method_(method) {}
 
   Result<Graph> Read() && {
-    TARE_ASSIGN(const std::vector<const wire::Call*> calls, DelegateCalls());
+    TARE_ASSIGN(const std::vector<const pte::Call*> calls, DelegateCalls());
     for (int32_t index : OrEmpty(method_.inputs())) {
       TARE_ASSIGN(Argument input, ArgumentAt(index).In("input ", graph_.inputs.size()));
       input.port.value = ids_[index] = graph_.AddValue(input.value);
@@ -63,20 +63,20 @@ class MethodReader {
   }
 
  private:
-  Result<std::vector<const wire::Call*>> DelegateCalls() const {
-    std::vector<const wire::Call*> calls;
+  Result<std::vector<const pte::Call*>> DelegateCalls() const {
+    std::vector<const pte::Call*> calls;
     std::set<std::string> foreign;
     for (const auto* chain : OrEmpty(method_.chains())) {
       for (const auto* instruction : OrEmpty(chain->instructions())) {
-        if (const wire::Call* call = instruction->instruction_as_Delegate()) {
+        if (const pte::Call* call = instruction->instruction_as_Delegate()) {
           TARE_ASSIGN(const auto* delegate, TableAt(method_.delegates(), call->target(), "delegate"));
           if (TextOf(delegate->backend()) != "XnnpackBackend") foreign.emplace(TextOf(delegate->backend()));
           calls.push_back(call);
-        } else if (const wire::Call* kernel = instruction->instruction_as_Kernel()) {
+        } else if (const pte::Call* kernel = instruction->instruction_as_Kernel()) {
           TARE_ASSIGN(const auto* op, TableAt(method_.operators(), kernel->target(), "operator"));
           const std::string_view overload = TextOf(op->overload());
           foreign.insert(Concat(TextOf(op->name()), overload.empty() ? "" : ".", overload));
-        } else if (instruction->instruction_type() != wire::AnyInstruction::Free) {
+        } else if (instruction->instruction_type() != pte::AnyInstruction::Free) {
           foreign.insert("control flow");
         }
       }
@@ -102,7 +102,7 @@ class MethodReader {
     argument.port.scalar = logical.rank() == 0;
     argument.value.shape = argument.port.scalar ? Shape{1} : Permute(logical, order);
     if (!std::ranges::is_sorted(order)) argument.port.dim_order = order;
-    if (argument.tensor->dynamism() != wire::Dynamism::Static) argument.port.dynamic_axes = Port::kAllAxes;
+    if (argument.tensor->dynamism() != pte::Dynamism::Static) argument.port.dynamic_axes = Port::kAllAxes;
     return argument;
   }
 
@@ -140,7 +140,7 @@ class MethodReader {
     return graph_.AddValue(argument.value);
   }
 
-  Status Append(const wire::Call& call) {
+  Status Append(const pte::Call& call) {
     TARE_ASSIGN(const ModelBytes bytes, program_.PayloadOf(*method_.delegates()->Get(call.target())));
     TARE_ASSIGN(Payload payload,
                 ReadPayload(bytes, [&](std::string_view name, uint64_t) { return program_.named().Find(name); }));
@@ -176,7 +176,7 @@ class MethodReader {
   }
 
   const Program& program_;
-  const wire::Method& method_;
+  const pte::Method& method_;
   Graph graph_;
   std::unordered_map<int32_t, ValueId> ids_;  // by the program's value index
   std::set<ValueId> untyped_inputs_;

@@ -5,7 +5,7 @@
 namespace tare::test {
 namespace {
 
-namespace wire = schema::payload;
+namespace xn = schema::payload;
 using flatbuffers::Offset;
 
 std::string Text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
@@ -27,23 +27,23 @@ class Writer {
     const auto k = static_cast<uint32_t>(layer.k);
     // Ids are not positions.
     enum : uint32_t { kInput = 70, kRows = 60, kWeights = 50, kBias = 40, kOutput = 30 };
-    AddPlain(Tensor(wire::Type::Fp32, {rows, k}, 0, 0, 1, kInput,
-                    style_.quantize_by_flag ? wire::Type::Qint8 : wire::Type::None));
-    AddPlain(Tensor(wire::Type::Fp32, {rows, n}, 0, 1, 2, kOutput));
-    AddPlain(Tensor(wire::Type::Fp32, {n}, AddConstant(std::as_bytes(std::span(layer.bias)), ""), 0, 0, kBias));
-    AddWeights(layer, Tensor(layer.type == DataType::kQbint4 ? wire::Type::Qbint4 : wire::Type::Qcint8, {n, k},
+    AddPlain(
+        Tensor(xn::Type::Fp32, {rows, k}, 0, 0, 1, kInput, style_.quantize_by_flag ? xn::Type::Qint8 : xn::Type::None));
+    AddPlain(Tensor(xn::Type::Fp32, {rows, n}, 0, 1, 2, kOutput));
+    AddPlain(Tensor(xn::Type::Fp32, {n}, AddConstant(std::as_bytes(std::span(layer.bias)), ""), 0, 0, kBias));
+    AddWeights(layer, Tensor(layer.type == DataType::kQbint4 ? xn::Type::Qbint4 : xn::Type::Qcint8, {n, k},
                              AddConstant(layer.weights, ""), 0, 0, kWeights));
-    std::vector<Offset<wire::Node>> nodes;
+    std::vector<Offset<xn::Node>> nodes;
     if (!style_.quantize_by_flag) {
-      AddQuantized(Tensor(wire::Type::Qdint8, {rows, k}, 0, 0, 0, kRows), wire::CreatePerRow(b_, 1));
-      nodes.push_back(wire::CreateNode(b_, wire::Operation::Convert, wire::CreateUnary(b_, kInput, kRows).Union()));
+      AddQuantized(Tensor(xn::Type::Qdint8, {rows, k}, 0, 0, 0, kRows), xn::CreatePerRow(b_, 1));
+      nodes.push_back(xn::CreateNode(b_, xn::Operation::Convert, xn::CreateUnary(b_, kInput, kRows).Union()));
     }
     const auto linear =
-        wire::CreateLinear(b_, style_.quantize_by_flag ? kInput : kRows, kWeights, kBias, kOutput, style_.linear_flags);
-    nodes.push_back(wire::CreateNode(b_, wire::Operation::Linear, linear.Union()));
+        xn::CreateLinear(b_, style_.quantize_by_flag ? kInput : kRows, kWeights, kBias, kOutput, style_.linear_flags);
+    nodes.push_back(xn::CreateNode(b_, xn::Operation::Linear, linear.Union()));
 
     const bool legacy = style_.constants == PayloadStyle::kEmbedded;
-    b_.Finish(wire::CreateGraphDirect(b_, &nodes, &values_, &embedded_, &locations_), legacy ? "XN00" : "XN01");
+    b_.Finish(xn::CreateGraphDirect(b_, &nodes, &values_, &embedded_, &locations_), legacy ? "XN00" : "XN01");
     result_.bytes = Text(std::as_bytes(std::span(b_.GetBufferPointer(), b_.GetSize())));
     if (!legacy) AddHeader();
     return std::move(result_);
@@ -52,44 +52,43 @@ class Writer {
  private:
   uint32_t AddConstant(Bytes bytes, const std::string& prefix) {
     if (style_.constants == PayloadStyle::kEmbedded) {
-      embedded_.push_back(wire::CreateEmbeddedConstant(
+      embedded_.push_back(xn::CreateEmbeddedConstant(
           b_, b_.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size())));
     } else if (style_.constants == PayloadStyle::kNamed && !bytes.empty()) {
       result_.named.emplace_back(prefix + Sha256Name(bytes), Text(bytes));
       locations_.push_back(
-          wire::CreateConstantLocationDirect(b_, ~uint64_t{0}, bytes.size(), result_.named.back().first.c_str()));
+          xn::CreateConstantLocationDirect(b_, ~uint64_t{0}, bytes.size(), result_.named.back().first.c_str()));
     } else {
-      locations_.push_back(wire::CreateConstantLocation(b_, area_.size(), bytes.size()));
+      locations_.push_back(xn::CreateConstantLocation(b_, area_.size(), bytes.size()));
       area_ += Text(bytes);
     }
     return embedded_.size() + locations_.size() - 1;
   }
 
-  Offset<wire::Tensor> Tensor(wire::Type type, const std::vector<uint32_t>& shape, uint32_t constant, uint32_t argument,
-                              uint32_t direction, uint32_t id, wire::Type quantize_to = wire::Type::None) {
-    return wire::CreateTensorDirect(b_, type, &shape, constant, argument, direction, id, quantize_to);
+  Offset<xn::Tensor> Tensor(xn::Type type, const std::vector<uint32_t>& shape, uint32_t constant, uint32_t argument,
+                            uint32_t direction, uint32_t id, xn::Type quantize_to = xn::Type::None) {
+    return xn::CreateTensorDirect(b_, type, &shape, constant, argument, direction, id, quantize_to);
   }
 
-  void AddPlain(Offset<wire::Tensor> tensor) {
-    values_.push_back(wire::CreateValue(b_, wire::AnyTensor::Tensor, tensor.Union()));
+  void AddPlain(Offset<xn::Tensor> tensor) {
+    values_.push_back(xn::CreateValue(b_, xn::AnyTensor::Tensor, tensor.Union()));
   }
 
   template <typename Table>
-  void AddQuantized(Offset<wire::Tensor> tensor, Offset<Table> table) {
-    const auto both =
-        wire::CreateQuantizedTensor(b_, tensor, wire::QuantizationTraits<Table>::enum_value, table.Union());
-    values_.push_back(wire::CreateValue(b_, wire::AnyTensor::QuantizedTensor, both.Union()));
+  void AddQuantized(Offset<xn::Tensor> tensor, Offset<Table> table) {
+    const auto both = xn::CreateQuantizedTensor(b_, tensor, xn::QuantizationTraits<Table>::enum_value, table.Union());
+    values_.push_back(xn::CreateValue(b_, xn::AnyTensor::QuantizedTensor, both.Union()));
   }
 
-  void AddWeights(const Layer& layer, Offset<wire::Tensor> tensor) {
+  void AddWeights(const Layer& layer, Offset<xn::Tensor> tensor) {
     const bool grouped = layer.type == DataType::kQbint4;
     const Array table = MakeArray(grouped ? DataType::kBf16 : DataType::kFp32, {layer.scales.size()}, layer.scales);
     const std::vector<float>* scales = style_.inline_scales ? &layer.scales : nullptr;
     const uint32_t constant = style_.inline_scales ? 0 : AddConstant(table.bytes, "scale_");
     if (grouped)
       return AddQuantized(tensor,
-                          wire::CreatePerGroupDirect(b_, scales, 0, static_cast<int>(layer.group_size), constant));
-    AddQuantized(tensor, wire::CreatePerChannelDirect(b_, scales, 0, constant));
+                          xn::CreatePerGroupDirect(b_, scales, 0, static_cast<int>(layer.group_size), constant));
+    AddQuantized(tensor, xn::CreatePerChannelDirect(b_, scales, 0, constant));
   }
 
   void AddHeader() {
@@ -102,9 +101,9 @@ class Writer {
 
   const PayloadStyle& style_;
   flatbuffers::FlatBufferBuilder b_;
-  std::vector<Offset<wire::Value>> values_;
-  std::vector<Offset<wire::EmbeddedConstant>> embedded_;
-  std::vector<Offset<wire::ConstantLocation>> locations_;
+  std::vector<Offset<xn::Value>> values_;
+  std::vector<Offset<xn::EmbeddedConstant>> embedded_;
+  std::vector<Offset<xn::ConstantLocation>> locations_;
   std::string area_;
   WrittenPayload result_;
 };
