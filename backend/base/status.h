@@ -48,7 +48,8 @@ class [[nodiscard]] Result {
  public:
   Result(Status failure) : status_(std::move(failure)) {}
   template <typename From = T, typename = std::enable_if_t<std::is_convertible_v<From, T>>>
-  Result(From&& value) : value_(std::forward<From>(value)) {}  // NOLINT(bugprone-forwarding-reference-overload)
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload)
+  Result(From&& value) : value_(std::in_place, std::forward<From>(value)) {}
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }

@@ -145,6 +145,20 @@ void AverageCodes(Rewriter& r) {
   r.Finish(Op::kCopy, {r.Emit(Op::kGlobalAveragePool, {input}, r.replaced().attributes)});
 }
 
+bool MovesForeignBits(const Graph& graph, const Node& node) {
+  const DataType type = graph.output(node).type;
+  return (node.op == Op::kTranspose || node.op == Op::kSlice || node.op == Op::kConcat) &&
+         (type == DataType::kInt32 || type == DataType::kBf16);
+}
+
+// XNNPACK moves int32 and bf16 wrongly or not at all, so they travel as floats of their size.
+void MoveAsFloats(Rewriter& r) {
+  const Value floats{r.output().type == DataType::kInt32 ? DataType::kFp32 : DataType::kFp16};
+  std::vector<ValueId> inputs;
+  for (ValueId id : r.replaced().inputs) inputs.push_back(r.Emit(Op::kCopy, {id}, {}, &floats));
+  r.Finish(Op::kCopy, {r.Emit(r.replaced().op, std::move(inputs), r.replaced().attributes)});
+}
+
 bool IsIdentityPool(const Node& node) {
   if (node.op != Op::kMaxPool && node.op != Op::kAveragePool) return false;
   const Window& w = node.get<Pooling>().window;
@@ -191,6 +205,8 @@ class Lowering {
       ComputeInFp32(r);
     } else if (IsMeanOfCodes(graph_, node)) {
       AverageCodes(r);
+    } else if (MovesForeignBits(graph_, node)) {
+      MoveAsFloats(r);
     } else if (IsIdentityPool(node) && r.input(0).quantization == r.output().quantization) {
       r.Finish(Op::kCopy, node.inputs);
     } else {

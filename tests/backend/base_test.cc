@@ -15,6 +15,12 @@ Sha256 Hash(Bytes bytes, bool hardware, size_t piece) {
   return stream.Finish();
 }
 
+TEST(Result, HoldsAnEmptyOptionalAsAValue) {
+  const Result<std::optional<int>> nothing = std::nullopt;
+  ASSERT_TRUE(nothing.ok());
+  EXPECT_FALSE(nothing->has_value());
+}
+
 TEST(Sha256, MatchesTheStandardsExamples) {
   const std::pair<std::string, const char*> examples[] = {
       {"", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},

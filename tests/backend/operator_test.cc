@@ -147,6 +147,21 @@ TEST(ArgMaxPool, GivesMaximaAndPositionsAtChangingShapes) {
   }
 }
 
+TEST(Moves, CarryTheBitsOfEveryType) {
+  Random random(5);
+  for (DataType type : {kFp32, kFp16, kBf16, kInt32, kQint8, kQuint8}) {
+    Array input = Array::Zeros(tools::ElementType::Of(type), {3, 5});
+    for (std::byte& byte : input.bytes) byte = static_cast<std::byte>(random());
+    GraphBuilder builder;
+    const ValueId x = builder.Input(type, input.shape);
+    const ValueId twice = builder.Add(Op::kConcat, {x, x}, Axis{1});
+    const ValueId second = builder.Add(Op::kSlice, {twice}, Region{{0, 5}, {0, 5}});
+    builder.Output(builder.Add(Op::kTranspose, {second}, Permutation{{1, 0}}));
+    EXPECT_TRUE(RunEveryWay(Must(std::move(builder).Build()), {input})[0] == tools::Transpose(input, {1, 0}))
+        << ToString(type);
+  }
+}
+
 TEST(Pool, OfOnePixelOnlyClamps) {
   const Array image = MakeArray(kFp32, {1, 1, 3, 1}, std::vector{-2.f, 0.5f, 3.f});
   EXPECT_THAT(Numbers(RunNode(Op::kMaxPool, {image}, Pooling(), {0, 1})[0]), testing::ElementsAre(0, 0.5, 1));

@@ -46,12 +46,12 @@ TEST_F(CacheTest, SecondLaunchIsWarm) {
 
 TEST_F(CacheTest, ModelsShareOneFile) {
   const Model other = Ok(Model::Open(CaseFile("gated_qc8/model.pte")));
-  for (uint64_t misses : {kEntries, uint64_t{0}}) {
+  for (uint64_t misses : {kLayers, uint64_t{0}}) {
     Context context = Cached();
     EXPECT_EQ(Ok(Session::Open(context, model)).stats().misses, misses);
     EXPECT_EQ(Ok(Session::Open(context, other)).stats().misses, misses);
     const tare_cache_info info = Ok(context.DescribeCache());
-    EXPECT_EQ(info.entries, 2 * kEntries);
+    EXPECT_EQ(info.entries, kEntries + kLayers);
     EXPECT_EQ(info.file_bytes, ReadFile(cache_path).size());
     EXPECT_LT(info.entry_bytes, info.file_bytes);
   }

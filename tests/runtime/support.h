@@ -43,7 +43,8 @@ Floats RunOnce(Session& session, const Floats& input);
 // Has a scratch folder, and a model of three qb4 layers that takes [<=40, 64] and gives [<=40, 24].
 class ApiTest : public ::testing::Test {
  protected:
-  static constexpr uint64_t kEntries = 3;
+  static constexpr uint64_t kLayers = 3;
+  static constexpr uint64_t kEntries = kLayers + 2;  // and the constants of its GELU
 
   Context Cached(tare_context_options options = {}) const;
   // Runs the model on three rows, and checks the answer against PyTorch's.
