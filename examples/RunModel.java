@@ -16,12 +16,9 @@ public class RunModel {
         Session session = new Session(context, model)) {
       System.out.printf("%d hits, %d misses%n", session.stats().hits, session.stats().misses);
 
-      // Each axis that may vary is given an extent of 1.
       Port port = session.inputs().get(0);
       long[] shape = port.maxShape;
-      for (int axis = 0; axis < shape.length; ++axis) {
-        if ((port.dynamicAxes >> axis & 1) != 0) shape[axis] = 1;
-      }
+      if ((port.dynamicAxes & 1) != 0) shape[0] = 1; // a batch of one, if the first axis may vary
       session.resize(shape);
 
       ByteBuffer x = session.inputs().get(0).allocate();

@@ -38,11 +38,8 @@ int main(int argc, char** argv) {
     fputs("run_model: the model must take fp32 and give fp32\n", stderr);
     return 1;
   }
-  // Each axis that may vary is given an extent of 1.
   tare_shape shape = input->max_shape;
-  for (size_t axis = 0; axis < shape.rank; ++axis) {
-    if (input->dynamic_axes >> axis & 1) shape.dims[axis] = 1;
-  }
+  if (input->dynamic_axes & 1) shape.dims[0] = 1;  // a batch of one, if the first axis may vary
   check(tare_session_resize(session, &shape, 1));
 
   float* x = malloc(input->bytes);

@@ -1,6 +1,9 @@
 tare_library(tare_kernels SOURCES kernels.cc portable.cc LINKS tare_cpuinfo)
 # The quantizer must round after every operation, as XNNPACK's does. Kernels fuse where they say so.
 target_compile_options(tare_kernels PRIVATE -ffp-contract=off)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  target_compile_definitions(tare_kernels PRIVATE TARE_KERNELS_INSTRUMENTED)
+endif()
 set_target_properties(tare_kernels PROPERTIES UNITY_BUILD OFF)
 
 # tare_kernel_set(FILE FLAG...): only this file may use those instructions.

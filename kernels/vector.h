@@ -11,7 +11,7 @@
 
 // TARE_UNROLL marks loops over registers, which are only registers once every index is a constant. Instrumented or
 // emulated code gains nothing by that, and would take minutes to compile.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(TARE_KERNELS_EMULATED)
+#if defined(TARE_KERNELS_INSTRUMENTED) || defined(TARE_KERNELS_EMULATED)
 #define TARE_INLINE inline
 #define TARE_UNROLL _Pragma("GCC unroll 1")
 #else

@@ -1,6 +1,21 @@
 #include "backend/cache/weight_cache.h"
 
 namespace tare {
+namespace {
+
+// Counts an entry on its way into the file, so that threads that store at once see each other's.
+class PendingCost {
+ public:
+  PendingCost(std::atomic<uint64_t>& total, uint64_t cost) : total_(total), cost_(cost) { total_ += cost_; }
+  PendingCost(const PendingCost&) = delete;
+  ~PendingCost() { total_ -= cost_; }
+
+ private:
+  std::atomic<uint64_t>& total_;
+  uint64_t cost_;
+};
+
+}  // namespace
 
 WeightCache::WeightCache(const CacheOptions& options)
     : options_(options), committer_(options.commit_delay, [this] { (void)CommitFile(); }) {}
@@ -48,6 +63,7 @@ WeightCache::Entry WeightCache::Find(const Digest& key) {
 WeightCache::Entry WeightCache::Store(const CacheKey& key, Block packed) {
   std::string reason = fallback_reason_;
   if (file_ != nullptr) {
+    const PendingCost pending(pending_cost_, cache::CostOfEntry(packed.size()));
     Result<CacheEntry> stored = CatchOutOfMemory([&] { return StoreInFile(key, packed); });
     if (stored.ok()) return Share(key.digest, *std::move(stored));
     reason = stored.status().message();
@@ -56,7 +72,7 @@ WeightCache::Entry WeightCache::Store(const CacheKey& key, Block packed) {
 }
 
 Result<CacheEntry> WeightCache::StoreInFile(const CacheKey& key, const Block& packed) {
-  if (!FitsBesideLiveEntries(packed.size())) {
+  if (!EntriesInUseFit()) {
     return IoError("the weights in use do not fit the cache's cap of ", options_.max_bytes, " bytes");
   }
   committer_.Request();
@@ -77,9 +93,9 @@ WeightCache::Entry WeightCache::Share(const Digest& key, CacheEntry entry) {
 }
 
 // Storing what would be evicted at once would make every launch write the file again.
-bool WeightCache::FitsBesideLiveEntries(uint64_t size) {
+bool WeightCache::EntriesInUseFit() {
   const std::lock_guard guard(mutex_);
-  const auto fits = [&] { return cache::kCostOfFile + live_cost_ + cache::CostOfEntry(size) <= options_.max_bytes; };
+  const auto fits = [&] { return cache::kCostOfFile + live_cost_ + pending_cost_ <= options_.max_bytes; };
   if (!fits()) ForgetUnused();
   return fits();
 }
@@ -89,6 +105,13 @@ void WeightCache::ForgetUnused() {
   live_cost_ = 0;
   for (const auto& [key, live] : live_) live_cost_ += live.file_cost;
   next_sweep_ = 2 * live_.size() + 64;
+}
+
+// Entries in use may be about to leave the file. A later load must look there, and store them again.
+void WeightCache::StopSharing() {
+  const std::lock_guard guard(mutex_);
+  live_.clear();
+  live_cost_ = 0;
 }
 
 Status WeightCache::RequireFile() const {
@@ -120,6 +143,7 @@ Result<CacheInfo> WeightCache::Verify() {
 Status WeightCache::Prune(uint64_t max_bytes) {
   TARE_TRY(RequireFile());
   const std::lock_guard guard(commit_mutex_);
+  StopSharing();
   return file_->Compact({.max_bytes = std::min(max_bytes, options_.max_bytes)});
 }
 
@@ -127,6 +151,7 @@ Status WeightCache::Clear() {
   TARE_TRY(RequireFile());
   committer_.Cancel();
   const std::lock_guard guard(commit_mutex_);
+  StopSharing();
   return file_->Delete();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -64,7 +65,8 @@ class WeightCache {
   void Attach(Result<std::unique_ptr<cache::CacheFile>> file);
   Result<CacheEntry> StoreInFile(const CacheKey& key, const Block& packed);
   Entry Share(const Digest& key, CacheEntry entry);
-  bool FitsBesideLiveEntries(uint64_t size);
+  bool EntriesInUseFit();
+  void StopSharing();
   void ForgetUnused();
   Status RequireFile() const;
   Status CommitFile();
@@ -78,6 +80,7 @@ class WeightCache {
   std::mutex mutex_;
   std::unordered_map<Digest, Live, Digest::Hash> live_;
   uint64_t live_cost_ = 0;  // an upper bound between calls of ForgetUnused
+  std::atomic<uint64_t> pending_cost_ = 0;
   size_t next_sweep_ = 64;
 
   std::mutex commit_mutex_;

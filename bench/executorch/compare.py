@@ -88,7 +88,9 @@ def launch_round(backend: Backend, case: Path, threads: int) -> dict[str, float]
     return figures
 
 
-def measure_launch(stock: Backend, tare: Backend, cases: dict[str, Path], threads: int, rounds: int) -> dict[str, Samples]:
+def measure_launch(
+    stock: Backend, tare: Backend, cases: dict[str, Path], threads: int, rounds: int
+) -> dict[str, Samples]:
     launches: dict[str, Samples] = defaultdict(Samples)
     on_xnnpack = replace(tare, flags=("--engine", "xnnpack"))
     for name, case in cases.items():
@@ -137,7 +139,9 @@ def main() -> None:
                 plot_speeds(speeds, arguments.docs / "speed.png")
         if arguments.only != "speed":
             cases = {"qb4 stack": stack(arguments.stacks, "qb4")} | {case.name: case for case in language_models}
-            tables["launch"] = launch_table(measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds))
+            tables["launch"] = launch_table(
+                measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds)
+            )
     for name, table in tables.items():
         print(table, end="\n\n")
         if arguments.docs:

@@ -80,6 +80,7 @@ configure() {
   executorch=${TARE_EXECUTORCH_ROOT-$("$root/scripts/get-executorch")} || exit 1
   mkdir -p "$folder"
   quietly "$folder/configure.log" cmake -S "$root" -B "$folder" -G Ninja -DTARE_BUILD_BENCHMARKS=ON \
-    -DTARE_XNNPACK_ROOT="${TARE_XNNPACK_ROOT:-}" -DTARE_EXECUTORCH_ROOT="$executorch" "$@" ||
+    -DTARE_XNNPACK_ROOT="${TARE_XNNPACK_ROOT:-}" -DTARE_EXECUTORCH_ROOT="$executorch" \
+    ${TARE_UNITY_BUILD:+-DCMAKE_UNITY_BUILD=ON} "$@" ||
     die "CMake could not configure $folder."
 }

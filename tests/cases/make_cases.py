@@ -67,7 +67,9 @@ def static_int8():
     quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(is_per_channel=True))
     observed = prepare_pt2e(torch.export.export(small_convnet(), inputs).module(), quantizer)
     observed(*inputs)
-    one_run("convnet_int8", "Plain, depthwise and transposed int8 convolutions.", convert_pt2e(observed), inputs, QUANTIZED)
+    one_run(
+        "convnet_int8", "Plain, depthwise and transposed int8 convolutions.", convert_pt2e(observed), inputs, QUANTIZED
+    )
 
 
 def data_file():

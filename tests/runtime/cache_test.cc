@@ -46,10 +46,10 @@ TEST_F(CacheTest, SecondLaunchIsWarm) {
 
 TEST_F(CacheTest, ModelsShareOneFile) {
   const Model other = Ok(Model::Open(CaseFile("gated_qc8/model.pte")));
-  for (uint64_t misses : {kLayers, uint64_t{0}}) {
+  for (bool warm : {false, true}) {
     Context context = Cached();
-    EXPECT_EQ(Ok(Session::Open(context, model)).stats().misses, misses);
-    EXPECT_EQ(Ok(Session::Open(context, other)).stats().misses, misses);
+    EXPECT_EQ(Ok(Session::Open(context, model)).stats().misses, warm ? 0 : kEntries);
+    EXPECT_EQ(Ok(Session::Open(context, other)).stats().misses, warm ? 0 : kLayers);
     const tare_cache_info info = Ok(context.DescribeCache());
     EXPECT_EQ(info.entries, kEntries + kLayers);
     EXPECT_EQ(info.file_bytes, ReadFile(cache_path).size());
@@ -89,7 +89,7 @@ TEST_F(CacheTest, ReadOnlyDescriptorFallsBackToMemoryAndSaysSo) {
   Session session = Ok(Session::Open(context, model));
   RunChecked(session);
   EXPECT_EQ(session.stats().mapped_bytes, 0);
-  EXPECT_THAT(log, ElementsAre(Pair(TARE_LOG_INFO, HasSubstr("3 misses")),
+  EXPECT_THAT(log, ElementsAre(Pair(TARE_LOG_INFO, HasSubstr("5 misses")),
                                Pair(TARE_LOG_WARNING, HasSubstr(session.stats().fallback_reason))));
   EXPECT_TRUE(Fails(context.FillCache(model), TARE_IO_ERROR, "did not take every weight"));
 }

@@ -89,7 +89,7 @@ TEST_F(ModelTest, DataFilesComeFromAnyKindOfFile) {
 
 TEST_F(ModelTest, MissingDataFileOrMethodIsNamed) {
   const Model split = Ok(Model::Open(CaseFile("data_file/model.pte")));
-  EXPECT_TRUE(Fails(Session::Open(context, split, {.method = "decode"}), TARE_BAD_MODEL, ".ptd"));
+  EXPECT_TRUE(Fails(Session::Open(context, split, {.method = "decode"}), TARE_BAD_ARGUMENT, ".ptd"));
   EXPECT_TRUE(Fails(Session::Open(context, split), TARE_BAD_ARGUMENT, "prefill"));
   EXPECT_THAT(model.methods(), ElementsAre("forward"));
   EXPECT_TRUE(Fails(Session::Open(context, model, {.method = "other"}), TARE_BAD_ARGUMENT, "no method 'other'"));

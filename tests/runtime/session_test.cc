@@ -23,11 +23,11 @@ TEST_F(SessionTest, PortsFollowAResizeAndOutlastARefusedOne) {
   Session session = Ok(Session::Open(context, model));
   ASSERT_EQ(session.inputs().size(), 1);
   EXPECT_EQ(session.inputs()[0].type, TARE_FP32);
-  EXPECT_EQ(session.inputs()[0].dynamic_axes, 1);
+  EXPECT_EQ(session.inputs()[0].dynamic_axes, 0b11) << "a .pte does not say which of its axes vary";
   EXPECT_THAT(Extents(session.inputs()[0].shape), ElementsAre(40, 64));
   const Floats expected = RunChecked(session);
 
-  EXPECT_TRUE(Fails(session.Resize({Dims({41, 64})}), TARE_BAD_ARGUMENT, "fp32 [<=40, 64]"));
+  EXPECT_TRUE(Fails(session.Resize({Dims({41, 64})}), TARE_BAD_ARGUMENT, "fp32 [<=40, <=64]"));
   EXPECT_TRUE(Fails(session.Resize({Dims({3, 63})}), TARE_BAD_ARGUMENT, "[3, 63]"));
   EXPECT_TRUE(Fails(session.Resize({Dims({64})}), TARE_BAD_ARGUMENT, "[64]"));
   EXPECT_TRUE(Fails(session.Resize({Dims({1, 1, 1, 1, 1, 1, 1})}), TARE_BAD_ARGUMENT, "rank 7"));

@@ -13,7 +13,9 @@ def run(tare, cases, tmp_path):
     def run(case, array, *flags, version=None, status=0):
         with (tmp_path / "in.npy").open("wb") as file:
             np.lib.format.write_array(file, array, version=version)
-        done = tare("run", cases / case / "model.pte", "--input", "in.npy", "--output-dir", "out", *flags, status=status)
+        done = tare(
+            "run", cases / case / "model.pte", "--input", "in.npy", "--output-dir", "out", *flags, status=status
+        )
         return np.load(tmp_path / "out/out0.npy") if status == 0 else done.stderr
 
     return run
@@ -75,7 +77,7 @@ def test_foreign_operators_are_refused_by_name(tare, cases):
     case = cases / "partly_delegated"
     done = tare("run", case / "model.pte", "--input", case / "run0_in0.npy", "--output-dir", "out", status=1)
     assert "aten::" in done.stderr
-    assert "ExecuTorch backend" in done.stderr
+    assert "ExecuTorch with Tare's backend" in done.stderr
     assert done.stdout == ""
 
 
