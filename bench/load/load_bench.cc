@@ -113,7 +113,8 @@ Status Fill(const std::string& path, uint64_t entries) {
   WeightCache cache(path);
   for (uint64_t i = 0; i < entries; ++i) {
     TARE_ASSIGN(Block block, Block::CopyOf(BytesOf(i)));
-    if (!cache.Store({DigestOf(BytesOf(i)), i}, std::move(block))->mapped) return IoError("entry ", i, " was not stored");
+    if (!cache.Store({DigestOf(BytesOf(i)), i}, std::move(block))->mapped)
+      return IoError("entry ", i, " was not stored");
   }
   return cache.Commit();
 }

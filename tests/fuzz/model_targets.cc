@@ -48,7 +48,8 @@ bool RunAt(Executable& executable, size_t limit) {
   if (!executable.Reshape(shapes).ok()) return false;
   const Result<Buffers> first = RunInto(executable, std::byte{0});
   const Result<Buffers> second = RunInto(executable, std::byte{0xff});
-  Require(first.ok() == second.ok() && (!first.ok() || *first == *second), "a run writes every output byte, repeatably");
+  Require(first.ok() == second.ok() && (!first.ok() || *first == *second),
+          "a run writes every output byte, repeatably");
   return first.ok();
 }
 

@@ -16,7 +16,8 @@ bool FuzzNpy(Bytes input) {
 }
 
 bool FuzzCase(Bytes input) {
-  const Result<tools::Case> test = tools::ParseCase({reinterpret_cast<const char*>(input.data()), input.size()}, "case");
+  const Result<tools::Case> test =
+      tools::ParseCase({reinterpret_cast<const char*>(input.data()), input.size()}, "case");
   if (test.ok()) Require(!test->runs.empty() && test->tolerance >= 0, "a case checks something");
   return test.ok();
 }
