@@ -16,13 +16,18 @@ TARE_INLINE void AddProducts(Ymm::Ints* sums, __m256i left, __m256i right) {
 }
 
 // Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
+template <Scaling kScaling>
 struct FourBitDot : Ymm {
-  static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, kTileRows};
+  static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, kTileRows, 4);
+
+  TARE_INLINE static __m256i Multiply(__m256i activations, Ints weights) {
+    return kScaling == Scaling::kPerRow ? _mm256_maddubs_epi16(activations, As<__m256i>(weights))
+                                        : _mm256_maddubs_epi16(As<__m256i>(weights), activations);
+  }
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     const __m256i four = Broadcast(block + 4 * step);
-    AddProducts<Shorts>(sums, _mm256_maddubs_epi16(four, As<__m256i>(operands[0])),
-                        _mm256_maddubs_epi16(four, As<__m256i>(operands[1])));
+    AddProducts<Shorts>(sums, Multiply(four, operands[0]), Multiply(four, operands[1]));
   }
 
   TARE_INLINE static Ints Widen(Ints sums) {
@@ -31,8 +36,10 @@ struct FourBitDot : Ymm {
 };
 
 // Two products of full bytes would saturate vpmaddubsw, so both sides are 16 bits wide.
+template <Scaling kScaling>
 struct EightBitDot : Ymm {
-  static constexpr ActivationLayout kActivations = {ActivationCode::kUint16, kTileRows};
+  static constexpr ActivationLayout kActivations = {
+      kScaling == Scaling::kPerRow ? ActivationCode::kUint16 : ActivationCode::kInt16, kTileRows, kScaling};
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     const __m256i two = Broadcast(block + step % 2 * kBlockDepth + step / 2 * 4);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <span>
 
+#include "kernels/decoder_kernels.h"
 #include "kernels/layout.h"
 
 namespace tare::kernels {
@@ -18,7 +19,7 @@ constexpr size_t ElementBytes(FloatType type) { return type == FloatType::kFp32 
 struct WeightSource {
   // Row-major [channels, depth]. At 4 bits the even position is in the low nibble, and rows start on whole bytes.
   const void* weights = nullptr;
-  const void* scales = nullptr;  // bf16 [channels, groups] with groups, otherwise fp32 [channels].
+  const void* scales = nullptr;  // 16 bits [channels, groups] with groups, otherwise fp32 [channels].
   const void* bias = nullptr;    // fp32 [channels], or null.
   int zero_point = 8;            // At 4 bits: 8, or 0 for two's complement. Ignored at 8 bits.
 };
@@ -36,6 +37,7 @@ struct QuantizeArgs {
   FloatType type;
   size_t depth;
   std::byte* first_block;
+  std::byte* first_quantization;  // For Scaling::kPerBlock. It has the stride of the blocks.
   size_t block_stride_bytes;
 };
 
@@ -55,7 +57,7 @@ struct MatmulArgs {
 
 constexpr size_t FirstHalfPanels(const WeightShape& shape) { return DivideRoundingUp(shape.panels(), 2); }
 
-// What one instruction set does for one weight format.
+// What one instruction set does for one weight format and one scaling. Either all functions are null, or none.
 struct Kernel {
   ActivationLayout activations;
   // Writes all shape.panel_bytes() of one panel.
@@ -76,13 +78,19 @@ inline constexpr CpuFeatures kNeonI8mm = 1 << 4;
 struct KernelSet {
   const char* name;
   CpuFeatures needs;
-  bool measured_faster;            // Timed on hardware, and faster than XNNPACK there.
-  Kernel kernels[kWeightFormats];  // In the order of WeightFormat.
+  bool measured_faster;               // Timed on hardware, and faster than XNNPACK there.
+  Kernel kernels[2][kWeightFormats];  // By Scaling and WeightFormat.
+  DecoderKernels decoder;
   const char* layout_id = kPanelLayoutId;
 
   constexpr bool RunsOn(CpuFeatures features) const { return (needs & ~features) == 0; }
-  constexpr const Kernel& For(WeightFormat format) const { return kernels[static_cast<size_t>(format)]; }
+  constexpr const Kernel& For(WeightFormat format, Scaling scaling = Scaling::kPerRow) const {
+    return kernels[static_cast<size_t>(scaling)][static_cast<size_t>(format)];
+  }
 };
+
+// Writes the shape.depth weights of one channel, scaled. `packed` is panel 0.
+void UnpackChannel(const WeightShape& shape, const std::byte* packed, size_t channel, float* weights);
 
 CpuFeatures HostCpuFeatures();
 

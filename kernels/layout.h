@@ -1,6 +1,7 @@
 // The bytes that packers, quantizers and matmul kernels agree on. docs/kernels.md draws them.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,11 +21,15 @@ enum class WeightFormat : uint8_t {
   kQb4,  // 4 bits, a bf16 scale for each group of input channels.
   kQc4,  // 4 bits, an fp32 scale for each output channel.
   kQc8,  // 8 bits, an fp32 scale for each output channel.
+  kQh4,  // 4 bits, an fp16 scale for each group.
+  kQb8,  // 8 bits, an fp16 scale for each group.
 };
-inline constexpr size_t kWeightFormats = 3;
+inline constexpr size_t kWeightFormats = 5;
 
-constexpr size_t WeightBits(WeightFormat format) { return format == WeightFormat::kQc8 ? 8 : 4; }
-constexpr bool HasGroups(WeightFormat format) { return format == WeightFormat::kQb4; }
+constexpr size_t WeightBits(WeightFormat format) {
+  return format == WeightFormat::kQc8 || format == WeightFormat::kQb8 ? 8 : 4;
+}
+constexpr bool HasGroups(WeightFormat format) { return format != WeightFormat::kQc4 && format != WeightFormat::kQc8; }
 constexpr size_t BlockBytes(WeightFormat format) { return kPanelChannels * kBlockDepth * WeightBits(format) / 8; }
 constexpr size_t DivideRoundingUp(size_t n, size_t d) { return (n + d - 1) / d; }
 
@@ -39,7 +44,7 @@ struct PanelHeader {
   // Each channel's weights added up, to take the activations' zero point out in one step.
   union {
     int32_t sum[kPanelChannels];
-    float scaled_sum[kPanelChannels];  // With groups.
+    float scaled_sum[kPanelChannels];  // For kQb4. Zero for the other formats with groups.
   };
   float scale[kPanelChannels];  // Left out with groups.
 };
@@ -70,17 +75,39 @@ enum class ActivationCode : uint8_t {
   kInt8,    // q.
   kUint8,   // q + 128.
   kUint16,  // q + 128, with the even positions of a block before the odd ones.
+  kInt16,   // q, in the same order.
 };
 
-constexpr size_t BlockBytes(ActivationCode code) { return kBlockDepth * (code == ActivationCode::kUint16 ? 2 : 1); }
+constexpr size_t BlockBytes(ActivationCode code) { return kBlockDepth * (code >= ActivationCode::kUint16 ? 2 : 1); }
+
+// What shares a scale among activations.
+enum class Scaling : uint8_t {
+  kPerRow,    // With a zero point, as in XNNPACK.
+  kPerBlock,  // Symmetric. An outlier then coarsens only its own block.
+};
+
+// Per block, activations are signed, so x86 needs its weights unsigned: it adds ActivationLayout::weight_offset to
+// each. The sum s of a block's products then stands for s * scale + correction.
+struct BlockQuantization {
+  float scale;
+  float correction;
+};
 
 // Quantized rows are cut into tiles of `tile_rows`, of which the last may be shorter. A tile holds the first block of
-// each of its rows, then the second of each, and so on, so that a kernel reads it as one stream.
+// each of its rows, then the second of each, and so on, so that a kernel reads it as one stream. With
+// Scaling::kPerBlock, each such run of blocks is followed by their BlockQuantizations.
 struct ActivationLayout {
   ActivationCode code = ActivationCode::kInt8;
   uint8_t tile_rows = 1;
+  Scaling scaling = Scaling::kPerRow;
+  uint8_t weight_offset = 0;
 
-  friend bool operator==(const ActivationLayout&, const ActivationLayout&) = default;
+  // What one block of one row takes in a tile.
+  constexpr size_t block_bytes() const {
+    return BlockBytes(code) + (scaling == Scaling::kPerBlock ? sizeof(BlockQuantization) : 0);
+  }
+
+  friend auto operator<=>(const ActivationLayout&, const ActivationLayout&) = default;
 };
 
 // A stored code c stands for (c - zero_point) * scale.

@@ -1,10 +1,12 @@
 // What an instruction set's file includes to turn its Dot types into entries of the table.
 #pragma once
 
+#include "kernels/attention.h"
 #include "kernels/kernels.h"
 #include "kernels/matmul.h"
 #include "kernels/pack.h"
 #include "kernels/quantize.h"
+#include "kernels/rowwise.h"
 
 namespace tare::kernels {
 namespace {
@@ -14,21 +16,39 @@ namespace {
 //   Uints LoadHalves(const void* low, const void* high)  with 8 lanes only
 template <WeightFormat kFormat, class Isa, class Dot>
 constexpr Kernel MakeKernel() {
+  // The two differ only in how a scale is loaded, which is not worth a second copy of the code.
+  using Multiplier = Matmul<Dot, kFormat == WeightFormat::kQh4 ? WeightFormat::kQb4 : kFormat>;
   return {.activations = Dot::kActivations,
           .pack = PanelPacker<Isa, kFormat>::Pack,
-          .quantize = RowQuantizer<Isa, Dot::kActivations.code>::Quantize,
-          .matmul = Matmul<Dot, kFormat>::Run,
-          .matvec = Matmul<Dot, kFormat>::RunOneRow};
+          .quantize = RowQuantizer<Isa, Dot::kActivations>::Quantize,
+          .matmul = Multiplier::Run,
+          .matvec = Multiplier::RunOneRow};
 }
 
-template <class Isa, class FourBitDot, class EightBitDot = FourBitDot>
+template <class Isa, template <Scaling> class FourBitDot, template <Scaling> class EightBitDot>
 constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool measured_faster) {
-  return {
-      .name = name,
-      .needs = needs,
-      .measured_faster = measured_faster,
-      .kernels = {MakeKernel<WeightFormat::kQb4, Isa, FourBitDot>(), MakeKernel<WeightFormat::kQc4, Isa, FourBitDot>(),
-                  MakeKernel<WeightFormat::kQc8, Isa, EightBitDot>()}};
+  using enum WeightFormat;
+  using enum Scaling;
+  return {.name = name,
+          .needs = needs,
+          .measured_faster = measured_faster,
+          .kernels = {{MakeKernel<kQb4, Isa, FourBitDot<kPerRow>>(), MakeKernel<kQc4, Isa, FourBitDot<kPerRow>>(),
+                       MakeKernel<kQc8, Isa, EightBitDot<kPerRow>>(), Kernel(), Kernel()},
+                      {MakeKernel<kQb4, Isa, FourBitDot<kPerBlock>>(), Kernel(),
+                       MakeKernel<kQc8, Isa, EightBitDot<kPerBlock>>(), MakeKernel<kQh4, Isa, FourBitDot<kPerBlock>>(),
+                       MakeKernel<kQb8, Isa, EightBitDot<kPerBlock>>()}},
+          .decoder = {.rms_norm = Rowwise<Isa>::RmsNorm,
+                      .rotate = Rowwise<Isa>::Rotate,
+                      .swiglu = Rowwise<Isa>::Swiglu,
+                      .remember = Attention<Isa>::Remember,
+                      .attend = Attention<Isa>::Attend}};
+}
+
+// For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and
+// per block the weights.
+constexpr ActivationLayout MixedSignLayout(Scaling scaling, uint8_t tile_rows, size_t weight_bits) {
+  if (scaling == Scaling::kPerRow) return {ActivationCode::kUint8, tile_rows};
+  return {ActivationCode::kInt8, tile_rows, scaling, static_cast<uint8_t>(1 << (weight_bits - 1))};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 //   ActivationLayout kActivations
 //   void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands)
 //       For one row, across the panel: adds the products of the step's weights, four 8-bit ones a lane, with their
-//       activations in the row's block. For ActivationCode::kUint16 it is two 16-bit weights a lane.
+//       activations in the row's block. For 16-bit activations it is two 16-bit weights a lane.
 //   Ints Widen(Ints sums)
 //       Only if Step keeps narrower sums: turns those of one block into one 32-bit sum a lane.
 // A matrix instruction does not fit that shape, and may take over the path for many rows with:
@@ -64,14 +64,18 @@ class Matmul {
 
   static constexpr size_t kTileRows = Dot::kActivations.tile_rows;
   static constexpr size_t kVectors = kPanelChannels / Dot::kLanes;
-  static constexpr size_t kRowBlockBytes = BlockBytes(Dot::kActivations.code);
-  static constexpr size_t kSteps = kRowBlockBytes / 4;
+  static constexpr size_t kCodeBytes = BlockBytes(Dot::kActivations.code);
+  static constexpr size_t kRowBlockBytes = Dot::kActivations.block_bytes();
+  static constexpr size_t kSteps = kCodeBytes / 4;
+  static constexpr bool kPerBlock = Dot::kActivations.scaling == Scaling::kPerBlock;
+  static constexpr bool kScalesEachBlock = kPerBlock || HasGroups(kFormat);
+  static constexpr bool kUnsignedWeights = Dot::kActivations.weight_offset != 0;
   static constexpr bool kHasMatrixInstruction = requires(Ints operand) { Dot::Rearrange(operand, operand); };
   static constexpr bool kHasNarrowSums = requires(Ints sums) { Dot::Widen(sums); };
   static_assert(kMaxMatmulRows % kTileRows == 0);
 
   // One row's running result for a panel.
-  using Total = std::conditional_t<HasGroups(kFormat), Floats, Ints>;
+  using Total = std::conditional_t<kScalesEachBlock, Floats, Ints>;
   using Totals = Total[kVectors];
 
   // Walks a panel block by block, and decodes the block it is at.
@@ -79,7 +83,8 @@ class Matmul {
    public:
     PackedBlock(const MatmulArgs& args, size_t panel)
         : next_(args.packed + panel * args.shape.panel_bytes() + HeaderBytes(kFormat)),
-          group_blocks_(args.shape.group_size / kBlockDepth) {}
+          group_blocks_(args.shape.group_size / kBlockDepth),
+          bf16_scales_(args.shape.format == WeightFormat::kQb4) {}
 
     TARE_INLINE void Advance() {
       if constexpr (HasGroups(kFormat)) {
@@ -98,15 +103,19 @@ class Matmul {
       const std::byte* at = next_ - BlockBytes(kFormat) + step / kStepsPerLine * kLineBytes + v * Dot::kBytes;
       const auto line = Load<typename Dot::Ushorts>(at);
       if constexpr (WeightBits(kFormat) == 4) {
-        return As<Ints>((As<typename Dot::Chars>(step % 2 == 0 ? line : line >> 4) & 15) - 8);
+        const auto nibbles = As<typename Dot::Chars>(step % 2 == 0 ? line : line >> 4) & 15;
+        return As<Ints>(kUnsignedWeights ? nibbles : nibbles - 8);
       } else if constexpr (kStepsPerLine == 2) {
         return As<Ints>(As<typename Dot::Shorts>(step % 2 == 0 ? line << 8 : line) >> 8);
       } else {
-        return As<Ints>(line);
+        return As<Ints>(kUnsignedWeights ? line ^ 0x8080 : line);
       }
     }
 
-    TARE_INLINE Floats Scale(size_t v) const { return Dot::LoadBf16(scales_ + v * Dot::kLanes * sizeof(uint16_t)); }
+    TARE_INLINE Floats Scale(size_t v) const {
+      const std::byte* at = scales_ + v * Dot::kLanes * sizeof(uint16_t);
+      return !kPerBlock || bf16_scales_ ? Dot::LoadBf16(at) : Dot::LoadFp16(at);
+    }
 
     // The same block of a panel that lies `bytes` further on.
     TARE_INLINE PackedBlock Shifted(size_t bytes) const {
@@ -127,6 +136,7 @@ class Matmul {
     const std::byte* next_;
     const std::byte* scales_ = next_;
     size_t group_blocks_;
+    bool bf16_scales_;
     size_t left_in_group_ = 0;
   };
 
@@ -167,9 +177,20 @@ class Matmul {
         for (size_t v = 0; v < kVectors; ++v) operands[v] = block.Operand(step, v);
         TARE_UNROLL
         for (size_t row = 0; row < kRows; ++row)
-          Dot::Step(sums[row], activations + row * kRowBlockBytes, step, operands);
+          Dot::Step(sums[row], activations + row * kCodeBytes, step, operands);
       }
     }
+  }
+
+  // Applies the activations' scale to a block's sum, if they have one for each block.
+  template <size_t kRows>
+  TARE_INLINE static Floats Dequantize(const std::byte* activations, size_t row, Ints sum) {
+    if constexpr (!kPerBlock) return Dot::ToFloats(sum);
+    const std::byte* at = activations + kRows * kCodeBytes + row * sizeof(BlockQuantization);
+    const auto field = [at](size_t offset) { return Dot::Splat(Load<float>(at + offset)); };
+    if constexpr (!kUnsignedWeights) return Dot::ToFloats(sum) * field(offsetof(BlockQuantization, scale));
+    return Dot::MulAdd(Dot::ToFloats(sum), field(offsetof(BlockQuantization, scale)),
+                       field(offsetof(BlockQuantization, correction)));
   }
 
   template <size_t kRows, class Block>
@@ -185,7 +206,9 @@ class Matmul {
         Ints sum = sums[row][v];
         if constexpr (kHasNarrowSums) sum = Dot::Widen(sum);
         if constexpr (HasGroups(kFormat)) {
-          totals[row][v] = Dot::MulAdd(Dot::ToFloats(sum), scale, totals[row][v]);
+          totals[row][v] = Dot::MulAdd(Dequantize<kRows>(activations, row, sum), scale, totals[row][v]);
+        } else if constexpr (kPerBlock) {
+          totals[row][v] += Dequantize<kRows>(activations, row, sum);
         } else {
           totals[row][v] += sum;
         }
@@ -199,10 +222,10 @@ class Matmul {
   TARE_INLINE static void StartTotals(const MatmulArgs& args, size_t panel, size_t rows, Totals* totals) {
     const std::byte* sums = args.packed + panel * args.shape.panel_bytes() + offsetof(PanelHeader, sum);
     for (size_t row = 0; row < rows; ++row) {
-      using Number = std::conditional_t<HasGroups(kFormat), float, int32_t>;
+      using Number = std::conditional_t<kScalesEachBlock, float, int32_t>;
       const auto factor = static_cast<Number>(-args.quantization[row].zero_point);
       TARE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) totals[row][v] = Load<Total>(sums + v * Dot::kBytes) * factor;
+      for (size_t v = 0; v < kVectors; ++v) totals[row][v] = kPerBlock ? Total{} : Load<Total>(sums + v * Dot::kBytes) * factor;
     }
   }
 
@@ -279,7 +302,7 @@ class Matmul {
   template <size_t kRows>
   [[gnu::noinline]] static void AddChunk(const std::byte* activations, const DecodedBlock* chunk, size_t count,
                                          Prefetcher prefetcher, Totals* totals) {
-    if constexpr (HasGroups(kFormat) || kHasNarrowSums) {
+    if constexpr (kScalesEachBlock || kHasNarrowSums) {
       for (size_t i = 0; i < count; ++i) {
         prefetcher.Advance();
         AddBlock<kRows>(activations + i * kRows * kRowBlockBytes, chunk[i], totals);
@@ -314,11 +337,12 @@ class Matmul {
       for (size_t v = 0; v < kVectors; ++v) {
         const std::byte* header = packed + v * Dot::kBytes;
         Floats y;
-        if constexpr (HasGroups(kFormat)) {
+        if constexpr (kScalesEachBlock) {
           y = totals[row][v];
         } else {
-          y = Dot::ToFloats(totals[row][v]) * Load<Floats>(header + offsetof(PanelHeader, scale));
+          y = Dot::ToFloats(totals[row][v]);
         }
+        if constexpr (!HasGroups(kFormat)) y *= Load<Floats>(header + offsetof(PanelHeader, scale));
         y = Dot::MulAdd(y, Dot::Splat(quantization.scale), Load<Floats>(header + offsetof(PanelHeader, bias)));
         y = Min(max, Max(min, y));
         if (fp16) {

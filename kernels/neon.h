@@ -25,8 +25,9 @@ struct Neon : Lanes<4> {
 };
 
 // 16 sums, 4 operands and 4 registers of activations, each of which serves four steps.
+template <Scaling kScaling>
 struct NeonDot : Neon {
-  static constexpr ActivationLayout kActivations = {ActivationCode::kInt8, 4};
+  static constexpr ActivationLayout kActivations = {ActivationCode::kInt8, 4, kScaling};
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     const auto activations = Load<int8x16_t>(block + step / 4 * 16);

@@ -6,7 +6,10 @@ namespace {
 
 // smmla multiplies two rows by two channels over a depth of eight. That pays only for many rows, so a single tile
 // keeps the dot product.
-struct I8mmDot : NeonDot {
+template <Scaling kScaling>
+struct I8mmDot : NeonDot<kScaling> {
+  using Ints = Neon::Ints;
+
   // From four channels by four weights, twice, to two channels by eight weights, twice.
   TARE_INLINE static void Rearrange(Ints& even, Ints& odd) {
     const Ints first_two = vzip1q_s32(even, odd);
@@ -42,6 +45,6 @@ struct I8mmDot : NeonDot {
 }  // namespace
 
 extern constexpr KernelSet kNeonI8mmSet =
-    MakeKernelSet<Neon, I8mmDot>("neon_i8mm", kNeonDot | kNeonI8mm, /*measured_faster=*/false);
+    MakeKernelSet<Neon, I8mmDot, I8mmDot>("neon_i8mm", kNeonDot | kNeonI8mm, /*measured_faster=*/false);
 
 }  // namespace tare::kernels

@@ -50,7 +50,7 @@ class PanelPacker {
         Ints sums[kVectors] = {};
         out = WriteScales(group, groups, out);
         out = WriteSlabs(group * slabs, slabs, out, sums);
-        for (size_t v = 0; v < kVectors; ++v) {
+        for (size_t v = 0; kFormat == WeightFormat::kQb4 && v < kVectors; ++v) {
           scaled_sums[v] += Isa::ToFloats(sums[v]) * Isa::LoadBf16(scales + v * Isa::kLanes * sizeof(uint16_t));
         }
       }

@@ -49,23 +49,35 @@ struct Portable : Lanes<4> {
     Shorts even, odd;
   };
 
+  TARE_INLINE static Shorts EvenBytes(Ushorts x) { return As<Shorts>(x << 8) >> 8; }
+  TARE_INLINE static Shorts OddBytes(Ushorts x) { return As<Shorts>(x) >> 8; }
+
+  template <Scaling kScaling>
   TARE_INLINE static Products Multiply(const std::byte* word, Ints operand) {
-    const auto activations = As<Ushorts>(Uints{} + Load<uint32_t>(word));
-    return {.even = As<Shorts>(activations & 0xFF) * (As<Shorts>(As<Ushorts>(operand) << 8) >> 8),
-            .odd = As<Shorts>(activations >> 8) * (As<Shorts>(operand) >> 8)};
+    const auto x = As<Ushorts>(Uints{} + Load<uint32_t>(word));
+    const auto weights = As<Ushorts>(operand);
+    if constexpr (kScaling == Scaling::kPerBlock) {
+      return {EvenBytes(x) * EvenBytes(weights), OddBytes(x) * OddBytes(weights)};
+    }
+    return {As<Shorts>(x & 0xFF) * EvenBytes(weights), As<Shorts>(x >> 8) * OddBytes(weights)};
   }
 
   TARE_INLINE static Ints AddPairs(Shorts x) { return (As<Ints>(As<Uints>(x) << 16) >> 16) + (As<Ints>(x) >> 16); }
 
-  static constexpr ActivationLayout kActivations = {ActivationCode::kUint8, 2};
+  static constexpr ActivationLayout Layout(Scaling scaling) {
+    return {scaling == Scaling::kPerRow ? ActivationCode::kUint8 : ActivationCode::kInt8, 2, scaling};
+  }
 };
 
 // Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
+template <Scaling kScaling>
 struct FourBitDot : Portable {
+  static constexpr ActivationLayout kActivations = Layout(kScaling);
+
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     TARE_UNROLL
     for (size_t v = 0; v < 4; ++v) {
-      const Products products = Multiply(block + 4 * step, operands[v]);
+      const Products products = Multiply<kScaling>(block + 4 * step, operands[v]);
       sums[v] = As<Ints>(As<Shorts>(sums[v]) + products.even + products.odd);
     }
   }
@@ -73,11 +85,14 @@ struct FourBitDot : Portable {
   TARE_INLINE static Ints Widen(Ints sums) { return AddPairs(As<Shorts>(sums)); }
 };
 
+template <Scaling kScaling>
 struct EightBitDot : Portable {
+  static constexpr ActivationLayout kActivations = Layout(kScaling);
+
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     TARE_UNROLL
     for (size_t v = 0; v < 4; ++v) {
-      const Products products = Multiply(block + 4 * step, operands[v]);
+      const Products products = Multiply<kScaling>(block + 4 * step, operands[v]);
       sums[v] += AddPairs(products.even) + AddPairs(products.odd);
     }
   }

@@ -1,4 +1,5 @@
-// Quantizes one row of activations to the same 8-bit values as XNNPACK's dynamic conversion, rounding for rounding.
+// Quantizes one row of activations to 8 bits. Per row, the values are those of XNNPACK's dynamic conversion, rounding
+// for rounding.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -7,7 +8,7 @@
 namespace tare::kernels {
 namespace {
 
-template <class Isa, ActivationCode kCode>
+template <class Isa, ActivationLayout kLayout>
 class RowQuantizer {
  public:
   static RowQuantization Quantize(const QuantizeArgs& args) {
@@ -19,9 +20,7 @@ class RowQuantizer {
   using Ints = typename Isa::Ints;
 
   static constexpr size_t kVectors = kBlockDepth / Isa::kLanes;
-  static constexpr int32_t kCodeOffset = kCode == ActivationCode::kInt8 ? 0 : 128;
-  // Adding this rounds a small float to the nearest even integer, and leaves that integer in the low bits.
-  static constexpr float kRounder = 0x1.8p23F;
+  static constexpr int32_t kCodeOffset = kLayout.code == ActivationCode::kInt8 ? 0 : 128;
 
   template <FloatType kType>
   static RowQuantization QuantizeFrom(const QuantizeArgs args) {
@@ -38,7 +37,41 @@ class RowQuantizer {
       from += v * Isa::kLanes * ElementBytes(kType);
       return kType == FloatType::kFp32 ? Load<Floats>(from) : Isa::LoadFp16(from);
     };
+    if constexpr (kLayout.scaling == Scaling::kPerBlock) {
+      return QuantizeBlocks(args, blocks, load);
+    } else {
+      return QuantizeWhole<kType>(args, blocks, load);
+    }
+  }
 
+  // A NaN or an infinity becomes its block's scale, and so reaches every output of the row.
+  TARE_INLINE static RowQuantization QuantizeBlocks(const QuantizeArgs& args, size_t blocks, auto load) {
+    for (size_t block = 0; block < blocks; ++block) {
+      Ints magnitudes = {};  // As bits, in which NaN is the greatest.
+      TARE_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) magnitudes = Max(As<Ints>(load(block, v)) & 0x7FFFFFFF, magnitudes);
+      const auto largest = As<float>(Fold(magnitudes, [](auto a, auto b) { return Max(a, b); }));
+      const float scale = largest / 127;
+      const float multiplier = 127 / Max(largest, 0x1p-120F);
+
+      Ints codes[kVectors], sums = {};
+      TARE_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        const Floats steps = Min(Max(load(block, v) * multiplier, Isa::Splat(-127)), Isa::Splat(127));
+        codes[v] = As<Ints>(steps + kRounder) - As<int32_t>(kRounder);
+        sums += codes[v];
+        codes[v] &= 0xFF;
+      }
+      const int32_t surplus = kLayout.weight_offset * Fold(sums, [](auto a, auto b) { return a + b; });
+      StoreBlock(codes, args.first_block + block * args.block_stride_bytes);
+      Store(args.first_quantization + block * args.block_stride_bytes,
+            BlockQuantization{.scale = scale, .correction = static_cast<float>(-surplus) * scale});
+    }
+    return {.scale = 1, .zero_point = 0};
+  }
+
+  template <FloatType kType>
+  TARE_INLINE static RowQuantization QuantizeWhole(const QuantizeArgs& args, size_t blocks, auto load) {
     Floats lows[kVectors] = {}, highs[kVectors] = {};
     for (size_t block = 0; block < blocks; ++block) {
       TARE_UNROLL
@@ -76,10 +109,7 @@ class RowQuantizer {
     Floats lanes = vectors[0];
     TARE_UNROLL
     for (size_t v = 1; v < kVectors; ++v) lanes = pick(lanes, vectors[v]);
-    float result = lanes[0];
-    TARE_UNROLL
-    for (size_t i = 1; i < Isa::kLanes; ++i) result = pick(result, float{lanes[i]});
-    return result;
+    return Fold(lanes, pick);
   }
 
   // From the row's range, measured in steps. An infinite range makes these NaN, which the clamp absorbs.
@@ -101,9 +131,12 @@ class RowQuantizer {
     TARE_UNROLL
     for (size_t i = 0; i < kVectors / 4; ++i) {
       const auto bytes = As<typename Isa::Ushorts>(Isa::LowBytes(codes + 4 * i));
-      if constexpr (kCode == ActivationCode::kUint16) {
+      if constexpr (kLayout.code == ActivationCode::kUint16) {
         Store(out + i * Isa::kBytes, bytes & 0xFF);
         Store(out + i * Isa::kBytes + kBlockDepth, bytes >> 8);
+      } else if constexpr (kLayout.code == ActivationCode::kInt16) {
+        Store(out + i * Isa::kBytes, As<typename Isa::Shorts>(bytes << 8) >> 8);
+        Store(out + i * Isa::kBytes + kBlockDepth, As<typename Isa::Shorts>(bytes) >> 8);
       } else {
         Store(out + i * Isa::kBytes, bytes);
       }

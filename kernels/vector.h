@@ -77,5 +77,19 @@ TARE_INLINE T Max(T a, T b) {
   return a > b ? a : b;
 }
 
+// Combines a vector's 4 or 8 lanes into one, by halves.
+template <class Vector, class Combine>
+TARE_INLINE auto Fold(Vector x, Combine combine) {
+  if constexpr (sizeof(Vector) == 32) {
+    return Fold(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7)), combine);
+  } else {
+    x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
+    return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2))[0];
+  }
+}
+
+// Adding this rounds a small float to the nearest even integer, and leaves that integer in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
 }  // namespace
 }  // namespace tare::kernels

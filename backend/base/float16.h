@@ -1,7 +1,6 @@
 #pragma once
 
 #include <bit>
-#include <cmath>
 #include <cstdint>
 
 namespace tare {
@@ -10,13 +9,22 @@ inline float Bf16ToFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{b
 
 inline uint16_t TruncateToBf16(float number) { return std::bit_cast<uint32_t>(number) >> 16; }
 
+inline constexpr uint32_t kFp16BiasGap = (127 - 15) << 23;  // between the exponents of fp32 and fp16
+
+// Has no branch, so that loops over it vectorize.
 inline float Fp16ToFloat(uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1f;
-  const int fraction = bits & 0x3ff;
-  float magnitude = std::ldexp(static_cast<float>(fraction), -24);
-  if (exponent != 0) magnitude = std::ldexp(static_cast<float>(fraction | 0x400), exponent - 25);
-  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+  const uint32_t magnitude = bits & 0x7fff;
+  const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24F);
+  const uint32_t normal = ((magnitude << 13) + kFp16BiasGap) | (magnitude >= 0x7c00 ? 0x7f800000 : 0);
+  const uint32_t is_subnormal = magnitude < 0x0400 ? UINT32_MAX : 0;
+  return std::bit_cast<float>((subnormal & is_subnormal) | (normal & ~is_subnormal) | (bits & 0x8000U) << 16);
+}
+
+// The least fp16 that is not below `number`, which is from 0 to 65504.
+inline uint16_t RoundUpToFp16(float number) {
+  const auto bits = std::bit_cast<uint32_t>(number);
+  const uint16_t below = number < 0x1p-14F ? static_cast<uint16_t>(number * 0x1p24F) : (bits - kFp16BiasGap) >> 13;
+  return below + (Fp16ToFloat(below) < number ? 1 : 0);
 }
 
 }  // namespace tare

@@ -15,12 +15,19 @@
   return simde_mm512_dpbusd_epi32(sums, a, b);
 }
 
-// SIMDe 0.7 lacks this one.
+// SIMDe 0.7 lacks these two.
 inline simde__m512i EmulateWidening(uint16_t mask, simde__m256i halves) {
   const simde__m256i_private from = simde__m256i_to_private(halves);
   simde__m512i_private to;
   for (int i = 0; i < 16; ++i) to.u32[i] = mask >> i & 1 ? from.u16[i] : 0;
   return simde__m512i_from_private(to);
+}
+
+inline simde__m512 EmulateFp16Widening(uint16_t mask, simde__m256i halves) {
+  const simde__m256i_private from = simde__m256i_to_private(halves);
+  simde__m512_private to;
+  for (int i = 0; i < 16; ++i) to.f32[i] = mask >> i & 1 ? _cvtsh_ss(from.u16[i]) : 0;
+  return simde__m512_from_private(to);
 }
 
 #define __m512 simde__m512
@@ -29,6 +36,7 @@ inline simde__m512i EmulateWidening(uint16_t mask, simde__m256i halves) {
 #define _mm512_dpbusd_epi32 EmulateDpbusd
 #define _mm512_fmadd_ps simde_mm512_fmadd_ps
 #define _mm512_maskz_cvtepu16_epi32 EmulateWidening
+#define _mm512_maskz_cvtph_ps EmulateFp16Widening
 #define _mm512_set1_epi32 simde_mm512_set1_epi32
 
 #define TARE_KERNELS_EMULATED
