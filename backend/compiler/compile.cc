@@ -33,8 +33,14 @@ EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeE
 
 EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
   return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
+    if (FactsOf(node.op).family == Family::kDecoder) {
+      TARE_TRY(native.CanRun(graph, node));
+      return &native;
+    }
     Result<const Engine*> xnnpack = XnnpackFor(graph, node);
-    const bool prefer_native = choice == EngineChoice::kNative || native.kernels().measured_faster || !xnnpack.ok();
+    const bool wants_groups = graph.input(node, 0).quantization.group_size != 0;
+    const bool prefer_native =
+        choice == EngineChoice::kNative || native.kernels().measured_faster || wants_groups || !xnnpack.ok();
     if (choice != EngineChoice::kXnnpack && prefer_native && native.CanRun(graph, node).ok()) return &native;
     return xnnpack;
   };

@@ -9,8 +9,8 @@
 namespace tare {
 
 enum class EngineChoice {
-  kAuto,     // native where it was measured to be faster or XNNPACK cannot run the node
-  kXnnpack,  // XNNPACK only
+  kAuto,     // native where it was measured to be faster or XNNPACK cannot run the node as written
+  kXnnpack,  // XNNPACK for all but a decoder's operators
   kNative,   // native wherever it has a kernel
 };
 

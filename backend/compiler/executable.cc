@@ -12,6 +12,7 @@ Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
       plan_(std::move(plan)),
       stock_(std::move(stock)),
       settings_(std::move(settings)),
+      states_(plan_.steps.size()),
       step_times_(settings_.profile ? plan_.steps.size() : 0),
       outside_arena_(graph_.values.size()),
       offsets_(graph_.values.size()),
@@ -65,17 +66,17 @@ void Executable::MoveTo(std::shared_ptr<Workspace> workspace) {
 }
 
 Status Executable::BindSteps() {
-  std::unordered_map<const Node*, Bytes> packed_by_node;
+  std::unordered_map<const Node*, std::vector<Bytes>> packed_by_node;
   for (size_t i = 0; i < plan_.needs.size(); ++i) {
-    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node] = stock_.entries[i]->data.bytes;
+    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node].push_back(stock_.entries[i]->data.bytes);
   }
   std::vector<std::unique_ptr<Step>> steps;
   for (const StepPlan& step : plan_.steps) {
-    std::vector<Bytes> packed;
+    std::vector<std::vector<Bytes>> packed;
     packed.reserve(step.nodes.size());
     for (const Node* node : step.nodes) packed.push_back(packed_by_node[node]);
-    TARE_ASSIGN(steps.emplace_back(), step.engine->Bind({graph_, step.nodes, packed, step.reads, step.writes,
-                                                         *settings_.workspace, settings_.pool}));
+    const StepContext context{graph_, step.nodes, packed, step.reads, step.writes, *settings_.workspace, settings_.pool, &states_[steps.size()]};
+    TARE_ASSIGN(steps.emplace_back(), step.engine->Bind(context));
   }
   steps_ = std::move(steps);
   return {};
@@ -179,7 +180,9 @@ Status Executable::Run(std::span<const void* const> inputs, std::span<void* cons
   for (size_t i = 0; i < steps_.size(); ++i) {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = settings_.profile ? Clock::now() : Clock::time_point();
-    TARE_TRY(steps_[i]->Run(addresses_, arena + scratch_offset_, moved_));
+    if (const Status status = steps_[i]->Run(addresses_, arena + scratch_offset_, moved_); !status.ok()) {
+      return status.In(*plan_.steps[i].nodes[0]);
+    }
     if (settings_.profile) step_times_[i] = Clock::now() - start;
   }
   moved_ = false;

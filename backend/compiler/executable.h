@@ -37,10 +37,10 @@ class Executable {
   uint64_t byte_size(const Port& port) const { return ByteSize(graph_.values[port.value].type, shape(port)); }
 
   // Buffers hold byte_size() bytes, and need no alignment or padding. Outputs may overlap nothing else.
-  // Allocates nothing.
+  // Allocates nothing, unless a key-value cache grows.
   Status Run(std::span<const void* const> inputs, std::span<void* const> outputs);
 
-  // Drops what engines keep besides weights. The next Reshape makes it again, in `workspace`.
+  // Drops what engines keep besides weights and state. The next Reshape makes it again, in `workspace`.
   void MoveTo(std::shared_ptr<Workspace> workspace);
   std::span<const WeightCache::Entry> entries() const { return stock_.entries; }
 
@@ -63,6 +63,7 @@ class Executable {
   Plan plan_;
   Stock stock_;
   Settings settings_;
+  std::vector<std::shared_ptr<void>> states_;  // by step
   std::vector<std::unique_ptr<Step>> steps_;
   std::vector<std::chrono::nanoseconds> step_times_;
 

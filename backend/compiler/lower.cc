@@ -184,7 +184,7 @@ class Lowering {
     if (output.type != DataType::kQdint8) return false;
     unquantized_[node.outputs[0]] = node.inputs[0];
     const auto [first, is_first] =
-        quantized_.try_emplace({node.inputs[0], output.quantization.row_rank}, node.outputs[0]);
+        quantized_.try_emplace({node.inputs[0], output.quantization.row_rank, output.quantization.group_size}, node.outputs[0]);
     if (!is_first) replacements_[node.outputs[0]] = first->second;
     return !is_first;
   }
@@ -216,7 +216,7 @@ class Lowering {
   }
 
   Graph& graph_;
-  std::map<std::pair<ValueId, uint32_t>, ValueId> quantized_;  // by input and row rank
+  std::map<std::array<uint32_t, 3>, ValueId> quantized_;  // by input, row rank and group size
   std::unordered_map<ValueId, ValueId> unquantized_;
   std::unordered_map<ValueId, ValueId> replacements_;
 };

@@ -114,13 +114,14 @@ class Planner {
     const size_t index = plan_.steps.size() - 1;
     StepPlan& step = plan_.steps.back();
     step.nodes.push_back(&node);
-    std::optional<Job> job = IsQuantized(node.outputs[0]) ? std::nullopt : step.engine->PackingJob(graph_, node);
-    for (ValueId id : std::span(node.inputs).first(job ? 1 : node.inputs.size())) {
+    std::vector<Job> jobs;
+    if (!IsQuantized(node.outputs[0])) jobs = step.engine->PackingJobs(graph_, node);
+    for (ValueId id : std::span(node.inputs).first(jobs.empty() ? node.inputs.size() : FirstWeightInput(node.op))) {
       if (facts_[id].step == index) continue;
       step.reads.push_back(id);
       NeedAtRunTime(node, id);
     }
-    if (job) plan_.needs.push_back({*std::move(job), &node});
+    for (Job& job : jobs) plan_.needs.push_back({std::move(job), &node});
     for (ValueId id : node.outputs) {
       facts_[id].step = index;
       if (node.outputs.size() > 1) Expose(id);  // an unused second output needs memory too

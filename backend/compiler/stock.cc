@@ -22,6 +22,16 @@ uint64_t SourceBytes(const Item& item) {
   return total;
 }
 
+// Whether some of `parts`, end to end and in the order given, make up `whole`.
+bool Covers(std::span<const ConstantSlice> parts, const ConstantSlice& whole) {
+  uint64_t covered = 0;
+  for (const ConstantSlice& part : parts) {
+    if (part == whole) return true;
+    if (part.constant == whole.constant && part.offset == whole.offset + covered) covered += part.size;
+  }
+  return covered != 0 && covered >= whole.size;
+}
+
 class Stocker {
  public:
   Stocker(std::vector<Constant>& constants, WeightCache& cache, pthreadpool_t pool)
@@ -154,7 +164,7 @@ Status AssertEverythingCached(const Graph& graph, std::span<const Need> needs, c
   for (const Node& node : graph.nodes) {
     for (ValueId id : node.inputs) {
       for (const auto& slice : {graph.values[id].data, graph.values[id].quantization.scales}) {
-        if (!slice || std::ranges::count(cached[&node], *slice) != 0) continue;
+        if (!slice || Covers(cached[&node], *slice)) continue;
         return CacheBypassed(node, " would use '", graph.name(*slice), "' from outside the weight cache");
       }
     }

@@ -41,11 +41,12 @@ class Step {
 struct StepContext {
   const Graph& graph;
   std::span<const Node* const> nodes;
-  std::span<const Bytes> packed;    // per node: its cache entry, or empty if it had no job
+  std::span<const std::vector<Bytes>> packed;  // per node: the cache entry of each of its jobs
   std::span<const ValueId> reads;   // made elsewhere, or constants stored verbatim
   std::span<const ValueId> writes;  // wanted elsewhere; the step's other values are its own business
   Workspace& workspace;
   pthreadpool_t pool;
+  std::shared_ptr<void>* state = nullptr;  // what the step keeps between runs. Outlives it, for the next binding
 };
 
 class Engine {
@@ -57,9 +58,9 @@ class Engine {
   virtual Status CanRun(const Graph& graph, const Node& node) const = 0;
   // Whether consecutive nodes should share a step.
   virtual bool merges_nodes() const = 0;
-  // The job that packs all of a node's inputs but the first, or none if the node reads them at run time.
-  // The job may refer to the graph and the node.
-  virtual std::optional<Job> PackingJob(const Graph& graph, const Node& node) const = 0;
+  // The jobs that pack a node's inputs from FirstWeightInput on, or none if the node reads them at run time.
+  // They may refer to the graph and the node.
+  virtual std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const = 0;
   virtual Result<std::unique_ptr<Step>> Bind(const StepContext& context) const = 0;
 };
 

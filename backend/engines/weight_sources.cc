@@ -5,29 +5,24 @@
 namespace tare {
 namespace {
 
-// Scales are judged by their upper 16 bits, which fp32 and bf16 share: sign, exponent, 7 bits of fraction.
-template <ScaleRule rule>
-bool Breaks(uint16_t upper_bits) {
-  if constexpr (rule == ScaleRule::kFinite) return (upper_bits & 0x7f80) == 0x7f80;
-  return static_cast<uint16_t>(upper_bits - 0x0080) >= 0x7f00;
-}
+// A scale is judged by its upper 16 bits, which hold its sign and exponent: those in `mask` must lie in [least, end).
+struct GoodBits {
+  uint16_t mask, least, end;
+};
 
-template <ScaleRule rule, size_t width>
-std::optional<size_t> FindBadScale(Bytes scales) {
+template <size_t width>
+std::optional<size_t> FindBadScale(Bytes scales, GoodBits good) {
   const size_t count = scales.size() / width;
-  const auto breaks = [&](size_t i) { return Breaks<rule>(LoadUnaligned<uint16_t>(scales, width * (i + 1) - 2)); };
+  const auto breaks = [&](size_t i) {
+    const auto bits = LoadUnaligned<uint16_t>(scales, width * (i + 1) - 2);
+    return static_cast<uint16_t>((bits & good.mask) - good.least) >= static_cast<uint16_t>(good.end - good.least);
+  };
   uint16_t any = 0;  // a pass without an early exit vectorizes
   for (size_t i = 0; i < count; ++i) any |= breaks(i);
   for (size_t i = 0; any != 0; ++i) {
     if (breaks(i)) return i;
   }
   return std::nullopt;
-}
-
-template <size_t width>
-std::optional<size_t> FindBadScale(Bytes scales, ScaleRule rule) {
-  return rule == ScaleRule::kFinite ? FindBadScale<ScaleRule::kFinite, width>(scales)
-                                    : FindBadScale<ScaleRule::kPositiveNormal, width>(scales);
 }
 
 }  // namespace
@@ -63,12 +58,15 @@ Fingerprint FingerprintOperands(const Graph& graph, const Node& node) {
 }
 
 Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule) {
-  const bool grouped = weights.type == DataType::kQbint4;
-  const std::optional<size_t> bad = grouped ? FindBadScale<2>(scales, rule) : FindBadScale<4>(scales, rule);
+  const bool grouped = HasGroupScales(weights.type);
+  const bool fp16 = HasFp16Scales(weights.type);
+  const uint16_t infinity = fp16 ? 0x7c00 : 0x7f80;
+  const GoodBits good = rule == ScaleRule::kFinite ? GoodBits{0x7fff, 0, infinity} : GoodBits{0xffff, 0x0080, infinity};
+  const std::optional<size_t> bad = grouped ? FindBadScale<2>(scales, good) : FindBadScale<4>(scales, good);
   if (!bad) return {};
   const size_t groups = grouped ? weights.shape[1] / weights.quantization.group_size : 1;
   const float scale =
-      grouped ? Bf16ToFloat(LoadUnaligned<uint16_t>(scales, 2 * *bad)) : LoadUnaligned<float>(scales, 4 * *bad);
+      grouped ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, 2 * *bad)) : LoadUnaligned<float>(scales, 4 * *bad);
   return BadModel("'", graph.name(*weights.data), "' has scale ", scale, " in channel ", *bad / groups, ", block ",
                   *bad % groups, " (of '", graph.name(*weights.quantization.scales), "'); ",
                   rule == ScaleRule::kFinite ? "scales must be finite" : "XNNPACK needs positive, normal scales");

@@ -23,6 +23,8 @@ class ModelFile {
   // A validated graph, which may outlive this. An empty name means "forward", or else the only method.
   Result<Graph> ReadMethod(std::string_view name = {}) const;
   Result<size_t> FindMethod(std::string_view name) const;
+  // A blob that the file carries beside its graphs, such as "tokenizer". It may outlive this, unless this is memory.
+  virtual Result<ModelBytes> Metadata(std::string_view name) const { return Unsupported("the model has no ", name); }
 
  protected:
   std::vector<std::string> methods_;

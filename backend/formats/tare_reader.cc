@@ -26,6 +26,9 @@ Result<Attributes> AttributesOf(const wire::Node& node) {
   if (const auto* t = node.attributes_as_Reduction()) return Reduction{t->keep_dims()};
   if (const auto* t = node.attributes_as_Resizing()) return Resizing{t->height(), t->width(), t->align_corners()};
   if (const auto* t = node.attributes_as_Axis()) return Axis{t->index()};
+  if (const auto* t = node.attributes_as_Norm()) return Norm{t->epsilon()};
+  if (const auto* t = node.attributes_as_Heads()) return Heads{t->size(), t->capacity()};
+  if (const auto* t = node.attributes_as_Routing()) return Routing{t->experts_per_token(), t->normalize()};
   if (const auto* t = node.attributes_as_Convolution()) {
     return Convolution{WindowOf(t->window()), t->groups(), t->extra_rows(), t->extra_columns()};
   }
@@ -79,6 +82,19 @@ class TareFile final : public ModelFile {
   TareFile(ModelBytes file, ModelBytes graphs, const wire::Model& root)
       : file_(std::move(file)), graphs_(std::move(graphs)), root_(root) {
     for (const wire::Method* method : OrEmpty(root.methods())) methods_.emplace_back(TextOf(method->name()));
+  }
+
+  Result<ModelBytes> Metadata(std::string_view name) const override {
+    for (const wire::Constant* entry : OrEmpty(root_.metadata())) {
+      if (TextOf(entry->name()) != name) continue;
+      TARE_ASSIGN(const ModelBytes stored, file_.Part(entry->offset(), entry->size(), name));
+      TARE_ASSIGN(SharedBytes copy, stored.source->Read(stored.offset, stored.size()));
+      if (DigestOf(copy.bytes) != std::bit_cast<Digest>(CopyOf(entry->digest()))) {
+        return BadModel("the model's ", name, " is damaged");
+      }
+      return ModelBytes::FromMemory(std::string(name), std::move(copy));
+    }
+    return ModelFile::Metadata(name);
   }
 
  private:

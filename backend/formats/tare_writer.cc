@@ -25,6 +25,11 @@ Offset<wire::Slope> Table(Builder& b, const Slope& a) { return wire::CreateSlope
 Offset<wire::Product> Table(Builder& b, const Product& a) { return wire::CreateProduct(b, a.transposed); }
 Offset<wire::Reduction> Table(Builder& b, const Reduction& a) { return wire::CreateReduction(b, a.keep_dims); }
 Offset<wire::Axis> Table(Builder& b, const Axis& a) { return wire::CreateAxis(b, a.index); }
+Offset<wire::Norm> Table(Builder& b, const Norm& a) { return wire::CreateNorm(b, a.epsilon); }
+Offset<wire::Heads> Table(Builder& b, const Heads& a) { return wire::CreateHeads(b, a.size, a.capacity); }
+Offset<wire::Routing> Table(Builder& b, const Routing& a) {
+  return wire::CreateRouting(b, a.experts_per_token, a.normalize);
+}
 Offset<wire::NewShape> Table(Builder& b, const NewShape& a) { return wire::CreateNewShape(b, Numbers(b, a.shape)); }
 Offset<wire::Permutation> Table(Builder& b, const Permutation& a) {
   return wire::CreatePermutation(b, Numbers(b, a.order));

@@ -30,6 +30,13 @@ ValueId GraphBuilder::Constant(const std::string& name, const Shape& shape, std:
   return Constant(name, DataType::kFp32, shape, std::as_bytes(data));
 }
 
+ValueId GraphBuilder::Refer(tare::Constant data, DataType type, const Shape& shape,
+                            std::optional<tare::Constant> scales, uint32_t group_size) {
+  Quantization quantization{.zero_point = IsFourBit(type) ? 8 : 0, .group_size = group_size};
+  if (scales) quantization.scales = graph_.AddConstant(*std::move(scales));
+  return AddValue({type, shape, quantization, graph_.AddConstant(std::move(data))});
+}
+
 ValueId GraphBuilder::PerChannelConstant(const std::string& name, DataType type, const Shape& shape, Bytes data,
                                          std::span<const float> scales, uint32_t channel_axis) {
   const ConstantSlice table = graph_.AddConstant(Constant::CopyOf(name + ".scales", std::as_bytes(scales)));
@@ -46,7 +53,7 @@ ValueId GraphBuilder::Qb4Constant(const std::string& name, const Shape& shape, B
 
 ValueId GraphBuilder::Add(Op op, std::vector<ValueId> inputs, const Attributes& attributes, const Limits& limits) {
   Value like;
-  if (!inputs.empty() && inputs[0] < graph_.values.size() && graph_.values[inputs[0]].type != DataType::kQdint8) {
+  if (FactsOf(op).family != Family::kDecoder && !inputs.empty() && inputs[0] < graph_.values.size() && graph_.values[inputs[0]].type != DataType::kQdint8) {
     like = graph_.values[inputs[0]];
   }
   return AddAs(like.type, like.quantization, op, std::move(inputs), attributes, limits);
@@ -65,8 +72,8 @@ ValueId GraphBuilder::AddAs(DataType type, const Quantization& quantization, Op 
   return graph_.nodes.emplace_back(std::move(node)).outputs[0];
 }
 
-ValueId GraphBuilder::QuantizeRows(ValueId input, uint32_t row_rank) {
-  return AddAs(DataType::kQdint8, {.row_rank = row_rank}, Op::kConvert, {input});
+ValueId GraphBuilder::QuantizeRows(ValueId input, uint32_t row_rank, uint32_t group_size) {
+  return AddAs(DataType::kQdint8, {.group_size = group_size, .row_rank = row_rank}, Op::kConvert, {input});
 }
 
 Status GraphBuilder::InferOutputs(const Node& node) {

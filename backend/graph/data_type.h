@@ -24,10 +24,13 @@ enum class DataType : uint8_t {
   kQcint4 = 10,
   // [N, K] constants with one bf16 scale per group along K.
   kQbint4 = 11,
-  // Quantized row by row at run time. Exists only between a convert node and its consumers.
+  // Quantized at run time, by row or by group. Exists only between a convert node and its consumers.
   kQdint8 = 12,
+  // [N, K] constants with one fp16 scale, of either sign, per group along K.
+  kQhint4 = 13,
+  kQbint8 = 14,
 };
-inline constexpr size_t kDataTypeCount = 13;
+inline constexpr size_t kDataTypeCount = 15;
 
 std::string_view ToString(DataType type);
 
@@ -37,9 +40,13 @@ size_t ElementSize(DataType type);
 // Rows of 4-bit tensors are padded to whole bytes.
 uint64_t ByteSize(DataType type, const Shape& shape);
 
-constexpr bool IsFourBit(DataType type) { return type == DataType::kQcint4 || type == DataType::kQbint4; }
+constexpr bool IsFourBit(DataType type) {
+  return type == DataType::kQcint4 || type == DataType::kQbint4 || type == DataType::kQhint4;
+}
 constexpr bool HasTensorScale(DataType type) { return type >= DataType::kQint8 && type <= DataType::kQint32; }
 constexpr bool HasChannelScales(DataType type) { return type >= DataType::kQcint8 && type <= DataType::kQcint4; }
-constexpr bool HasScaleTable(DataType type) { return HasChannelScales(type) || type == DataType::kQbint4; }
+constexpr bool HasFp16Scales(DataType type) { return type == DataType::kQhint4 || type == DataType::kQbint8; }
+constexpr bool HasGroupScales(DataType type) { return type == DataType::kQbint4 || HasFp16Scales(type); }
+constexpr bool HasScaleTable(DataType type) { return HasChannelScales(type) || HasGroupScales(type); }
 
 }  // namespace tare

@@ -15,6 +15,9 @@ namespace tare {
 inline constexpr size_t kMaxNodes = 1 << 18;
 inline constexpr size_t kMaxValues = 1 << 20;
 
+// Asks for a scale for each run of this many activations. XNNPACK gives each row one regardless.
+inline constexpr uint32_t kActivationGroup = 32;
+
 using ValueId = uint32_t;
 
 // real = (stored - zero_point) * scale. Which fields count depends on the value's type.
@@ -23,7 +26,7 @@ struct Quantization {
   int32_t zero_point = 0;
   std::optional<ConstantSlice> scales;  // per channel or per group, in place of `scale`
   uint32_t channel_axis = 0;
-  uint32_t group_size = 0;
+  uint32_t group_size = 0;  // qd8: 0, or kActivationGroup
   uint32_t row_rank = 1;  // qd8: how many trailing axes share a scale
 
   friend bool operator==(const Quantization&, const Quantization&) = default;

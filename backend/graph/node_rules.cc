@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "backend/graph/decoder_rules.h"
+
 namespace tare {
 namespace {
 
@@ -69,6 +71,10 @@ Status Check(const NewShape& target) {
   return target.shape.CheckLimits();
 }
 
+Status Check(const Norm& norm) {
+  return std::isfinite(norm.epsilon) && norm.epsilon >= 0 ? Status() : BadModel("epsilon is ", norm.epsilon);
+}
+
 struct WeightedTypes {
   DataType input, weights, bias, output;
 };
@@ -79,7 +85,7 @@ constexpr WeightedTypes kWeightedTypes[] = {
     {kFp32, kQcint4, kFp32, kFp32},       {kQdint8, kQcint8, kFp32, kFp32},  {kQdint8, kQcint8, kFp32, kFp16},
     {kQdint8, kQcint4, kFp32, kFp32},     {kQdint8, kQcint4, kFp32, kFp16},  {kQdint8, kQbint4, kFp32, kFp32},
     {kQdint8, kQbint4, kFp32, kFp16},     {kQint8, kQint8, kQint32, kQint8}, {kQint8, kQcint8, kQcint32, kQint8},
-    {kQuint8, kQuint8, kQint32, kQuint8},
+    {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQhint4, kFp32, kFp32}, {kQdint8, kQbint8, kFp32, kFp32},
 };
 
 bool TypesAgree(const Graph& graph, const Node& node) {
@@ -101,6 +107,8 @@ bool TypesAgree(const Graph& graph, const Node& node) {
     case Family::kMatmul:
       return (uniform && IsFloat(output)) ||
              (first == kQdint8 && graph.input(node, 1).type == kQcint8 && output == kFp32);
+    case Family::kDecoder:
+      return DecoderTypesAgree(graph, node);
     case Family::kWeighted:
       return std::ranges::any_of(kWeightedTypes, [&](const WeightedTypes& types) {
         return first == types.input && graph.input(node, 1).type == types.weights && output == types.output &&
@@ -158,6 +166,9 @@ Status CheckWeights(const Graph& graph, const Node& node) {
   if (const uint32_t rank = is_convolution ? 3 : 1; input.type == kQdint8 && input.quantization.row_rank != rank) {
     return Unsupported("the input must be quantized over its last ", rank, " axes, not ", input.quantization.row_rank);
   }
+  if (HasFp16Scales(weights.type) && input.quantization.group_size != kActivationGroup) {
+    return Unsupported(weights.type, " weights need an input quantized in groups of ", kActivationGroup);
+  }
   if (node.inputs.size() == 3 && weights.is_constant() && graph.input(node, 2).is_constant() &&
       graph.input(node, 2).shape.element_count() != weights.shape[axis]) {
     return BadModel("the bias has shape ", graph.input(node, 2).shape, ", but there are ", weights.shape[axis],
@@ -186,6 +197,7 @@ Status CheckNode(const Graph& graph, const Node& node) {
   if (keeps_bytes && graph.input(node, 0).quantization != graph.output(node).quantization) {
     return Unsupported("its input and output must have the same scale and zero point");
   }
+  if (facts.family == Family::kDecoder) return CheckDecoderWeights(graph, node);
   const bool has_weights = facts.family == Family::kWeighted || facts.family == Family::kMatmul;
   return has_weights ? CheckWeights(graph, node) : Status();
 }

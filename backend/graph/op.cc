@@ -60,6 +60,13 @@ constexpr std::array<OpFacts, kOpCount> kOps = {{
     {kSlice, "slice", Family::kMove, 1, 1, Region()},
     {kPad, "pad", Family::kMove, 1, 1, Padding()},
     {kConcat, "concat", Family::kMove, 2, 5, Axis()},
+    {kGather, "gather", Family::kDecoder, 2, 2},
+    {kRmsNorm, "rms_norm", Family::kDecoder, 2, 2, Norm()},
+    {kRotaryTable, "rotary_table", Family::kDecoder, 2, 2},
+    {kRotary, "rotary", Family::kDecoder, 2, 2},
+    {kCachedAttention, "cached_attention", Family::kDecoder, 4, 4, Heads()},
+    {kSwiglu, "swiglu", Family::kDecoder, 2, 2},
+    {kRoutedExperts, "routed_experts", Family::kDecoder, 5, 5, Routing()},
 }};
 
 constexpr bool IsInEnumOrder() {

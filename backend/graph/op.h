@@ -62,8 +62,16 @@ enum class Op : uint16_t {
   kSlice,
   kPad,
   kConcat,  // of two to five inputs
+  // A transformer decoder, in fp32, with a row for each of T tokens. Indices and positions are int32 [T].
+  kGather = 45,      // (indices, table [N, K]): the table is fp32, or quantized as for a linear layer
+  kRmsNorm,          // (x, weights [n]): of each n elements along the last axis
+  kRotaryTable,      // (positions, frequencies [D / 2]) -> [T, D]: cosines, then sines
+  kRotary,           // (x [T, heads * D], table [T, D]): turns element i of each head with element i + D / 2
+  kCachedAttention,  // (query, key, value, positions): causal, over the keys and values of earlier runs too
+  kSwiglu,           // (gate, up)
+  kRoutedExperts,    // (x [T, H], router logits [T, E], gate [E * I, H], up [E * I, H], down [E * H, I])
 };
-inline constexpr size_t kOpCount = 45;
+inline constexpr size_t kOpCount = 52;
 
 struct Window {
   uint32_t height = 1, width = 1;
@@ -111,11 +119,23 @@ struct Axis {
   uint32_t index = 0;
 };
 
+struct Norm {
+  float epsilon = 1e-6F;
+};
+struct Heads {
+  uint32_t size = 64;
+  uint32_t capacity = 2048;  // how many positions there are
+};
+struct Routing {
+  uint32_t experts_per_token = 1;
+  bool normalize = false;  // makes the chosen experts' shares add up to 1
+};
+
 using Attributes = std::variant<std::monostate, Slope, Product, Convolution, Pooling, Reduction, Resizing, Permutation,
-                                NewShape, Region, Padding, Axis>;
+                                NewShape, Region, Padding, Axis, Norm, Heads, Routing>;
 
 // Operators of one family share their type rules.
-enum class Family { kElementwise, kConvert, kWeighted, kMatmul, kFloat, kPool, kArgMax, kMove };
+enum class Family { kElementwise, kConvert, kWeighted, kMatmul, kFloat, kPool, kArgMax, kMove, kDecoder };
 
 struct OpFacts {
   Op op;
@@ -128,5 +148,8 @@ struct OpFacts {
 
 const OpFacts& FactsOf(Op op);
 inline std::string_view ToString(Op op) { return FactsOf(op).name; }
+
+// Where the inputs that an engine may pack begin.
+constexpr size_t FirstWeightInput(Op op) { return op == Op::kRoutedExperts ? 2 : 1; }
 
 }  // namespace tare

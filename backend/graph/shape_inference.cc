@@ -1,5 +1,7 @@
 #include "backend/graph/shape_inference.h"
 
+#include "backend/graph/decoder_rules.h"
+
 namespace tare {
 namespace {
 
@@ -214,7 +216,8 @@ Result<Shape> OutputShape(const Node& node, const Operands& in) {
 }  // namespace
 
 Result<Shape> InferShape(const Node& node, std::span<const Shape> shapes) {
-  TARE_ASSIGN(Shape shape, OutputShape(node, Operands(node, shapes)).In(node));
+  const bool of_decoder = FactsOf(node.op).family == Family::kDecoder;
+  TARE_ASSIGN(Shape shape, (of_decoder ? DecoderShape(node, shapes) : OutputShape(node, Operands(node, shapes))).In(node));
   TARE_TRY(shape.CheckLimits().In(node));
   return shape;
 }

@@ -27,6 +27,7 @@ bool IsValidZeroPoint(DataType type, int32_t zero_point) {
     case DataType::kQcint4:
       return zero_point == 8 || zero_point == 0;  // 0: two's complement nibbles
     case DataType::kQbint4:
+    case DataType::kQhint4:
       return zero_point == 8;
     default:
       return zero_point == 0;
@@ -39,7 +40,7 @@ Result<uint64_t> ScaleTableSize(const Value& value) {
     return BadModel("shape ", value.shape, " has no channel axis ", quantization.channel_axis);
   }
   if (HasChannelScales(value.type)) return uint64_t{value.shape[quantization.channel_axis]} * sizeof(float);
-  if (value.shape.rank() != 2 || quantization.channel_axis != 0) return Unsupported("qb4 weights must be [N, K]");
+  if (value.shape.rank() != 2 || quantization.channel_axis != 0) return Unsupported(value.type, " weights must be [N, K]");
   if (quantization.group_size == 0 || quantization.group_size % 32 != 0 ||
       value.shape[1] % quantization.group_size != 0) {
     return Unsupported("the group size is ", quantization.group_size, ", but must be a multiple of 32 that divides ",
@@ -118,6 +119,9 @@ Status CheckValue(const Graph& graph, const Value& value) {
   if (value.is_constant()) {
     if (value.type == DataType::kQdint8) return BadModel("a qd8 tensor cannot be constant");
     TARE_TRY(CheckSlice(graph, *value.data, ByteSize(value.type, value.shape)));
+  }
+  if (value.type == DataType::kQdint8 && quantization.group_size != 0 && quantization.group_size != kActivationGroup) {
+    return Unsupported("a qd8 tensor's group size must be 0 or ", kActivationGroup, ", not ", quantization.group_size);
   }
   if (!IsValidZeroPoint(value.type, quantization.zero_point)) {
     return BadModel("a ", value.type, " tensor cannot have zero point ", quantization.zero_point);

@@ -19,7 +19,7 @@ namespace {
 
 constexpr tare_value kNoValue = UINT32_MAX;
 
-static_assert(TARE_QD8 == static_cast<int>(DataType::kQdint8), "the two lists are in one order");
+static_assert(TARE_QB8 == static_cast<int>(DataType::kQbint8), "the two lists are in one order");
 
 uint32_t OrOne(uint32_t number) { return std::max(number, 1U); }
 
@@ -34,7 +34,7 @@ DataType TypeOf(const tare_tensor& tensor) { return static_cast<DataType>(tensor
 
 Quantization QuantizationOf(const tare_tensor& tensor) {
   if (HasTensorScale(TypeOf(tensor))) return {.scale = tensor.scale, .zero_point = tensor.zero_point};
-  return {.row_rank = OrOne(tensor.row_rank)};
+  return {.group_size = tensor.type == TARE_QD8 ? tensor.group_size : 0, .row_rank = OrOne(tensor.row_rank)};
 }
 
 // The caller's table may lie at any alignment.
@@ -62,9 +62,9 @@ Result<ValueId> AddConstant(GraphBuilder& graph, const tare_tensor* given) {
   TARE_ASSIGN(const Bytes data, ReadArray(static_cast<const std::byte*>(tensor.data.data), tensor.data.size, "data"));
   const std::string name = tensor.name != nullptr ? tensor.name : "unnamed";
   const DataType type = TypeOf(tensor);
-  if (type == DataType::kQbint4) {
+  if (HasGroupScales(type)) {
     TARE_ASSIGN(const auto scales, ReadScales<uint16_t>(tensor.scales).In(name));
-    return graph.Qb4Constant(name, shape, data, scales, tensor.group_size);
+    return graph.Refer(Constant::CopyOf(name, data), type, shape, Constant::CopyOf(name + ".scales", std::as_bytes(std::span(scales))), tensor.group_size);
   }
   if (HasChannelScales(type)) {
     TARE_ASSIGN(const auto scales, ReadScales<float>(tensor.scales).In(name));
@@ -115,6 +115,9 @@ struct AttributeReader {
   Read operator()(const Region&) const { return Region{before, shape}; }
   Read operator()(const Padding&) const { return Padding{before, after, node.fill}; }
   Read operator()(const Axis&) const { return Axis{node.axis}; }
+  Read operator()(const Norm&) const { return Norm{node.epsilon}; }
+  Read operator()(const Heads&) const { return Heads{node.head_size, node.capacity}; }
+  Read operator()(const Routing&) const { return Routing{node.experts_per_token, node.normalize}; }
 
   const tare_node& node;
   Shape shape, order, before, after;

@@ -25,10 +25,10 @@ class FaultyEngine final : public Engine {
   Result<std::unique_ptr<Step>> Bind(const StepContext& context) const override {
     return XnnpackEngine().Bind(context);
   }
-  std::optional<Job> PackingJob(const Graph& graph, const Node& node) const override {
-    std::optional<Job> job = XnnpackEngine().PackingJob(graph, node);
-    if (job) alter_(graph, *job);
-    return job;
+  std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {
+    std::vector<Job> jobs = XnnpackEngine().PackingJobs(graph, node);
+    for (Job& job : jobs) alter_(graph, job);
+    return jobs;
   }
 
  private:

@@ -5,7 +5,7 @@
 
 namespace tare {
 
-// Runs qb4, qc4 and qc8 linear layers with dynamically quantized input on Tare's own kernels.
+// Runs linear layers with dynamically quantized input, and a decoder's operators, on Tare's own kernels.
 class NativeEngine final : public Engine {
  public:
   explicit NativeEngine(const kernels::KernelSet& kernels) : kernels_(kernels) {}
@@ -18,7 +18,7 @@ class NativeEngine final : public Engine {
   std::string_view name() const override { return "native"; }
   bool merges_nodes() const override { return false; }
   Status CanRun(const Graph& graph, const Node& node) const override;
-  std::optional<Job> PackingJob(const Graph& graph, const Node& node) const override;
+  std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override;
   Result<std::unique_ptr<Step>> Bind(const StepContext& context) const override;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/engines/native/parallel.h"
+
 namespace tare {
 namespace {
 
@@ -16,27 +18,6 @@ constexpr size_t kMatmulTaskProducts = 256 << 10;
 constexpr size_t kLeastBandRows = 48;
 // Reading a weight from memory takes about as long as multiplying it by this many rows.
 constexpr size_t kRowsPerWeightRead = 4;
-// Enough for idle threads to even out a slow one, and few enough that each task is a long stream.
-constexpr size_t kTasksPerThread = 32;
-
-size_t Threads(pthreadpool_t pool) { return pool == nullptr ? 1 : pthreadpool_get_threads_count(pool); }
-
-// Cuts [0, count) into ranges of about `grain` or more, and calls `body(first, size)` for each.
-template <class Body>
-void ParallelRanges(pthreadpool_t pool, size_t count, size_t grain, const Body& body) {
-  if (count == 0) return;
-  const size_t threads = Threads(pool);
-  size_t tasks = std::min(count / grain, threads * kTasksPerThread);
-  if (threads == 1 || tasks <= 1) return body(0, count);
-  if (tasks > threads) tasks -= tasks % threads;
-
-  auto task = [&](size_t index) {
-    const size_t first = count * index / tasks;
-    body(first, count * (index + 1) / tasks - first);
-  };
-  const auto call = [](void* context, size_t index) { (*static_cast<decltype(task)*>(context))(index); };
-  pthreadpool_parallelize_1d(pool, call, &task, tasks, /*flags=*/0);
-}
 
 // Rows are cut into even bands of whole tiles. Where there are rows enough, each thread gets bands of its own: it then
 // reads the rows that it quantized, and writes those that it will quantize for the next layer.
@@ -60,8 +41,8 @@ bool QuantizedLinear::Supports(const kernels::WeightShape& shape) {
   return shape.group_size != 0 && shape.group_size % kernels::kBlockDepth == 0 && shape.depth % shape.group_size == 0;
 }
 
-QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape)
-    : kernel_(&set.For(shape.format)), shape_(shape) {}
+QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape, kernels::Scaling scaling)
+    : kernel_(&set.For(shape.format, scaling)), shape_(shape) {}
 
 void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t first, size_t count, void* packed,
                                  pthreadpool_t pool) const {
@@ -78,7 +59,7 @@ size_t QuantizedLinear::quantized_bytes(size_t rows) const { return TilesOffset(
 void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized,
                                pthreadpool_t pool) const {
   const size_t tile_rows = activation_layout().tile_rows;
-  const size_t block_bytes = kernels::BlockBytes(activation_layout().code);
+  const size_t code_bytes = kernels::BlockBytes(activation_layout().code);
   const size_t input_row_bytes = shape_.depth * kernels::ElementBytes(type);
   auto* quantization = static_cast<kernels::RowQuantization*>(quantized);
   std::byte* tiles = static_cast<std::byte*>(quantized) + TilesOffset(rows);
@@ -88,13 +69,15 @@ void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_
   ParallelRanges(pool, DivideRoundingUp(rows, tile_rows), grain, [&](size_t first, size_t size) {
     for (size_t top = first * tile_rows; top < (first + size) * tile_rows; top += tile_rows) {
       const size_t height = std::min(tile_rows, rows - top);
+      std::byte* tile = tiles + top * quantized_row_bytes();
       for (size_t i = 0; i < height; ++i) {
         quantization[top + i] = kernel_->quantize({
             .row = static_cast<const std::byte*>(input) + (top + i) * input_row_bytes,
             .type = type,
             .depth = shape_.depth,
-            .first_block = tiles + top * quantized_row_bytes() + i * block_bytes,
-            .block_stride_bytes = height * block_bytes,
+            .first_block = tile + i * code_bytes,
+            .first_quantization = tile + height * code_bytes + i * sizeof(kernels::BlockQuantization),
+            .block_stride_bytes = height * activation_layout().block_bytes(),
         });
       }
     }

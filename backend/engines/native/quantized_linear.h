@@ -23,8 +23,9 @@ class QuantizedLinear {
 
   static bool Supports(const kernels::WeightShape& shape);
 
-  // Requires Supports(shape), and a set that runs on this CPU.
-  QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape);
+  // Requires Supports(shape), and a set that runs on this CPU and has the kernel. Scalings share packed weights.
+  QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape,
+                  kernels::Scaling scaling = kernels::Scaling::kPerRow);
 
   const kernels::WeightShape& shape() const { return shape_; }
 
@@ -55,7 +56,7 @@ class QuantizedLinear {
 
  private:
   void RunOneRow(const void* quantized, const void* packed, const kernels::Output& output, pthreadpool_t pool) const;
-  size_t quantized_row_bytes() const { return shape_.blocks() * kernels::BlockBytes(activation_layout().code); }
+  size_t quantized_row_bytes() const { return shape_.blocks() * activation_layout().block_bytes(); }
 
   const kernels::Kernel* kernel_;
   kernels::WeightShape shape_;

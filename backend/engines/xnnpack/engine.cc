@@ -12,6 +12,10 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
   const DataType input = graph.input(node, 0).type;
   const Value& weights = graph.input(node, 1);
   if (input == kBf16) return Unsupported("XNNPACK has no bf16 kernel for it");
+  if (HasFp16Scales(weights.type)) {
+    return Unsupported("XNNPACK cannot take the signed fp16 scales of ", weights.type,
+                       " weights; use the native engine, or import the model again with --weights qb4 or qc8");
+  }
   if (!weights.is_constant()) {
     return input == kFp32 && weights.type == kFp32 ? Status() : Unsupported("XNNPACK needs its weights to be constant");
   }
@@ -87,8 +91,10 @@ class Xnnpack final : public Engine {
     }
   }
 
-  std::optional<Job> PackingJob(const Graph& graph, const Node& node) const override {
-    return xnnpack::PackingJob(graph, node);
+  std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {
+    std::vector<Job> jobs;
+    if (std::optional<Job> job = xnnpack::PackingJob(graph, node)) jobs.push_back(*std::move(job));
+    return jobs;
   }
 
   Result<std::unique_ptr<Step>> Bind(const StepContext& context) const override { return xnnpack::BindStep(context); }

@@ -9,7 +9,7 @@ Status StoredWeights::MakePlaceholders(const StepContext& context) {
   size_t channel_scales = 0;
   size_t group_scales = 0;
   for (size_t i = 0; i < context.nodes.size(); ++i) {
-    uses_.push_back({context.packed[i]});
+    uses_.push_back({context.packed[i].empty() ? Bytes() : context.packed[i][0]});
     for (size_t j = 1; !context.packed[i].empty() && j < context.nodes[i]->inputs.size(); ++j) {
       const Value& value = context.graph.input(*context.nodes[i], j);
       largest = std::max(largest, value.data->size);

@@ -191,7 +191,10 @@ typedef enum tare_type TARE_ENUM_BASE {
   TARE_QC32 = 9,
   TARE_QC4 = 10,
   TARE_QB4 = 11,  // [N, K] constants with a bf16 scale per group along K
-  TARE_QD8 = 12,  // quantized row by row at run time, between a "convert" node and its consumers
+  TARE_QD8 = 12,  // quantized at run time, between a "convert" node and its consumers
+  // As qb4, in four bits or eight, with fp16 scales of either sign. XNNPACK cannot run them.
+  TARE_QH4 = 13,
+  TARE_QB8 = 14,
 } tare_type;
 
 #define TARE_MAX_RANK 6
@@ -285,7 +288,7 @@ typedef struct tare_tensor {
   float scale;  // these two for qint8, quint8 and qint32
   int32_t zero_point;
   uint32_t channel_axis;  // qc8, qc32, qc4
-  uint32_t group_size;    // qb4
+  uint32_t group_size;    // qb4, qh4, qb8. For qd8, 32 asks for a scale per group, and 0 for one per row
   uint32_t row_rank;      // qd8: how many trailing axes share a scale. Default 1; a convolution needs 3
   const char* name;       // the rest is for constants, and is copied
   tare_input data;
@@ -324,6 +327,11 @@ typedef struct tare_node {
   tare_shape order;
   tare_shape before;
   tare_shape after;
+  float epsilon;
+  uint32_t head_size;
+  uint32_t capacity;
+  uint32_t experts_per_token;
+  bool normalize;
 } tare_node;
 
 TARE_API tare_status tare_builder_create(tare_builder** builder);

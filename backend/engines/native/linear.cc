@@ -1,0 +1,70 @@
+#include "backend/engines/native/matrix.h"
+#include "backend/engines/native/steps.h"
+
+namespace tare::native {
+namespace {
+
+kernels::FloatType FloatTypeOf(const Value& value) {
+  return value.type == DataType::kFp16 ? kernels::FloatType::kFp16 : kernels::FloatType::kFp32;
+}
+
+class LinearStep final : public Step {
+ public:
+  LinearStep(const kernels::KernelSet& set, const StepContext& context)
+      : input_(context.nodes[0]->inputs[0]),
+        input_type_(FloatTypeOf(context.graph.values[input_])),
+        pool_(context.pool) {
+    for (size_t i = 1; i < context.nodes.size(); ++i) {
+      const Node& node = *context.nodes[i];
+      layers_.push_back({MatricesOf(context.graph, node)[0].Linear(set),
+                         context.packed[i][0].data(),
+                         node.outputs[0],
+                         {nullptr, FloatTypeOf(context.graph.output(node)), node.limits.min, node.limits.max}});
+    }
+    // Layers that want the input in the same layout run next to each other, and quantize it once.
+    std::ranges::stable_sort(layers_, {}, [](const Layer& layer) { return layer.linear.activation_layout(); });
+  }
+
+  Result<size_t> Reshape(std::span<const Shape> shapes) override {
+    rows_ = shapes[input_].element_count() / shapes[input_].from_end(1);
+    size_t scratch = 0;
+    for (const Layer& layer : layers_) scratch = std::max(scratch, layer.linear.quantized_bytes(rows_));
+    return scratch;
+  }
+
+  Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool) override {
+    if (rows_ == 0) return {};
+    std::optional<kernels::ActivationLayout> in_scratch;
+    for (Layer& layer : layers_) {
+      if (in_scratch != layer.linear.activation_layout()) {
+        layer.linear.Quantize(addresses[input_], input_type_, rows_, scratch, pool_);
+        in_scratch = layer.linear.activation_layout();
+      }
+      layer.output.data = addresses[layer.output_value];
+      layer.linear.Run(scratch, rows_, layer.packed, layer.output, pool_);
+    }
+    return {};
+  }
+
+ private:
+  struct Layer {
+    QuantizedLinear linear;
+    const std::byte* packed;
+    ValueId output_value;
+    kernels::Output output;
+  };
+
+  ValueId input_;
+  kernels::FloatType input_type_;
+  pthreadpool_t pool_;
+  std::vector<Layer> layers_;
+  size_t rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> BindLinear(const kernels::KernelSet& set, const StepContext& context) {
+  return std::make_unique<LinearStep>(set, context);
+}
+
+}  // namespace tare::native

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <pthreadpool.h>
+
+#include <algorithm>
+
+namespace tare {
+
+// Enough for idle threads to even out a slow one, and few enough that each task is a long stream.
+inline constexpr size_t kTasksPerThread = 32;
+
+inline size_t Threads(pthreadpool_t pool) { return pool == nullptr ? 1 : pthreadpool_get_threads_count(pool); }
+
+// Cuts [0, count) into ranges of about `grain` or more, and calls `body(first, size)` for each.
+template <class Body>
+void ParallelRanges(pthreadpool_t pool, size_t count, size_t grain, const Body& body) {
+  if (count == 0) return;
+  const size_t threads = Threads(pool);
+  size_t tasks = std::min(count / grain, threads * kTasksPerThread);
+  if (threads == 1 || tasks <= 1) return body(0, count);
+  if (tasks > threads) tasks -= tasks % threads;
+
+  auto task = [&](size_t index) {
+    const size_t first = count * index / tasks;
+    body(first, count * (index + 1) / tasks - first);
+  };
+  const auto call = [](void* context, size_t index) { (*static_cast<decltype(task)*>(context))(index); };
+  pthreadpool_parallelize_1d(pool, call, &task, tasks, /*flags=*/0);
+}
+
+}  // namespace tare
