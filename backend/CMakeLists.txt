@@ -13,7 +13,7 @@ tare_library(tare_backend
     engines/native/linear.cc engines/native/matrix.cc engines/native/rowwise.cc engines/weight_sources.cc
     formats/model_bytes.cc formats/model_file.cc formats/named_data.cc formats/payload_nodes.cc
     formats/payload_reader.cc formats/program.cc formats/program_reader.cc formats/tare_reader.cc
-    formats/tare_writer.cc
+    formats/tare_tables.cc formats/tare_writer.cc
     graph/builder.cc graph/constant.cc graph/data_type.cc graph/decoder_rules.cc graph/node_rules.cc graph/op.cc
     graph/shape.cc graph/shape_inference.cc graph/validate.cc
   LINKS tare_native_linear tare_schema tare_cpuinfo Threads::Threads)

@@ -1,4 +1,4 @@
-# Defines tare::tare (static), tare::shared and, if it was built, tare::executorch.
+# Defines tare::tare (static), tare::shared and, if they were built, tare::text, tare::text_shared and tare::executorch.
 
 if(TARGET tare::tare)
   return()

@@ -23,7 +23,7 @@ class ModelFile {
   // A validated graph, which may outlive this. An empty name means "forward", or else the only method.
   Result<Graph> ReadMethod(std::string_view name = {}) const;
   Result<size_t> FindMethod(std::string_view name) const;
-  // A blob that the file carries beside its graphs, such as "tokenizer". It may outlive this, unless this is memory.
+  // A blob that the file carries beside its graphs, such as "tokenizer". The result is a copy.
   virtual Result<ModelBytes> Metadata(std::string_view name) const { return Unsupported("the model has no ", name); }
 
  protected:

@@ -88,11 +88,12 @@ class TareFile final : public ModelFile {
     for (const wire::Constant* entry : OrEmpty(root_.metadata())) {
       if (TextOf(entry->name()) != name) continue;
       TARE_ASSIGN(const ModelBytes stored, file_.Part(entry->offset(), entry->size(), name));
-      TARE_ASSIGN(SharedBytes copy, stored.source->Read(stored.offset, stored.size()));
-      if (DigestOf(copy.bytes) != std::bit_cast<Digest>(CopyOf(entry->digest()))) {
+      TARE_ASSIGN(const SharedBytes read, stored.source->Read(stored.offset, stored.size()));
+      TARE_ASSIGN(Block copy, Block::CopyOf(read.bytes));
+      if (DigestOf(copy.bytes()) != std::bit_cast<Digest>(CopyOf(entry->digest()))) {
         return BadModel("the model's ", name, " is damaged");
       }
-      return ModelBytes::FromMemory(std::string(name), std::move(copy));
+      return ModelBytes::FromMemory(std::string(name), std::move(copy).Share());
     }
     return ModelFile::Metadata(name);
   }

@@ -19,7 +19,7 @@ constexpr bool EndsWith(size_t offset_of_last) {
 static_assert(EndsWith<tare_context_options, uint64_t>(offsetof(tare_context_options, cache_max_bytes)));
 static_assert(EndsWith<tare_session_options, void*>(offsetof(tare_session_options, progress_user)));
 static_assert(EndsWith<tare_tensor, tare_input>(offsetof(tare_tensor, scales)));
-static_assert(EndsWith<tare_node, tare_shape>(offsetof(tare_node, after)));
+static_assert(EndsWith<tare_node, uint32_t>(offsetof(tare_node, experts_per_token)));
 
 }  // namespace
 

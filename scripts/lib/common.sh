@@ -73,7 +73,7 @@ configure() {
   shift
   need_packages g++ cmake ninja-build python3 python3-pip xz-utils ca-certificates flatbuffers-compiler \
     libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
-    libsimde-dev
+    libsimde-dev libpcre2-dev libutf8proc-dev
   # Not left to CMake, which would hide their progress.
   [ -n "${TARE_XNNPACK_ROOT:-}" ] || "$root/scripts/get-xnnpack" >/dev/null
   local executorch

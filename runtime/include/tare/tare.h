@@ -315,6 +315,7 @@ typedef struct tare_node {
   bool transposed;
   bool keep_dims;
   bool align_corners;
+  bool normalize;
   float min;
   float max;
   float slope;
@@ -331,7 +332,6 @@ typedef struct tare_node {
   uint32_t head_size;
   uint32_t capacity;
   uint32_t experts_per_token;
-  bool normalize;
 } tare_node;
 
 TARE_API tare_status tare_builder_create(tare_builder** builder);

@@ -1,0 +1,24 @@
+# libtare_text: all of libtare, and text generation. PCRE2 and utf8proc are linked in where they come as archives.
+find_path(TARE_PCRE2_INCLUDE pcre2.h)
+find_path(TARE_UTF8PROC_INCLUDE utf8proc.h)
+find_library(TARE_PCRE2_LIBRARY NAMES libpcre2-8.a pcre2-8)
+find_library(TARE_UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc)
+if(NOT (TARE_PCRE2_INCLUDE AND TARE_UTF8PROC_INCLUDE AND TARE_PCRE2_LIBRARY AND TARE_UTF8PROC_LIBRARY))
+  message(FATAL_ERROR "The text library needs PCRE2 and utf8proc (Debian: libpcre2-dev, libutf8proc-dev). "
+                      "Install them, or configure with -DTARE_BUILD_TEXT=OFF.")
+endif()
+
+tare_library(tare_text_core SOURCES chat.cc decoder.cc generate.cc splitter.cc tokenizer.cc unicode.cc
+             LINKS tare_runtime "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
+target_include_directories(tare_text_core PUBLIC ../include)
+target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_PCRE2_INCLUDE}" "${TARE_UTF8PROC_INCLUDE}")
+
+add_library(tare_text_api OBJECT api.cc)
+tare_configure(tare_text_api)
+target_link_libraries(tare_text_api PRIVATE tare_text_core)
+
+tare_public_libraries(tare_text OBJECTS tare_api tare_text_api LINKS tare_text_core tare_pthreadpool)
+set_target_properties(tare_text_static PROPERTIES EXPORT_NAME text)
+set_target_properties(tare_text_shared PROPERTIES EXPORT_NAME text_shared)
+add_library(tare::text ALIAS tare_text_static)
+add_library(tare::text_shared ALIAS tare_text_shared)

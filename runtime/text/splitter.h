@@ -1,0 +1,32 @@
+#pragma once
+
+#include <tokenizer_generated.h>
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "backend/base/status.h"
+
+namespace tare::text {
+
+// Cuts text into words, within which BPE merges. Use from one thread at a time.
+class Splitter {
+ public:
+  using Sink = std::function<void(std::string_view word)>;
+
+  static Result<Splitter> Make(schema::text::Splitter kind);
+
+  // Requires valid UTF-8. The words, end to end, are the text.
+  Status Split(std::string_view text, const Sink& sink) const { return SplitBy(0, text, sink); }
+
+ private:
+  struct Pattern;
+
+  Status SplitBy(size_t pattern, std::string_view text, const Sink& sink) const;
+
+  std::vector<std::shared_ptr<Pattern>> patterns_;  // each cuts the pieces that the one before left
+};
+
+}  // namespace tare::text
