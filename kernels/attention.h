@@ -49,7 +49,8 @@ class Attention {
       Floats most = Isa::Splat(greatest);
       TARE_UNROLL
       for (size_t v = 0; v < kPageVectors; ++v) {
-        scores[v] = lanes < static_cast<int32_t>(tokens - v * kLanes) ? scores[v] * scale : Isa::Splat(-__builtin_inff());
+        scores[v] =
+            lanes < static_cast<int32_t>(tokens - v * kLanes) ? scores[v] * scale : Isa::Splat(-__builtin_inff());
         most = Max(scores[v], most);
       }
       const float before = greatest;
@@ -87,10 +88,13 @@ class Attention {
   template <size_t kHeads, size_t kVectors>
   TARE_INLINE static void AddValues(const AttendArgs& args, const std::byte* values, size_t tokens, size_t first,
                                     const float* weights, const float (&fades)[kHeads]) {
-    const auto at = [&](size_t i) { return args.output + i / kVectors * args.head_size + first + i % kVectors * kLanes; };
+    const auto at = [&](size_t i) {
+      return args.output + i / kVectors * args.head_size + first + i % kVectors * kLanes;
+    };
     Floats sums[kHeads][kVectors];
     TARE_UNROLL
-    for (size_t i = 0; i < kHeads * kVectors; ++i) sums[i / kVectors][i % kVectors] = Load<Floats>(at(i)) * fades[i / kVectors];
+    for (size_t i = 0; i < kHeads * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = Load<Floats>(at(i)) * fades[i / kVectors];
     AddProduct(weights, kPageTokens, values + first * kHalf, args.head_size, tokens, sums);
     TARE_UNROLL
     for (size_t i = 0; i < kHeads * kVectors; ++i) Store(at(i), sums[i / kVectors][i % kVectors]);
@@ -116,7 +120,8 @@ class Attention {
       }
 
       size_t first = 0;
-      for (; first + 4 * kLanes <= size; first += 4 * kLanes) AddValues<kHeads, 4>(args, values, tokens, first, weights, fades);
+      for (; first + 4 * kLanes <= size; first += 4 * kLanes)
+        AddValues<kHeads, 4>(args, values, tokens, first, weights, fades);
       for (; first < size; first += kLanes) AddValues<kHeads, 1>(args, values, tokens, first, weights, fades);
     }
     for (size_t head = 0; head < kHeads; ++head) {

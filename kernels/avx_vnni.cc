@@ -10,8 +10,9 @@ struct VnniDot : Ymm {
   static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, 6, kWeightBits);
 
   TARE_INLINE static Ints MultiplyAdd(Ints sums, __m256i activations, __m256i weights) {
-    return Pin(As<Ints>(kScaling == Scaling::kPerRow ? _mm256_dpbusd_avx_epi32(As<__m256i>(sums), activations, weights)
-                                                     : _mm256_dpbusd_avx_epi32(As<__m256i>(sums), weights, activations)));
+    return Pin(As<Ints>(kScaling == Scaling::kPerRow
+                            ? _mm256_dpbusd_avx_epi32(As<__m256i>(sums), activations, weights)
+                            : _mm256_dpbusd_avx_epi32(As<__m256i>(sums), weights, activations)));
   }
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {

@@ -176,8 +176,7 @@ class Matmul {
         TARE_UNROLL
         for (size_t v = 0; v < kVectors; ++v) operands[v] = block.Operand(step, v);
         TARE_UNROLL
-        for (size_t row = 0; row < kRows; ++row)
-          Dot::Step(sums[row], activations + row * kCodeBytes, step, operands);
+        for (size_t row = 0; row < kRows; ++row) Dot::Step(sums[row], activations + row * kCodeBytes, step, operands);
       }
     }
   }
@@ -225,7 +224,8 @@ class Matmul {
       using Number = std::conditional_t<kScalesEachBlock, float, int32_t>;
       const auto factor = static_cast<Number>(-args.quantization[row].zero_point);
       TARE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) totals[row][v] = kPerBlock ? Total{} : Load<Total>(sums + v * Dot::kBytes) * factor;
+      for (size_t v = 0; v < kVectors; ++v)
+        totals[row][v] = kPerBlock ? Total{} : Load<Total>(sums + v * Dot::kBytes) * factor;
     }
   }
 

@@ -3,6 +3,7 @@
 
 namespace tare::kernels {
 
-extern constexpr KernelSet kNeonDotSet = MakeKernelSet<Neon, NeonDot, NeonDot>("neon_dot", kNeonDot, /*measured_faster=*/false);
+extern constexpr KernelSet kNeonDotSet =
+    MakeKernelSet<Neon, NeonDot, NeonDot>("neon_dot", kNeonDot, /*measured_faster=*/false);
 
 }  // namespace tare::kernels

@@ -5,9 +5,25 @@ tare_library(tare_tools
   LINKS tare_runtime)
 target_include_directories(tare_tools SYSTEM PUBLIC "${TARE_CLI11_INCLUDE}" "${TARE_JSON_INCLUDE}")
 
+tare_library(tare_import
+  SOURCES import/checkpoint.cc import/decoder_graph.cc import/encodings.cc import/gguf.cc import/gguf_checkpoint.cc
+          import/import.cc import/quantize.cc import/tensor.cc import/transfer.cc import/vocabulary.cc import/weights.cc
+          import/hub_checkpoint.cc import/hub_config.cc import/hub_tokenizer.cc import/json_fields.cc
+          import/safetensors.cc
+  LINKS tare_backend)
+target_include_directories(tare_import SYSTEM PUBLIC "${TARE_JSON_INCLUDE}")
+# The same checkpoint gives the same file on every machine.
+target_compile_options(tare_import PRIVATE -ffp-contract=off)
+
 tare_program(tare_command
-  SOURCES cli/bench.cc cli/cache.cc cli/inspect.cc cli/loader.cc cli/main.cc cli/run.cc cli/test.cc
-  LINKS tare_tools tare_pthreadpool)
+  SOURCES cli/bench.cc cli/cache.cc cli/import.cc cli/inspect.cc cli/loader.cc cli/main.cc cli/run.cc cli/test.cc
+  LINKS tare_tools tare_import tare_pthreadpool)
+if(TARE_BUILD_TEXT)
+  target_sources(tare_command PRIVATE cli/language.cc)
+  target_link_libraries(tare_command PRIVATE tare_api tare_text_api tare_text_core)
+else()
+  target_sources(tare_command PRIVATE cli/no_language.cc)
+endif()
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)
 target_compile_definitions(tare_command PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 # It parses arguments and prints; the work is in the libraries.

@@ -75,7 +75,8 @@ Status Executable::BindSteps() {
     std::vector<std::vector<Bytes>> packed;
     packed.reserve(step.nodes.size());
     for (const Node* node : step.nodes) packed.push_back(packed_by_node[node]);
-    const StepContext context{graph_, step.nodes, packed, step.reads, step.writes, *settings_.workspace, settings_.pool, &states_[steps.size()]};
+    const StepContext context{graph_,      step.nodes,           packed,         step.reads,
+                              step.writes, *settings_.workspace, settings_.pool, &states_[steps.size()]};
     TARE_ASSIGN(steps.emplace_back(), step.engine->Bind(context));
   }
   steps_ = std::move(steps);

@@ -183,8 +183,8 @@ class Lowering {
     const Value& output = graph_.output(node);
     if (output.type != DataType::kQdint8) return false;
     unquantized_[node.outputs[0]] = node.inputs[0];
-    const auto [first, is_first] =
-        quantized_.try_emplace({node.inputs[0], output.quantization.row_rank, output.quantization.group_size}, node.outputs[0]);
+    const auto [first, is_first] = quantized_.try_emplace(
+        {node.inputs[0], output.quantization.row_rank, output.quantization.group_size}, node.outputs[0]);
     if (!is_first) replacements_[node.outputs[0]] = first->second;
     return !is_first;
   }

@@ -42,8 +42,8 @@ struct StepContext {
   const Graph& graph;
   std::span<const Node* const> nodes;
   std::span<const std::vector<Bytes>> packed;  // per node: the cache entry of each of its jobs
-  std::span<const ValueId> reads;   // made elsewhere, or constants stored verbatim
-  std::span<const ValueId> writes;  // wanted elsewhere; the step's other values are its own business
+  std::span<const ValueId> reads;              // made elsewhere, or constants stored verbatim
+  std::span<const ValueId> writes;             // wanted elsewhere; the step's other values are its own business
   Workspace& workspace;
   pthreadpool_t pool;
   std::shared_ptr<void>* state = nullptr;  // what the step keeps between runs. Outlives it, for the next binding

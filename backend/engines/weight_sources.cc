@@ -65,8 +65,8 @@ Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, Scale
   const std::optional<size_t> bad = grouped ? FindBadScale<2>(scales, good) : FindBadScale<4>(scales, good);
   if (!bad) return {};
   const size_t groups = grouped ? weights.shape[1] / weights.quantization.group_size : 1;
-  const float scale =
-      grouped ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, 2 * *bad)) : LoadUnaligned<float>(scales, 4 * *bad);
+  const float scale = grouped ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, 2 * *bad))
+                              : LoadUnaligned<float>(scales, 4 * *bad);
   return BadModel("'", graph.name(*weights.data), "' has scale ", scale, " in channel ", *bad / groups, ", block ",
                   *bad % groups, " (of '", graph.name(*weights.quantization.scales), "'); ",
                   rule == ScaleRule::kFinite ? "scales must be finite" : "XNNPACK needs positive, normal scales");

@@ -44,7 +44,8 @@ Result<StoredConstant> TareWriter::Place(const Constant& constant) {
     TARE_TRY(check.Finish());
     place = copy;
   }
-  if (place->written_ != constant.size) return BadArgument(place->written_, " of ", constant.size, " bytes were written");
+  if (place->written_ != constant.size)
+    return BadArgument(place->written_, " of ", constant.size, " bytes were written");
   return StoredConstant{constant.name, place->offset_, constant.size, place->digest_.Finish()};
 }
 
@@ -67,7 +68,8 @@ Status TareWriter::AddMethod(NamedGraph method) {
   TARE_TRY(Validate(method.graph).In("method '", method.name, "'"));
   std::vector<uint32_t> constants;
   for (Constant& constant : method.graph.constants) {
-    TARE_ASSIGN(constants.emplace_back(), AddConstant(constant).In("method '", method.name, "': '", constant.name, "'"));
+    TARE_ASSIGN(constants.emplace_back(),
+                AddConstant(constant).In("method '", method.name, "': '", constant.name, "'"));
     constant.source.reset();
   }
   tables_.methods.push_back({std::move(method.name), std::move(method.graph), std::move(constants)});

@@ -28,7 +28,8 @@ class Reservation final : public Source {
 // Writes to PATH.partial, which gets its header last and then its name. Unless that happens, it is removed.
 class TareWriter {
  public:
-  static Result<std::unique_ptr<TareWriter>> Create(const std::string& path, FileSystem& file_system = HostFileSystem());
+  static Result<std::unique_ptr<TareWriter>> Create(const std::string& path,
+                                                    FileSystem& file_system = HostFileSystem());
   ~TareWriter();
 
   std::shared_ptr<Reservation> Reserve(uint64_t size);

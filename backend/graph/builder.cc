@@ -53,7 +53,8 @@ ValueId GraphBuilder::Qb4Constant(const std::string& name, const Shape& shape, B
 
 ValueId GraphBuilder::Add(Op op, std::vector<ValueId> inputs, const Attributes& attributes, const Limits& limits) {
   Value like;
-  if (FactsOf(op).family != Family::kDecoder && !inputs.empty() && inputs[0] < graph_.values.size() && graph_.values[inputs[0]].type != DataType::kQdint8) {
+  if (FactsOf(op).family != Family::kDecoder && !inputs.empty() && inputs[0] < graph_.values.size() &&
+      graph_.values[inputs[0]].type != DataType::kQdint8) {
     like = graph_.values[inputs[0]];
   }
   return AddAs(like.type, like.quantization, op, std::move(inputs), attributes, limits);

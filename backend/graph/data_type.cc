@@ -20,7 +20,9 @@ constexpr std::array<TypeFacts, kDataTypeCount> kTypes = {{{"fp32", 4},
                                                            {"qc32", 4},
                                                            {"qc4", 1},
                                                            {"qb4", 1},
-                                                           {"qd8", 1}, {"qh4", 1}, {"qb8", 1}}};
+                                                           {"qd8", 1},
+                                                           {"qh4", 1},
+                                                           {"qb8", 1}}};
 
 }  // namespace
 

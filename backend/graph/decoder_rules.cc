@@ -53,7 +53,8 @@ Status CheckExperts(const Graph& graph, const Node& node) {
   const Shape& down = graph.input(node, 4).shape;
   const size_t experts = gate[0] / down[1];
   if (graph.input(node, 3).shape != gate || gate[0] % down[1] != 0 || down[0] != experts * gate[1]) {
-    return BadModel("gate ", gate, ", up ", graph.input(node, 3).shape, " and down ", down, " are no stacks of experts");
+    return BadModel("gate ", gate, ", up ", graph.input(node, 3).shape, " and down ", down,
+                    " are no stacks of experts");
   }
   if (experts > kMaxRoutedExperts) return Unsupported(experts, " experts are past the limit of ", kMaxRoutedExperts);
   const size_t chosen = node.get<Routing>().experts_per_token;

@@ -27,7 +27,7 @@ struct Quantization {
   std::optional<ConstantSlice> scales;  // per channel or per group, in place of `scale`
   uint32_t channel_axis = 0;
   uint32_t group_size = 0;  // qd8: 0, or kActivationGroup
-  uint32_t row_rank = 1;  // qd8: how many trailing axes share a scale
+  uint32_t row_rank = 1;    // qd8: how many trailing axes share a scale
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };

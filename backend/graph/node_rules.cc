@@ -85,7 +85,7 @@ constexpr WeightedTypes kWeightedTypes[] = {
     {kFp32, kQcint4, kFp32, kFp32},       {kQdint8, kQcint8, kFp32, kFp32},  {kQdint8, kQcint8, kFp32, kFp16},
     {kQdint8, kQcint4, kFp32, kFp32},     {kQdint8, kQcint4, kFp32, kFp16},  {kQdint8, kQbint4, kFp32, kFp32},
     {kQdint8, kQbint4, kFp32, kFp16},     {kQint8, kQint8, kQint32, kQint8}, {kQint8, kQcint8, kQcint32, kQint8},
-    {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQhint4, kFp32, kFp32}, {kQdint8, kQbint8, kFp32, kFp32},
+    {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQhint4, kFp32, kFp32},  {kQdint8, kQbint8, kFp32, kFp32},
 };
 
 bool TypesAgree(const Graph& graph, const Node& node) {

@@ -217,7 +217,8 @@ Result<Shape> OutputShape(const Node& node, const Operands& in) {
 
 Result<Shape> InferShape(const Node& node, std::span<const Shape> shapes) {
   const bool of_decoder = FactsOf(node.op).family == Family::kDecoder;
-  TARE_ASSIGN(Shape shape, (of_decoder ? DecoderShape(node, shapes) : OutputShape(node, Operands(node, shapes))).In(node));
+  TARE_ASSIGN(Shape shape,
+              (of_decoder ? DecoderShape(node, shapes) : OutputShape(node, Operands(node, shapes))).In(node));
   TARE_TRY(shape.CheckLimits().In(node));
   return shape;
 }

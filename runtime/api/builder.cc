@@ -64,7 +64,8 @@ Result<ValueId> AddConstant(GraphBuilder& graph, const tare_tensor* given) {
   const DataType type = TypeOf(tensor);
   if (HasGroupScales(type)) {
     TARE_ASSIGN(const auto scales, ReadScales<uint16_t>(tensor.scales).In(name));
-    return graph.Refer(Constant::CopyOf(name, data), type, shape, Constant::CopyOf(name + ".scales", std::as_bytes(std::span(scales))), tensor.group_size);
+    return graph.Refer(Constant::CopyOf(name, data), type, shape,
+                       Constant::CopyOf(name + ".scales", std::as_bytes(std::span(scales))), tensor.group_size);
   }
   if (HasChannelScales(type)) {
     TARE_ASSIGN(const auto scales, ReadScales<float>(tensor.scales).In(name));

@@ -73,9 +73,11 @@ tare_status tare_text_encode(tare_text* text, tare_string string, unsigned flags
   return Give(text, tokens, [&]() -> Result<tare_tokens> {
     if ((flags & ~(TARE_ENCODE_START | TARE_ENCODE_SPECIAL)) != 0) return BadArgument("there are no flags ", flags);
     TARE_ASSIGN(const std::string_view given, ReadString(string));
-    const auto special = (flags & TARE_ENCODE_SPECIAL) != 0 ? Tokenizer::Special::kAsToken : Tokenizer::Special::kAsText;
+    const auto special =
+        (flags & TARE_ENCODE_SPECIAL) != 0 ? Tokenizer::Special::kAsToken : Tokenizer::Special::kAsText;
     text->encoded.clear();
-    if ((flags & TARE_ENCODE_START) != 0 && text->info.start_token >= 0) text->encoded.push_back(text->info.start_token);
+    if ((flags & TARE_ENCODE_START) != 0 && text->info.start_token >= 0)
+      text->encoded.push_back(text->info.start_token);
     TARE_TRY(text->tokenizer.Append(given, special, text->encoded));
     return tare_tokens{text->encoded.data(), text->encoded.size()};
   });

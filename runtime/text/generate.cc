@@ -12,7 +12,8 @@ Result<Token> Sample(std::span<const float> logits, double temperature, std::mt1
   Token best = 0;
   float most = logits[0];
   for (size_t i = 0; i < logits.size(); ++i) {
-    if (!std::isfinite(logits[i])) return Unsupported("the model's activations overflowed, and its logits are not finite");
+    if (!std::isfinite(logits[i]))
+      return Unsupported("the model's activations overflowed, and its logits are not finite");
     if (logits[i] <= most) continue;
     most = logits[i];
     best = static_cast<Token>(i);

@@ -51,7 +51,8 @@ Result<Splitter> Splitter::Make(schema::text::Splitter kind) {
     if (pattern.match == nullptr || error == PCRE2_ERROR_HEAP_FAILED) return OutOfMemory();
     if (pattern.code == nullptr) return Unsupported("the tokenizer needs PCRE2 10.40 or later, with Unicode support");
   }
-  if (splitter.patterns_.empty()) return Unsupported("the tokenizer splits words in a way that this Tare does not know");
+  if (splitter.patterns_.empty())
+    return Unsupported("the tokenizer splits words in a way that this Tare does not know");
   return splitter;
 }
 

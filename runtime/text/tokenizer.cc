@@ -39,7 +39,8 @@ Result<Tokenizer> Tokenizer::Open(ModelBytes stored) {
     tokenizer.added_[static_cast<uint8_t>(spelling[0])].push_back(added);
   }
   for (std::vector<const AddedToken*>& list : tokenizer.added_) {
-    std::ranges::stable_sort(list, std::greater(), [&](const AddedToken* a) { return tokenizer.Spelling(a->id()).size(); });
+    std::ranges::stable_sort(list, std::greater(),
+                             [&](const AddedToken* a) { return tokenizer.Spelling(a->id()).size(); });
   }
   return tokenizer;
 }

@@ -12,7 +12,9 @@ namespace {
 
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
-const utf8proc_uint8_t* Unsigned(std::string_view text) { return reinterpret_cast<const utf8proc_uint8_t*>(text.data()); }
+const utf8proc_uint8_t* Unsigned(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
 
 // Of the character that `text` starts with; negative if there is none.
 utf8proc_ssize_t CharacterSize(std::string_view text) {

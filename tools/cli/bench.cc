@@ -70,6 +70,7 @@ Result<std::string> MeasureLaunch(const ModelFlags& model, const LoadFlags& load
                 {"file_bytes", memory.file_backed},
                 {"peak_bytes", memory.peak},
                 {"misses", loader.stats().misses}}},
+              {"cache", ToJson(loader.stats())},
               {"runs", times}}
       .dump();
 }
@@ -77,6 +78,7 @@ Result<std::string> MeasureLaunch(const ModelFlags& model, const LoadFlags& load
 struct EngineSamples {
   std::map<std::string_view, std::vector<Json>> launches;  // by kind
   std::vector<double> run_ms;
+  Json warm_cache;
 };
 
 Status Sample(const ModelFlags& model, const LoadFlags& load, const std::vector<Array>& inputs, size_t runs,
@@ -85,13 +87,15 @@ Status Sample(const ModelFlags& model, const LoadFlags& load, const std::vector<
   std::filesystem::remove(load.cache_path, ignored);
   for (std::string_view kind : kLaunchKinds) {
     if (kind == "evicted") {
-      for (const std::string& path : {load.cache_path, model.path}) TARE_TRY(EvictFromPageCache(path));
+      if (!load.no_cache) TARE_TRY(EvictFromPageCache(load.cache_path));
+      TARE_TRY(EvictFromPageCache(model.path));
       for (const std::string& path : model.data) TARE_TRY(EvictFromPageCache(path));
     }
     TARE_ASSIGN(const std::string text,
                 InChildProcess([&] { return MeasureLaunch(model, load, inputs, kind == "warm" ? runs : 0); }));
     const Json measured = Json::parse(text);
     samples.launches[kind].push_back(measured["figures"]);
+    if (kind == "warm") samples.warm_cache = measured["cache"];
     for (double ms : measured["runs"]) samples.run_ms.push_back(ms);
   }
   return {};
@@ -150,9 +154,20 @@ Result<std::vector<Array>> ChooseInputs(const ModelFlags& model, const BenchFlag
   return PrepareInputs(graph, std::move(inputs));
 }
 
+bool HasTokenizer(const ModelFlags& model) {
+  const Result<std::unique_ptr<ModelFile>> file = ModelFile::Open(model.path, model.data);
+  return file.ok() && (*file)->Metadata("tokenizer").ok();
+}
+
 }  // namespace
 
 Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags) {
+  if (flags.prefill || flags.decode || (flags.inputs.empty() && HasTokenizer(model))) {
+    const bool by_default = !flags.prefill && !flags.decode;
+    return BenchLanguageModel(model, load, flags.prefill.value_or(by_default ? 128 : 0),
+                              flags.decode.value_or(by_default ? 64 : 0), flags.runs.value_or(5));
+  }
+  const size_t all_runs = flags.runs.value_or(50);
   Json report = {{"model", model.path},
                  {"cpu", CpuName()},
                  {"threads", load.threads != 0 ? load.threads : DefaultThreadCount()},
@@ -160,20 +175,28 @@ Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& f
                  {"checksums", !load.no_verify},
                  {"inputs", Json::array()}};
   TARE_ASSIGN(const std::vector<Array> inputs, ChooseInputs(model, flags, report["inputs"]));
-  TARE_ASSIGN(const ScratchFolder folder, ScratchFolder::Make(flags.cache_folder));
+  // Cold launches need a cache of their own. It goes beside a named one, to be on the same disk.
+  const bool beside_cache = flags.cache_folder.empty() && !load.cache_path.empty();
+  TARE_ASSIGN(const ScratchFolder folder,
+              ScratchFolder::Make(beside_cache ? std::filesystem::absolute(load.cache_path).parent_path().string()
+                                               : flags.cache_folder));
 
   std::map<EngineChoice, EngineSamples> samples = {{EngineChoice::kXnnpack, {}}, {EngineChoice::kNative, {}}};
   if (load.engine) samples = {{*load.engine, {}}};
   LoadFlags each = load;
   each.cache_path = folder / "weights.cache";
   for (size_t launch = 0; launch < flags.launches; ++launch) {
-    const size_t runs = flags.runs / flags.launches + (launch < flags.runs % flags.launches ? 1 : 0);
+    const size_t runs = all_runs / flags.launches + (launch < all_runs % flags.launches ? 1 : 0);
     for (auto& [engine, taken] : samples) {
       each.engine = engine;
       TARE_TRY(Sample(model, each, inputs, runs, taken).In("engine ", engine));
     }
   }
   for (auto& [engine, taken] : samples) report["engines"][std::string(ToString(engine))] = Summarize(taken);
+  // As from every command that loads a model: here of the last engine's warm launch.
+  const auto& [last_engine, last_samples] = *samples.rbegin();
+  report["load_ms"] = report["engines"][std::string(ToString(last_engine))]["warm"]["load_ms"];
+  report["cache"] = last_samples.warm_cache;
   load.json ? PrintJson(report) : PrintTable(report);
   return {};
 }

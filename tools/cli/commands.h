@@ -40,10 +40,39 @@ struct BenchFlags {
   std::vector<std::string> shapes;  // such as "4x2048", for made-up inputs
   std::string cache_folder;         // empty: the system's temporary folder
   size_t launches = 5;
-  size_t runs = 50;
+  std::optional<size_t> runs;
+  std::optional<size_t> prefill, decode;  // tokens
 };
-// Uses the engine, the threads, `no_verify` and `json` of the load flags.
 Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags);
+
+struct ImportFlags {
+  std::string source;
+  std::string output;
+  std::optional<DataType> weights;
+};
+// Uses the threads and `json` of the load flags.
+Status Import(const ImportFlags& flags, const LoadFlags& load);
+
+struct GenerateFlags {
+  std::string prompt;
+  std::optional<std::string> system;
+  bool chat = false;
+  size_t max_tokens = 256;
+  double temperature = 0;
+  uint64_t seed = 0;
+};
+
+struct PerplexityFlags {
+  std::string file;
+  size_t context = 512;
+  size_t chunks = SIZE_MAX;
+};
+
+// These three need the text library.
+Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFlags& generate);
+Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const PerplexityFlags& perplexity);
+Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, size_t prefill_tokens, size_t decode_tokens,
+                          size_t runs);
 
 enum class CacheAction { kInfo, kVerify, kPrune, kClear };
 // Uses the path, the cap and `json` of the flags.

@@ -14,19 +14,6 @@ std::string Environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-Result<std::unique_ptr<WeightCache>> OpenCache(const LoadFlags& flags) {
-  if (flags.no_cache) return std::make_unique<WeightCache>();
-  CacheOptions options{.verify_weights = !flags.no_verify};
-  std::string path = flags.cache_path;
-  if (path.empty()) {
-    TARE_ASSIGN(path, DefaultCachePath());
-    (void)MakeFolders(std::filesystem::path(path).parent_path());  // the cache reports what comes of a failure
-    options.max_bytes = kDefaultCacheCap;
-  }
-  options.max_bytes = flags.cache_max_bytes.value_or(options.max_bytes);
-  return std::make_unique<WeightCache>(path, options);
-}
-
 }  // namespace
 
 Result<std::string> DefaultCachePath() {
@@ -36,15 +23,24 @@ Result<std::string> DefaultCachePath() {
   return IoError("there is no default cache, since HOME is not set");
 }
 
+CacheChoice ChooseCache(const LoadFlags& flags) {
+  if (flags.no_cache) return {};
+  if (!flags.cache_path.empty()) return {flags.cache_path, flags.cache_max_bytes.value_or(cache::kUnlimited)};
+  const Result<std::string> path = DefaultCachePath();
+  if (!path.ok()) return {.fallback_reason = path.status().message()};
+  (void)MakeFolders(std::filesystem::path(*path).parent_path());  // the cache reports what comes of a failure
+  return {*path, flags.cache_max_bytes.value_or(kDefaultCacheCap)};
+}
+
 Result<Loader> Loader::Open(const ModelFlags& model, const LoadFlags& flags) {
   const Stopwatch stopwatch;
   Loader loader;
   TARE_ASSIGN(loader.model_, ModelFile::Open(model.path, model.data));
-  if (Result<std::unique_ptr<WeightCache>> cache = OpenCache(flags); cache.ok()) {
-    loader.cache_ = *std::move(cache);
-  } else {
-    loader.stats_.fallback_reason = cache.status().message();
-  }
+  const CacheChoice choice = ChooseCache(flags);
+  const CacheOptions options{.max_bytes = choice.max_bytes, .verify_weights = !flags.no_verify};
+  loader.cache_ =
+      choice.path.empty() ? std::make_unique<WeightCache>() : std::make_unique<WeightCache>(choice.path, options);
+  loader.stats_.fallback_reason = choice.fallback_reason;
   TARE_ASSIGN(loader.pool_, StartThreads(flags.threads));
   loader.engine_ = flags.engine.value_or(EngineChoice::kAuto);
   loader.load_ms_ = stopwatch.ms();

@@ -12,6 +12,13 @@ namespace tare::tools {
 // The file in the user's cache folder, or TARE_CACHE if that is set.
 Result<std::string> DefaultCachePath();
 
+struct CacheChoice {
+  std::string path;  // empty: pack into memory
+  uint64_t max_bytes = cache::kUnlimited;
+  std::string fallback_reason;  // why there is no path, if one was wanted
+};
+CacheChoice ChooseCache(const LoadFlags& flags);
+
 // A model file with the cache and threads that the flags ask for.
 class Loader {
  public:

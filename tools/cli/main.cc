@@ -16,14 +16,18 @@ void AddSizeFlag(CLI::App& command, const std::string& name, LoadFlags& flags, c
       ->type_name("SIZE");
 }
 
+void AddCommonFlags(CLI::App& command, LoadFlags& flags) {
+  command.add_option("--threads", flags.threads, "Threads to use")->check(CLI::Range(size_t{1}, kMostThreads));
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
 void AddEngineFlags(CLI::App& command, LoadFlags& flags) {
   command
       .add_option_function<std::string>(
           "--engine", [&flags](const std::string& name) { flags.engine = ParseEngineChoice(name); },
           "What runs quantized linears")
       ->check(CLI::IsMember({"auto", "xnnpack", "native"}));
-  command.add_option("--threads", flags.threads, "Threads to use")->check(CLI::Range(size_t{1}, kMostThreads));
-  command.add_flag("--json", flags.json, "Print one JSON object");
+  AddCommonFlags(command, flags);
 }
 
 void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
@@ -52,6 +56,47 @@ void AddBenchFlags(CLI::App& command, BenchFlags& flags) {
   command.add_option("--cache-dir", flags.cache_folder, "Where to make a cache, for the time of the benchmark");
   command.add_option("--launches", flags.launches, "Launches of each kind")->check(CLI::Range(1, 1000));
   command.add_option("--runs", flags.runs, "Runs to take percentiles of")->check(CLI::Range(1, 1000000));
+  command.add_option("--prefill", flags.prefill, "Time a language model on a prompt of this many tokens")
+      ->check(CLI::Range(0, INT32_MAX).description(""))
+      ->excludes(input);
+  command.add_option("--decode", flags.decode, "And on this many tokens, one at a time")
+      ->check(CLI::Range(0, INT32_MAX).description(""))
+      ->excludes(input);
+}
+
+void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
+  const std::map<std::string, DataType> types = {
+      {"qb4", DataType::kQbint4}, {"qb8", DataType::kQbint8}, {"qc8", DataType::kQcint8}};
+  command.add_option("source", flags.source, "A GGUF file or a Hugging Face folder")->required();
+  command.add_option("-o,--output", flags.output, "The .tare file to write")->required();
+  command
+      .add_option_function<std::string>(
+          "--weights", [&flags, types](const std::string& name) { flags.weights = types.at(name); },
+          "The type for all matrices. Default: Q4_0 and Q8_0 as they are, floats as qb4, the rest as qb8")
+      ->check(CLI::IsMember(types));
+  AddCommonFlags(command, load);
+}
+
+void AddGenerateFlags(CLI::App& command, GenerateFlags& flags) {
+  command.add_option("--prompt", flags.prompt, "The text to continue, or with --chat the user's message")->required();
+  auto* chat = command.add_flag("--chat", flags.chat, "Put the prompt in the model's chat format");
+  command.add_option("--system", flags.system, "The system message of the chat")->needs(chat);
+  command.add_option("--max-tokens", flags.max_tokens, "Stop after this many")
+      ->check(CLI::Range(1, INT32_MAX).description(""))
+      ->capture_default_str();
+  command.add_option("--temperature", flags.temperature, "0 always takes the likeliest token")
+      ->check(CLI::Range(0.0, 1000.0).description(""))
+      ->capture_default_str();
+  command.add_option("--seed", flags.seed, "Of the sampling")->capture_default_str();
+}
+
+void AddPerplexityFlags(CLI::App& command, PerplexityFlags& flags) {
+  command.add_option("--file", flags.file, "A UTF-8 text")->required();
+  command.add_option("--context", flags.context, "Tokens in a chunk")
+      ->check(CLI::Range(4, INT32_MAX).description(""))
+      ->capture_default_str();
+  command.add_option("--chunks", flags.chunks, "Score no more than this many")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
 }
 
 int Main(int argc, char** argv) {
@@ -81,10 +126,26 @@ int Main(int argc, char** argv) {
 
   BenchFlags bench_flags;
   CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine");
-  AddFileFlags(bench, model, load);
-  AddEngineFlags(bench, load);
+  AddModelFlags(bench, model, load);
   AddBenchFlags(bench, bench_flags);
   bench.callback([&] { status = Bench(model, load, bench_flags); });
+
+  ImportFlags import_flags;
+  CLI::App& importer = *app.add_subcommand("import", "Make a .tare file of a published language model");
+  AddImportFlags(importer, import_flags, load);
+  importer.callback([&] { status = Import(import_flags, load); });
+
+  GenerateFlags generate_flags;
+  CLI::App& generate = *app.add_subcommand("generate", "Continue a prompt with an imported model");
+  AddGenerateFlags(generate, generate_flags);
+  AddModelFlags(generate, model, load);
+  generate.callback([&] { status = Generate(model, load, generate_flags); });
+
+  PerplexityFlags perplexity_flags;
+  CLI::App& perplexity = *app.add_subcommand("perplexity", "Score the second half of each chunk of a text");
+  AddPerplexityFlags(perplexity, perplexity_flags);
+  AddModelFlags(perplexity, model, load);
+  perplexity.callback([&] { status = Perplexity(model, load, perplexity_flags); });
 
   CLI::App& cache = *app.add_subcommand("cache", "Look after a cache file")->require_subcommand(1);
   const auto add_action = [&](const char* name, const char* help, CacheAction action) -> CLI::App& {

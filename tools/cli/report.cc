@@ -39,6 +39,15 @@ void WarnOfFallback(const CacheStats& stats) {
     std::fprintf(stderr, "tare: warning: weight cache: %s\n", stats.fallback_reason.c_str());
 }
 
+Json ToJson(const MemoryUse& memory) {
+  return {{"anonymous_bytes", memory.anonymous}, {"file_bytes", memory.file_backed}, {"peak_bytes", memory.peak}};
+}
+
+std::string Describe(const MemoryUse& memory) {
+  return Concat(FormatBytes(memory.anonymous), " anonymous, ", FormatBytes(memory.file_backed), " file-backed, ",
+                FormatBytes(memory.peak), " at peak");
+}
+
 std::string FormatBytes(uint64_t bytes) {
   if (bytes < 1 << 10) return Concat(bytes, " B");
   if (bytes < 1 << 20) return Format(static_cast<double>(bytes) / (1 << 10), "KiB");

@@ -8,6 +8,7 @@
 
 #include "backend/base/text.h"
 #include "backend/compiler/audit.h"
+#include "tools/measure/measure.h"
 
 namespace tare::tools {
 
@@ -26,6 +27,9 @@ Json ToJson(const CacheStats& stats);
 std::string Describe(const CacheStats& stats);
 // On stderr, if the cache did not work as asked.
 void WarnOfFallback(const CacheStats& stats);
+
+Json ToJson(const MemoryUse& memory);
+std::string Describe(const MemoryUse& memory);
 
 // "1.5 MiB"
 std::string FormatBytes(uint64_t bytes);

@@ -33,18 +33,15 @@ Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std
     if (!load.json) PrintLine("wrote    ", path, ": ", outputs[i].type, " ", shape);
   }
   if (load.json) {
-    PrintJson(
-        {{"outputs", written},
-         {"load_ms", loader.load_ms()},
-         {"run_ms", run_ms},
-         {"memory",
-          {{"anonymous_bytes", memory.anonymous}, {"file_bytes", memory.file_backed}, {"peak_bytes", memory.peak}}},
-         {"cache", ToJson(loader.stats())}});
+    PrintJson({{"outputs", written},
+               {"load_ms", loader.load_ms()},
+               {"run_ms", run_ms},
+               {"memory", ToJson(memory)},
+               {"cache", ToJson(loader.stats())}});
     return {};
   }
   PrintLine("time     ", FormatMs(loader.load_ms()), " to load, ", FormatMs(run_ms), " to run");
-  PrintLine("memory   ", FormatBytes(memory.anonymous), " anonymous, ", FormatBytes(memory.file_backed),
-            " file-backed, ", FormatBytes(memory.peak), " at peak");
+  PrintLine("memory   ", Describe(memory));
   PrintLine(Describe(loader.stats()));
   return {};
 }

@@ -93,20 +93,21 @@ class AttentionStep final : public Step {
     const size_t group = query_heads_ / heads_;
     const size_t parts = kernels::DivideRoundingUp(group, kMaxAttendHeads);
     const size_t unit_products = 2 * group / parts * size_ * (start + tokens_ / 2 + kPageTokens);
-    ParallelRanges(pool_, heads_ * tokens_ * parts, 1 + kAttendTaskProducts / unit_products, [&](size_t first, size_t count) {
-      for (size_t unit = first; unit < first + count; ++unit) {
-        const size_t part = unit % parts, token = unit / parts % tokens_, head = unit / parts / tokens_;
-        const size_t skipped = group * part / parts;
-        const size_t at = (token * query_heads_ + head * group + skipped) * size_;
-        kernels_.attend({.queries = queries + at,
-                         .heads = group * (part + 1) / parts - skipped,
-                         .head_size = size_,
-                         .pages = cache_->starts.data(),
-                         .page_offset = head * kernels::PageBytes(size_),
-                         .tokens = start + token + 1,
-                         .output = output + at});
-      }
-    });
+    ParallelRanges(pool_, heads_ * tokens_ * parts, 1 + kAttendTaskProducts / unit_products,
+                   [&](size_t first, size_t count) {
+                     for (size_t unit = first; unit < first + count; ++unit) {
+                       const size_t part = unit % parts, token = unit / parts % tokens_, head = unit / parts / tokens_;
+                       const size_t skipped = group * part / parts;
+                       const size_t at = (token * query_heads_ + head * group + skipped) * size_;
+                       kernels_.attend({.queries = queries + at,
+                                        .heads = group * (part + 1) / parts - skipped,
+                                        .head_size = size_,
+                                        .pages = cache_->starts.data(),
+                                        .page_offset = head * kernels::PageBytes(size_),
+                                        .tokens = start + token + 1,
+                                        .output = output + at});
+                     }
+                   });
   }
 
   const kernels::DecoderKernels& kernels_;

@@ -48,7 +48,8 @@ Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
   }
   for (const native::Matrix& matrix : native::MatricesOf(graph, node)) {
     if (!matrix.HasKernel(kernels_)) {
-      return Unsupported("weights of shape ", matrix.weights.shape, " are deeper than the limit of ", kernels::kMaxDepth);
+      return Unsupported("weights of shape ", matrix.weights.shape, " are deeper than the limit of ",
+                         kernels::kMaxDepth);
     }
   }
   return {};
@@ -56,7 +57,8 @@ Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
 
 std::vector<Job> NativeEngine::PackingJobs(const Graph& graph, const Node& node) const {
   std::vector<Job> jobs;
-  for (const native::Matrix& matrix : native::MatricesOf(graph, node)) jobs.push_back(matrix.PackingJob(kernels_, graph));
+  for (const native::Matrix& matrix : native::MatricesOf(graph, node))
+    jobs.push_back(matrix.PackingJob(kernels_, graph));
   return jobs;
 }
 

@@ -52,7 +52,8 @@ Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const 
   const auto [format, channels, depth, group_size] = shape();
   const int32_t zero_point = weights.quantization.zero_point;
   Job job{.kind = "native linear",
-          .layout = Fingerprint().Add(format, uint64_t{channels}, uint64_t{depth}, uint64_t{group_size}, zero_point).Finish(),
+          .layout =
+              Fingerprint().Add(format, uint64_t{channels}, uint64_t{depth}, uint64_t{group_size}, zero_point).Finish(),
           .packer = Fingerprint().Add(set.layout_id).Finish(),
           .sources = {*weights.data, *weights.quantization.scales},
           .pack = pack};

@@ -41,7 +41,8 @@ bool QuantizedLinear::Supports(const kernels::WeightShape& shape) {
   return shape.group_size != 0 && shape.group_size % kernels::kBlockDepth == 0 && shape.depth % shape.group_size == 0;
 }
 
-QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape, kernels::Scaling scaling)
+QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape,
+                                 kernels::Scaling scaling)
     : kernel_(&set.For(shape.format, scaling)), shape_(shape) {}
 
 void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t first, size_t count, void* packed,

@@ -23,9 +23,9 @@ TARE_API tare_status tare_text_open(tare_context* context, const tare_model* mod
 TARE_API void tare_text_close(tare_text* text);
 
 typedef struct tare_text_info {
-  size_t vocabulary;     // logits in a row
-  size_t context_limit;  // in tokens
-  int32_t start_token;   // what a text should begin with, or -1
+  size_t vocabulary;            // logits in a row
+  size_t context_limit;         // in tokens
+  int32_t start_token;          // what a text should begin with, or -1
   const tare_session* session;  // for its statistics, audit and timings
 } tare_text_info;
 
@@ -78,7 +78,12 @@ typedef struct tare_generate_options {
   void* user;
 } tare_generate_options;
 
-typedef enum tare_ending { TARE_END_STOP_TOKEN, TARE_END_MAX_TOKENS, TARE_END_CONTEXT_FULL, TARE_END_CALLBACK } tare_ending;
+typedef enum tare_ending {
+  TARE_END_STOP_TOKEN,
+  TARE_END_MAX_TOKENS,
+  TARE_END_CONTEXT_FULL,
+  TARE_END_CALLBACK
+} tare_ending;
 
 typedef struct tare_generation {
   tare_tokens tokens;  // the new ones, without the stop token

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tools/import/checkpoint.h"
+#include "tools/import/transfer.h"
+
+namespace tare::tools {
+
+// The most tokens that one run takes.
+inline constexpr size_t kMaxBatchTokens = 256;
+
+// A method as runtime/text/decoder.h expects it, and what must be done to fill its constants.
+struct DecoderPlan {
+  Graph graph;
+  std::vector<Transfer> transfers;
+};
+
+// Reads no weights. `wanted` is the type for all matrices; by default each gets the one that suits its encoding.
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
+                                TareWriter& writer);
+
+}  // namespace tare::tools

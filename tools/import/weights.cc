@@ -1,0 +1,120 @@
+#include "tools/import/weights.h"
+
+#include <utility>
+
+#include "kernels/layout.h"
+
+namespace tare::tools {
+
+void Weights::Note(const Status& mistake) {
+  if (mistake_.ok()) mistake_ = mistake;
+}
+
+uint64_t Weights::Rows(const std::string& name) const {
+  uint64_t rows = 0;
+  if (!Has(name)) return rows;
+  for (const Tensor& part : tensors_.at(name)) rows += part.rows;
+  return rows;
+}
+
+std::vector<Tensor> Weights::Take(const std::string& name) {
+  if (Has(name)) return std::move(tensors_.extract(name).mapped());
+  Note(BadModel("the tensor '", name, "' is missing"));
+  return {};
+}
+
+DataType Weights::TypeFor(const std::vector<Tensor>& parts) const {
+  if (parts.empty() || parts[0].columns % kImportGroupSize != 0) return DataType::kQcint8;
+  if (wanted_) return *wanted_;
+  const Encoding& encoding = *parts[0].encoding;
+  const auto is_alike = [&](const Tensor& part) { return part.encoding == &encoding && part.multiplier == 1; };
+  if (encoding.twin && std::ranges::all_of(parts, is_alike)) return *encoding.twin;
+  return encoding.is_float() ? DataType::kQbint4 : DataType::kQbint8;
+}
+
+ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataType type, size_t rank,
+                     size_t interleaved_head) {
+  uint64_t rows = 0;
+  for (const Tensor& part : parts) {
+    rows += part.rows;
+    if (part.columns != parts[0].columns || (interleaved_head != 0 && part.rows % interleaved_head != 0)) {
+      Note(BadModel("the shape of '", part.name, "' does not fit the other tensors"));
+    }
+    if (part.columns > kernels::kMaxDepth) {
+      Note(Unsupported("'", part.name, "' has rows of ", part.columns, ", past the limit of ", kernels::kMaxDepth));
+    }
+  }
+  if (!ok()) return 0;
+  const uint64_t columns = parts[0].columns;
+  const Shape shape = rank == 1 ? Shape{rows * columns} : Shape{rows, columns};
+  Note(shape.CheckLimits().In("'", name, "'"));
+  if (!ok()) return 0;
+
+  Transfer& transfer = transfers_.emplace_back(Transfer{std::move(parts), type, interleaved_head});
+  const auto reserve = [&](const std::string& label, uint64_t size, std::shared_ptr<Reservation>& place) {
+    place = writer_.Reserve(size);
+    return Constant{.name = label, .size = size, .source = place};
+  };
+  Constant data = reserve(name, ByteSize(type, shape), transfer.data);
+  if (!HasScaleTable(type)) return graph_.Refer(std::move(data), type, shape);
+  return graph_.Refer(std::move(data), type, shape,
+                      reserve(name + ".scales", ScaleBytes(type, rows, columns), transfer.scales),
+                      HasGroupScales(type) ? kImportGroupSize : 0);
+}
+
+ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {
+  std::vector<Tensor> parts = Take(name);
+  // As a column, its elements are rows, which the reader can reorder.
+  for (Tensor& part : parts) {
+    if (interleaved_head != 0 && part.encoding->is_float()) part.rows *= std::exchange(part.columns, 1);
+  }
+  return Add(name, std::move(parts), DataType::kFp32, 1, interleaved_head);
+}
+
+ValueId Weights::FloatMatrix(const std::string& name) { return Add(name, Take(name), DataType::kFp32, 2, 0); }
+
+ValueId Weights::Matrix(const std::string& name, size_t interleaved_head) {
+  std::vector<Tensor> parts = Take(name);
+  const DataType type = TypeFor(parts);
+  return Add(name, std::move(parts), type, 2, interleaved_head);
+}
+
+// In gate_up_proj, each expert's gate rows are followed by its up rows.
+void Weights::Unfuse(const std::string& prefix, size_t experts) {
+  for (const char* suffix : {"", ".weight"}) {
+    const std::string name = Concat(prefix, "gate_up_proj", suffix);
+    if (!Has(name)) continue;
+    const uint64_t rows = Rows(name) / (2 * experts);
+    for (const Tensor& part : Take(name)) {
+      if (rows == 0 || part.rows % (2 * rows) != 0)
+        return Note(BadModel("'", name, "' does not hold ", experts, " experts"));
+      for (uint64_t i = 0; i < part.rows / rows; ++i) {
+        tensors_[prefix + (i % 2 == 0 ? "gate_proj" : "up_proj")].push_back(part.Rows(i * rows, rows));
+      }
+    }
+  }
+}
+
+ValueId Weights::Experts(const std::string& prefix, const std::string& which, size_t experts) {
+  Unfuse(prefix, experts);
+  const std::string name = prefix + which;
+  if (Has(name)) return Matrix(name);
+  if (Has(name + ".weight")) return Matrix(name + ".weight");
+  std::vector<Tensor>& stack = tensors_[name];
+  for (size_t i = 0; i < experts && ok(); ++i) {
+    for (Tensor& part : Take(Concat(prefix, i, ".", which, ".weight"))) {
+      if (i != 0 && part.rows != stack[0].rows)
+        Note(BadModel("'", part.name, "' differs in shape from the first expert"));
+      stack.push_back(std::move(part));
+    }
+  }
+  return Matrix(name);
+}
+
+Result<std::vector<Transfer>> Weights::Finish() && {
+  TARE_TRY(mistake_);
+  if (tensors_.empty()) return std::move(transfers_);
+  return Unsupported("the tensor '", tensors_.begin()->second[0].name, "' has no place in this architecture");
+}
+
+}  // namespace tare::tools
