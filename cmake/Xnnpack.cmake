@@ -103,4 +103,5 @@ function(tare_add_xnnpack_build_id target)
   add_custom_command(OUTPUT "${source}" DEPENDS "${script}" ${files} VERBATIM
                      COMMAND "${CMAKE_COMMAND}" "-DFILES=${files}" "-DOUTPUT=${source}" -P "${script}")
   target_sources(${target} PRIVATE "${source}")
+  set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

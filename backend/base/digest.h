@@ -14,7 +14,7 @@ struct Digest {
   uint64_t low = 0;
   uint64_t high = 0;
 
-  friend auto operator<=>(const Digest&, const Digest&) = default;
+  friend auto operator<=>(const Digest&, const Digest&) = default;  // NOLINT(modernize-use-nullptr)
 
   struct Hash {
     size_t operator()(const Digest& digest) const { return digest.low; }

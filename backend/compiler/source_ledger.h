@@ -19,7 +19,7 @@ class SourceLedger {
   explicit SourceLedger(std::vector<Constant>& constants);
 
   // What stands for a constant's bytes in keys. Reads them if the model does not say. Once for each constant.
-  Result<Digest> Identify(uint32_t constant);
+  Result<Digest> Identify(uint32_t index);
 
   // Announce every job's reads, and then call ReleaseUnexpected, before the first Read.
   void Expect(std::span<const ConstantSlice> slices);

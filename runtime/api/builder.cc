@@ -184,7 +184,7 @@ tare_status tare_builder_end_method(tare_builder* builder, const char* name, con
   return Guard([&]() -> Status {
     TARE_TRY(Require(builder, "the builder"));
     GraphBuilder graph = std::exchange(builder->graph, {});
-    if (const Status mistake = std::exchange(builder->mistake, {}); !mistake.ok()) {
+    if (Status mistake = std::exchange(builder->mistake, {}); !mistake.ok()) {
       // Nothing has reached the graph since, so a mistake that it found came earlier.
       if (mistake.code() != Code::kOutOfMemory) TARE_TRY(std::move(graph).Build().status());
       return mistake;

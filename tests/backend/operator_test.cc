@@ -138,7 +138,7 @@ TEST(ArgMaxPool, GivesMaximaAndPositionsAtChangingShapes) {
       return At(image, {p[0], 2 * p[1] + t % 2, 3 * p[2] + t / 2, p[3]});
     };
     const auto best = [&](const Shape& p) {
-      return std::ranges::max({0, 1, 2, 3, 4, 5}, {}, [&](size_t t) { return tap(p, t); });
+      return std::ranges::max(std::array{0, 1, 2, 3, 4, 5}, {}, [&](size_t t) { return tap(p, t); });
     };
     const Shape pooled{shape[0], shape[1] / 2, shape[2] / 3, shape[3]};
     const std::vector<Array> outputs = Must(tools::RunArrays(*executable, {image}));

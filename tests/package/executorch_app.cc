@@ -37,7 +37,7 @@ tare_executorch_stats RunModel(const char* cache) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one fails the test
   REQUIRE(argc == 3);
   if (std::string_view(argv[2]) == "stock") {
     REQUIRE(tare_executorch_is_active() == 0);

@@ -28,7 +28,7 @@ struct Case {
   bool fully_delegated = true;
 };
 
-Result<Case> ParseCase(std::string_view json, const std::filesystem::path& folder);
+Result<Case> ParseCase(std::string_view text, const std::filesystem::path& folder);
 Result<Case> ReadCase(const std::filesystem::path& folder);
 
 // The folders with a case.json at or under the paths, sorted. A path without any is an error.

@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* Totals over every payload that this process has loaded. Later versions add fields at the end. */
-typedef struct tare_executorch_stats {
+typedef struct tare_executorch_stats { /* NOLINT(readability-identifier-naming) */
   uint64_t payloads;
   uint64_t hits;
   uint64_t misses;
