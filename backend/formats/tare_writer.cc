@@ -55,7 +55,8 @@ Offset<wire::Padding> Table(Builder& b, const Padding& a) {
 
 template <typename T>
 std::pair<wire::Attributes, Offset<void>> AsUnion(Offset<T> table) {
-  return {wire::AttributesTraits<T>::enum_value, table.Union()};
+  constexpr wire::Attributes kKind = wire::AttributesTraits<T>::enum_value;  // which has no address to bind to
+  return {kKind, table.Union()};
 }
 
 Offset<wire::Node> WriteNode(Builder& b, const Node& node) {
