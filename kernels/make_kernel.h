@@ -29,12 +29,13 @@ template <class Isa, template <Scaling> class FourBitDot, template <Scaling> cla
 constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool measured_faster) {
   using enum WeightFormat;
   using enum Scaling;
+  constexpr Kernel kNoKernel = {{}, nullptr, nullptr, nullptr, nullptr};
   return {.name = name,
           .needs = needs,
           .measured_faster = measured_faster,
           .kernels = {{MakeKernel<kQb4, Isa, FourBitDot<kPerRow>>(), MakeKernel<kQc4, Isa, FourBitDot<kPerRow>>(),
-                       MakeKernel<kQc8, Isa, EightBitDot<kPerRow>>(), Kernel(), Kernel()},
-                      {MakeKernel<kQb4, Isa, FourBitDot<kPerBlock>>(), Kernel(),
+                       MakeKernel<kQc8, Isa, EightBitDot<kPerRow>>(), kNoKernel, kNoKernel},
+                      {MakeKernel<kQb4, Isa, FourBitDot<kPerBlock>>(), kNoKernel,
                        MakeKernel<kQc8, Isa, EightBitDot<kPerBlock>>(), MakeKernel<kQh4, Isa, FourBitDot<kPerBlock>>(),
                        MakeKernel<kQb8, Isa, EightBitDot<kPerBlock>>()}},
           .decoder = {.rms_norm = Rowwise<Isa>::RmsNorm,
