@@ -1,5 +1,7 @@
 // Linear layers in every form, on both engines, against float64 arithmetic.
 
+#include <cpuinfo.h>
+
 #include <cmath>
 
 #include "backend/base/thread_pool.h"
@@ -14,12 +16,17 @@ using enum DataType;
 // The reference quantizes its input too, so all that is left is the rounding of sums and of the output.
 double ToleranceFor(DataType output) { return output == kFp16 ? 1e-3 : 2e-5; }
 
-std::vector<double> Reference(const Layer& layer, const Array& input, bool quantize, const Limits& limits = {}) {
+std::vector<double> Reference(const Layer& layer, const Array& input, bool quantize, const Limits& limits = {},
+                              EngineChoice engine = EngineChoice::kNative) {
+  const bool fp16 = input.type.size == 2;
+  // Where the CPU has fp16 arithmetic, XNNPACK scales an fp16 row in it, which rounds once more.
+  const bool fp16_products =
+      fp16 && engine == EngineChoice::kXnnpack && cpuinfo_initialize() && cpuinfo_has_arm_neon_fp16_arith();
   const std::vector<double> numbers = Numbers(input);
   std::vector<double> result;
   for (size_t at = 0; at < numbers.size(); at += layer.k) {
     std::vector<double> row(&numbers[at], &numbers[at] + layer.k);
-    if (quantize) row = Requantize(row, input.type.size == 2);
+    if (quantize) row = Requantize(row, fp16, fp16_products);
     for (double y : layer.Apply(row)) result.push_back(std::clamp<double>(y, limits.min, limits.max));
   }
   return result;
@@ -51,7 +58,7 @@ TEST_P(DynamicLinear, MatchesFloat64OverASeededSweep) {
     const Array input = RandomArray(random, shape, activations);
     const Array output =
         RunEveryWay(Must(std::move(builder).Build()), {input}, engine, seed % 2 ? pool.get() : nullptr)[0];
-    EXPECT_TRUE(IsClose(output, Reference(layer, input, true, limits), ToleranceFor(activations)));
+    EXPECT_TRUE(IsClose(output, Reference(layer, input, true, limits, engine), ToleranceFor(activations)));
   }
 }
 

@@ -48,7 +48,7 @@ struct Layer {
 };
 
 // A row as it is after dynamic quantization to int8 and back.
-std::vector<double> Requantize(std::span<const double> row, bool fp16 = false);
+std::vector<double> Requantize(std::span<const double> row, bool fp16 = false, bool fp16_products = false);
 
 // qb4, qc8 and fp32 layers and a constant addend, on [<=8, 64] input: four cache entries, under 16 KiB in all.
 Graph SmallModel(uint32_t seed);

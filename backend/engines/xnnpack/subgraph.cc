@@ -46,10 +46,11 @@ xnn_datatype XnnpackType(DataType type) {
   }
 }
 
-// Later XNNPACKs misread the rows of such a layer's input, so it gets a column of zeros. The weights have one already.
+// At an odd depth, later XNNPACKs misread quantized input rows, and Arm's fp32 kernels read the weights' spare nibble.
+// So the input gets a column of zeros. The weights have one already.
 bool NeedsEvenRows(const Graph& graph, const Node& node) {
   const Value& weights = graph.input(node, 1);
-  return graph.input(node, 0).type == DataType::kQdint8 && IsFourBit(weights.type) && weights.shape[1] % 2 != 0;
+  return IsFourBit(weights.type) && weights.shape[1] % 2 != 0;
 }
 
 }  // namespace
