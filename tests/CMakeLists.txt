@@ -8,12 +8,13 @@ tare_library(tare_test_support SOURCES support/running.cc LINKS tare_test_layers
 
 tare_test(backend_test
   SOURCES backend/base_test.cc backend/compile_test.cc backend/executable_test.cc backend/linear_test.cc
-          backend/operator_test.cc
+          backend/operator_test.cc backend/decoder_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
   SOURCES formats/executorch_format_test.cc formats/payload_writer.cc formats/tare_file_test.cc
   LINKS tare_test_support tare_pthreadpool)
+tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test
   SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc cache/process_test.cc
   LINKS tare_test_support tare_pthreadpool)

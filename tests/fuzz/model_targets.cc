@@ -27,7 +27,12 @@ Result<Buffers> RunInto(Executable& executable, std::byte background) {
   std::vector<const void*> from;
   std::vector<void*> to;
   for (const Port& port : executable.graph().inputs) {
-    from.push_back(inputs.emplace_back(executable.byte_size(port), kFiller).data());
+    std::vector<std::byte>& input = inputs.emplace_back(executable.byte_size(port), kFiller);
+    // Counting up, integers serve as indices and as positions.
+    for (size_t i = 0; executable.graph().values[port.value].type == DataType::kInt32 && i < input.size(); ++i) {
+      input[i] = static_cast<std::byte>(i / 4 >> (i % 4 * 8));
+    }
+    from.push_back(input.data());
   }
   for (const Port& port : executable.graph().outputs) {
     to.push_back(outputs.emplace_back(executable.byte_size(port), background).data());

@@ -23,8 +23,21 @@ bool FuzzCase(Bytes input) {
 }
 
 constexpr Target kTargets[] = {
-    {"pte", FuzzProgram},     {"ptd", FuzzDataFile}, {"payload", FuzzPayload}, {"tare", FuzzTareFile},
-    {"cache", FuzzCacheFile}, {"npy", FuzzNpy},      {"case", FuzzCase},
+    {"pte", FuzzProgram},
+    {"ptd", FuzzDataFile},
+    {"payload", FuzzPayload},
+    {"tare", FuzzTareFile},
+    {"cache", FuzzCacheFile},
+    {"npy", FuzzNpy},
+    {"case", FuzzCase},
+#if defined(TARE_BUILD_TEXT)
+    {"gguf", FuzzGguf},
+    {"safetensors", FuzzSafetensors},
+    {"config", FuzzHubJson},
+    {"tokenizer_json", FuzzTokenizerJson},
+    {"tokenizer", FuzzStoredTokenizer},
+    {"text", FuzzText},
+#endif
 };
 
 }  // namespace

@@ -20,6 +20,12 @@ bool FuzzDataFile(Bytes input);
 bool FuzzPayload(Bytes input);
 bool FuzzTareFile(Bytes input);
 bool FuzzCacheFile(Bytes input);
+bool FuzzGguf(Bytes input);
+bool FuzzSafetensors(Bytes input);
+bool FuzzHubJson(Bytes input);
+bool FuzzTokenizerJson(Bytes input);
+bool FuzzStoredTokenizer(Bytes input);
+bool FuzzText(Bytes input);
 
 void Require(bool condition, const char* promise);
 

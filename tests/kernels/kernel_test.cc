@@ -10,13 +10,10 @@ namespace tare::testing {
 
 using kernels::WeightFormat;
 
-std::vector<KernelCase> AllKernelCases() {
+std::vector<KernelCase> AllSets() {
   std::vector<KernelCase> cases;
   const auto add = [&](const std::string& name, const kernels::KernelSet& set) {
-    if (!set.RunsOn(kernels::HostCpuFeatures())) return;
-    cases.push_back({name + "_qb4", set, WeightFormat::kQb4});
-    cases.push_back({name + "_qc4", set, WeightFormat::kQc4});
-    cases.push_back({name + "_qc8", set, WeightFormat::kQc8});
+    if (set.RunsOn(kernels::HostCpuFeatures())) cases.push_back({name, set, WeightFormat::kQb4});
   };
   for (const kernels::KernelSet* set : kernels::AllKernelSets()) add(set->name, *set);
 #if defined(TARE_EMULATED_X86_SETS)
@@ -25,6 +22,19 @@ std::vector<KernelCase> AllKernelCases() {
     add(std::string("emulated_") + set.name, set);
   }
 #endif
+  return cases;
+}
+
+std::vector<KernelCase> AllKernelCases(kernels::Scaling scaling) {
+  constexpr const char* kNames[kernels::kWeightFormats] = {"_qb4", "_qc4", "_qc8", "_qh4", "_qb8"};
+  std::vector<KernelCase> cases;
+  for (const KernelCase& each : AllSets()) {
+    for (size_t i = 0; i < kernels::kWeightFormats; ++i) {
+      const auto format = static_cast<WeightFormat>(i);
+      if (each.set.For(format, scaling).matmul != nullptr)
+        cases.push_back({each.name + kNames[i], each.set, format, scaling});
+    }
+  }
   return cases;
 }
 

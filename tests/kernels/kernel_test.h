@@ -16,9 +16,12 @@ struct KernelCase {
   std::string name;
   kernels::KernelSet set;
   kernels::WeightFormat format;
+  kernels::Scaling scaling = kernels::Scaling::kPerRow;
 };
 
-std::vector<KernelCase> AllKernelCases();
+// One case for each set.
+std::vector<KernelCase> AllSets();
+std::vector<KernelCase> AllKernelCases(kernels::Scaling scaling = kernels::Scaling::kPerRow);
 inline void PrintTo(const KernelCase& kernel, std::ostream* out) { *out << kernel.name; }
 
 class KernelTest : public ::testing::TestWithParam<KernelCase> {
@@ -32,11 +35,11 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
   // Three threads, so that work divides unevenly.
   pthreadpool_t pool();
   kernels::WeightFormat format() const { return GetParam().format; }
-  size_t tile_rows() const { return GetParam().set.For(format()).activations.tile_rows; }
+  size_t tile_rows() const { return GetParam().set.For(format(), GetParam().scaling).activations.tile_rows; }
 
   // A format with groups rounds the depth up to whole ones.
   Layer RandomLayer(size_t channels, size_t depth, size_t group_size = 32);
-  QuantizedLinear Linear(const Layer& layer) const { return {GetParam().set, layer.shape}; }
+  QuantizedLinear Linear(const Layer& layer) const { return {GetParam().set, layer.shape, GetParam().scaling}; }
 
   // Every buffer these hand to a kernel ends at a guard page, and is read-only if it is an input.
   std::vector<std::byte> Pack(const Layer& layer, pthreadpool_t pool = nullptr, int fill = 0xA5) const;

@@ -92,16 +92,20 @@ Layer Layer::Random(const kernels::WeightShape& shape, std::mt19937& random) {
   layer.channel_scales.resize(HasGroups(shape.format) ? 0 : shape.channels);
   layer.bias.resize(shape.channels);
   for (uint8_t& byte : layer.weights) byte = random();
-  for (uint16_t& scale : layer.group_scales) scale = std::bit_cast<uint32_t>(Uniform(0.002F, 0.05F, random)) >> 16;
+  for (uint16_t& scale : layer.group_scales) {
+    scale = shape.format == WeightFormat::kQb4 ? std::bit_cast<uint32_t>(Uniform(0.002F, 0.05F, random)) >> 16
+                                               : Fp16Bits(Uniform(-0.05F, 0.05F, random));
+  }
   for (float& scale : layer.channel_scales) scale = Uniform(0.002F, 0.05F, random);
   for (float& bias : layer.bias) bias = Uniform(-1, 1, random);
   return layer;
 }
 
 void Layer::Fill(int weight) {
-  const int byte = shape.format == WeightFormat::kQc8 ? weight : ((weight + zero_point) & 15) * 0x11;
+  const int byte = WeightBits(shape.format) == 8 ? weight : ((weight + zero_point) & 15) * 0x11;
   std::fill(weights.begin(), weights.end(), byte);
-  std::fill(group_scales.begin(), group_scales.end(), std::bit_cast<uint32_t>(1.0F) >> 16);
+  std::fill(group_scales.begin(), group_scales.end(),
+            shape.format == WeightFormat::kQb4 ? std::bit_cast<uint32_t>(1.0F) >> 16 : Fp16Bits(1));
   std::fill(channel_scales.begin(), channel_scales.end(), 1.0F);
   bias.clear();
 }
@@ -114,7 +118,7 @@ kernels::WeightSource Layer::source() const {
 }
 
 int Layer::Weight(size_t channel, size_t k) const {
-  if (shape.format == WeightFormat::kQc8) return static_cast<int8_t>(weights[channel * shape.depth + k]);
+  if (WeightBits(shape.format) == 8) return static_cast<int8_t>(weights[channel * shape.depth + k]);
   const int nibble = weights[channel * ((shape.depth + 1) / 2) + k / 2] >> (k % 2 * 4) & 15;
   if (zero_point == 8) return nibble - 8;
   return nibble < 8 ? nibble : nibble - 16;
@@ -122,7 +126,8 @@ int Layer::Weight(size_t channel, size_t k) const {
 
 double Layer::Scale(size_t channel, size_t k) const {
   if (!HasGroups(shape.format)) return channel_scales[channel];
-  return std::bit_cast<float>(uint32_t{group_scales[(channel * shape.depth + k) / shape.group_size]} << 16);
+  const uint16_t bits = group_scales[(channel * shape.depth + k) / shape.group_size];
+  return shape.format == WeightFormat::kQb4 ? std::bit_cast<float>(uint32_t{bits} << 16) : Fp16Value(bits);
 }
 
 Expected Layer::Apply(const QuantizedRow& row, size_t channel) const {
@@ -144,6 +149,27 @@ Expected Layer::Apply(const QuantizedRow& row, size_t channel) const {
   const double offset = bias.empty() ? 0 : bias[channel];
   const size_t roundings = shape.depth / span + 4;  // One for each scaled sum, and those of the last steps.
   return {.value = total + offset, .tolerance = 0x1p-24 * roundings * (magnitude + std::abs(offset))};
+}
+
+Expected Layer::ApplyPerBlock(std::span<const float> row, size_t channel) const {
+  const double offset = bias.empty() ? 0 : bias[channel];
+  double total = offset, magnitude = std::abs(offset);
+  for (size_t first = 0; first < shape.depth; first += kernels::kBlockDepth) {
+    const std::span<const float> block = row.subspan(first, std::min(kernels::kBlockDepth, shape.depth - first));
+    float largest = 0;
+    for (const float x : block) largest = std::max(largest, std::abs(x));
+    int64_t sum = 0, code_sum = 0;
+    for (size_t k = 0; k < block.size() && largest != 0; ++k) {
+      const int64_t code = std::lrint(block[k] * (127 / largest));
+      sum += code * Weight(channel, first + k);
+      code_sum += code;
+    }
+    const double scale = Scale(channel, first) * (largest / 127);
+    total += scale * sum;
+    // Kernels may carry an offset on the weights into the float sum, and take it out there.
+    magnitude += std::abs(scale) * (std::abs(sum) + (std::abs(code_sum) << WeightBits(shape.format)));
+  }
+  return {.value = total, .tolerance = 0x1p-24 * (shape.blocks() + 4) * magnitude};
 }
 
 }  // namespace tare::testing

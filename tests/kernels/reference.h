@@ -47,6 +47,7 @@ struct Layer {
   int Weight(size_t channel, size_t k) const;
   double Scale(size_t channel, size_t k) const;
   Expected Apply(const QuantizedRow& row, size_t channel) const;
+  Expected ApplyPerBlock(std::span<const float> row, size_t channel) const;
 
   kernels::WeightShape shape;
   int zero_point = 8;

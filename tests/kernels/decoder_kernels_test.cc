@@ -1,0 +1,100 @@
+#include <cmath>
+#include <deque>
+
+#include "tests/kernels/guarded_buffer.h"
+#include "tests/kernels/kernel_test.h"
+
+namespace tare::testing {
+namespace {
+
+using kernels::FloatType;
+using kernels::kPageTokens;
+
+class DecoderKernelsTest : public KernelTest {
+ protected:
+  const kernels::DecoderKernels& decoder() const { return GetParam().set.decoder; }
+  std::vector<float> Random(size_t count, FloatType type = FloatType::kFp32) {
+    return RandomRows(type, 1, count, random_);
+  }
+
+  // These end at a guard page, and live as long as the test.
+  const float* In(const std::vector<float>& values) {
+    return reinterpret_cast<float*>(buffers_.emplace_back(values).data());
+  }
+  std::byte* Space(size_t bytes) { return buffers_.emplace_back(bytes, /*fill=*/0xFF).data(); }
+  float* Out(size_t count) { return reinterpret_cast<float*>(Space(count * sizeof(float))); }
+
+ private:
+  std::deque<GuardedBuffer> buffers_;
+};
+
+INSTANTIATE_TEST_SUITE_P(All, DecoderKernelsTest, ::testing::ValuesIn(AllSets()), ::testing::PrintToStringParamName());
+
+TEST_P(DecoderKernelsTest, RmsNorm) {
+  for (const size_t size : {1, 3, 8, 13, 64, 961}) {
+    const std::vector<float> x = Random(size), weights = Random(size);
+    float* y = Out(size);
+    decoder().rms_norm(In(x), In(weights), size, 0.25F, y);
+    double squares = 0;
+    for (const double value : x) squares += value * value;
+    for (size_t i = 0; i < size; ++i) EXPECT_NEAR(y[i], x[i] / std::sqrt(squares / size + 0.25) * weights[i], 1e-5);
+  }
+}
+
+TEST_P(DecoderKernelsTest, Rotate) {
+  for (const size_t half : {1, 4, 12, 32, 37}) {
+    const std::vector<float> x = Random(2 * half), table = Random(2 * half);
+    float* y = Out(2 * half);
+    decoder().rotate(In(x), In(table), 2 * half, y);
+    for (size_t i = 0; i < half; ++i) {
+      EXPECT_NEAR(y[i], double{x[i]} * table[i] - double{x[half + i]} * table[half + i], 1e-5);
+      EXPECT_NEAR(y[half + i], double{x[half + i]} * table[i] + double{x[i]} * table[half + i], 1e-5);
+    }
+  }
+}
+
+TEST_P(DecoderKernelsTest, Swiglu) {
+  std::vector<float> gate = {0, 1e30F, -1e30F, 88, -88, 1e-30F};
+  for (int i = -1000; i <= 1000; ++i) gate.push_back(static_cast<float>(i) * 0.0831F);
+  const std::vector<float> up = Random(gate.size());
+  float* y = Out(gate.size());
+  decoder().swiglu(In(gate), In(up), gate.size(), y);
+  for (size_t i = 0; i < gate.size(); ++i) {
+    const double expected = gate[i] / (1 + std::exp(-double{gate[i]})) * up[i];
+    EXPECT_NEAR(y[i], expected, 1e-6 * std::abs(expected) + 1e-35) << gate[i];
+  }
+}
+
+// Slots past the last token hold NaN, as may what a longer context left behind.
+TEST_P(DecoderKernelsTest, Attention) {
+  for (const auto& [heads, size, tokens] : std::initializer_list<std::array<size_t, 3>>{
+           {1, 8, 1}, {2, 16, 31}, {3, 64, 32}, {3, 80, 33}, {2, 128, 70}, {1, 40, 200}}) {
+    std::vector<std::vector<float>> keys, values;
+    std::vector<std::byte*> pages;
+    for (size_t token = 0; token < tokens; ++token) {
+      if (token % kPageTokens == 0) pages.push_back(Space(kernels::PageBytes(size)));
+      decoder().remember(keys.emplace_back(Random(size, FloatType::kFp16)).data(),
+                         values.emplace_back(Random(size, FloatType::kFp16)).data(), size, token % kPageTokens,
+                         pages.back());
+    }
+    const std::vector<float> queries = Random(heads * size);
+    float* output = Out(heads * size);
+    decoder().attend({In(queries), heads, size, pages.data(), 0, tokens, output});
+
+    for (size_t head = 0; head < heads; ++head) {
+      std::vector<double> expected(size);
+      double total = 0;
+      for (size_t token = 0; token < tokens; ++token) {
+        double score = 0;
+        for (size_t i = 0; i < size; ++i) score += double{queries[head * size + i]} * keys[token][i];
+        const double weight = std::exp(score / std::sqrt(size));
+        total += weight;
+        for (size_t i = 0; i < size; ++i) expected[i] += weight * values[token][i];
+      }
+      for (size_t i = 0; i < size; ++i) ASSERT_NEAR(output[head * size + i], expected[i] / total, 1e-4) << tokens;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tare::testing
