@@ -8,27 +8,27 @@ struct TypeFacts {
   size_t element_size;
 };
 
-constexpr std::array<TypeFacts, kDataTypeCount> kTypes = {{{"fp32", 4},
-                                                           {"fp16", 2},
-                                                           {"bf16", 2},
-                                                           {"int32", 4},
-                                                           {"int64", 8},
-                                                           {"qint8", 1},
-                                                           {"quint8", 1},
-                                                           {"qint32", 4},
-                                                           {"qc8", 1},
-                                                           {"qc32", 4},
-                                                           {"qc4", 1},
-                                                           {"qb4", 1},
-                                                           {"qd8", 1},
-                                                           {"qh4", 1},
-                                                           {"qb8", 1}}};
+constexpr std::array<TypeFacts, kDataTypeCount> kTypeFacts = {{{"fp32", 4},
+                                                               {"fp16", 2},
+                                                               {"bf16", 2},
+                                                               {"int32", 4},
+                                                               {"int64", 8},
+                                                               {"qint8", 1},
+                                                               {"quint8", 1},
+                                                               {"qint32", 4},
+                                                               {"qc8", 1},
+                                                               {"qc32", 4},
+                                                               {"qc4", 1},
+                                                               {"qb4", 1},
+                                                               {"qd8", 1},
+                                                               {"qh4", 1},
+                                                               {"qb8", 1}}};
 
 }  // namespace
 
-std::string_view ToString(DataType type) { return kTypes[static_cast<size_t>(type)].name; }
+std::string_view ToString(DataType type) { return kTypeFacts[static_cast<size_t>(type)].name; }
 
-size_t ElementSize(DataType type) { return kTypes[static_cast<size_t>(type)].element_size; }
+size_t ElementSize(DataType type) { return kTypeFacts[static_cast<size_t>(type)].element_size; }
 
 uint64_t ByteSize(DataType type, const Shape& shape) {
   const uint64_t count = shape.element_count();

@@ -12,17 +12,17 @@ class TableCollector {
   bool is_damaged() const { return is_damaged_; }
 
   // Returns whether the parser should keep the value.
-  bool Visit(size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
+  bool Visit(size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
     using enum nlohmann::json::parse_event_t;
-    if (event == key && depth < keys_.size()) keys_[depth] = value.get<std::string>();
+    if (event == key && depth < keys_.size()) keys_[depth] = parsed.get<std::string>();
     if (depth < 3 || keys_[1] != "model" || (keys_[2] != "vocab" && keys_[2] != "merges")) return true;
     if (keys_[2] == "vocab") {
-      if (event == nlohmann::json::parse_event_t::value) AddToken(depth, value);
+      if (event == value) AddToken(depth, parsed);
     } else if (depth == 3 && event == array_start) {
       vocabulary_.merges.emplace_back();
       return true;  // so that the pair's two strings are visited
-    } else if (event == nlohmann::json::parse_event_t::value) {
-      AddMerge(depth, value);
+    } else if (event == value) {
+      AddMerge(depth, parsed);
     }
     return false;
   }

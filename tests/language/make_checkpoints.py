@@ -1,0 +1,65 @@
+"""Writes checkpoints/: a small random model of each architecture, as transformers saves it, and its logits.
+
+scripts/python tests/language/make_checkpoints.py
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+FOLDER = Path(__file__).parent / "checkpoints"
+SIZES = {
+    "vocab_size": 320,
+    "hidden_size": 64,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 512,
+}
+LLAMA3_ROTARY = {
+    "rope_type": "llama3",
+    "rope_theta": 500.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "mlp_only_layers": [0]}
+CONFIGS = {
+    "llama3": transformers.LlamaConfig(**SIZES, rope_parameters=LLAMA3_ROTARY, attention_bias=True),
+    "qwen2": transformers.Qwen2Config(**SIZES, tie_word_embeddings=True),
+    "qwen3": transformers.Qwen3Config(**SIZES, head_dim=24, tie_word_embeddings=True),
+    "qwen3_moe": transformers.Qwen3MoeConfig(**SIZES, **EXPERTS, norm_topk_prob=True, tie_word_embeddings=True),
+}
+
+
+def randomize(model):
+    """Scales at which every part shows in the logits. Fresh norms are all 1, and fresh biases 0."""
+    for name, tensor in model.named_parameters():
+        if "norm" in name:
+            tensor.uniform_(0.5, 1.5)
+        else:
+            tensor.normal_(0, 0.5 if tensor.ndim == 1 else tensor.shape[-1] ** -0.5)
+        tensor.copy_(tensor.bfloat16())
+
+
+def main():
+    torch.set_grad_enabled(False)
+    for name, config in CONFIGS.items():
+        torch.manual_seed(1)
+        model = transformers.AutoModelForCausalLM.from_config(config).eval()
+        randomize(model)
+        tokens = torch.randint(320, (1, 40))
+        expected = {"tokens": tokens[0].int().numpy(), "logits": model(tokens).logits[0].half().numpy()}
+        if name == "qwen3_moe":
+            router = model(tokens, output_router_logits=True).router_logits[-1].sort(descending=True).values
+            expected["routing_margin"] = (router[:, 1] - router[:, 2]).numpy()
+        model.bfloat16().save_pretrained(FOLDER / name, max_shard_size="80KB" if name == "qwen3_moe" else "1GB")
+        np.savez(FOLDER / name / "expected.npz", **expected)
+
+
+if __name__ == "__main__":
+    main()

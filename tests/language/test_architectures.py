@@ -1,0 +1,73 @@
+"""Logits against those of transformers."""
+
+import json
+
+import numpy as np
+import pytest
+from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write_tensors
+from gguf_files import Type, write_gguf
+
+NAMES = ["llama3", "qwen2", "qwen3", "qwen3_moe"]
+# Of each row, relative to its size. Rounding weights and activations to 8 bits costs about 0.02.
+TOLERANCE = 0.05
+
+
+def expected(name):
+    return np.load(CHECKPOINTS / name / "expected.npz")
+
+
+def distance(logits, name):
+    reference = expected(name)
+    wanted = reference["logits"].astype(np.float32)
+    errors = np.linalg.norm(logits - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
+    # Where two experts all but tie, rounding may choose either.
+    return errors[reference["routing_margin"] > 0.05].max() if "routing_margin" in reference else errors.max()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("weights", "engine"), [("qb8", "native"), ("qc8", "native"), ("qc8", "xnnpack")])
+def test_safetensors(logits_of, name, weights, engine):
+    logits = logits_of(CHECKPOINTS / name, expected(name)["tokens"], "--weights", weights, engine=engine)
+    assert distance(logits, name) < TOLERANCE
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_gguf(logits_of, tmp_path, name):
+    path = write_gguf(CHECKPOINTS / name, tmp_path / "model.gguf", Type.Q8_0)
+    assert distance(logits_of(path, expected(name)["tokens"]), name) < TOLERANCE
+
+
+def test_the_tolerance_would_notice_a_missing_rotary_scaling(logits_of, tmp_path):
+    folder = copy_checkpoint("llama3", tmp_path / "plain")
+    edit_json(folder / "config.json", rope_parameters={"rope_theta": 500})
+    assert distance(logits_of(folder, expected("llama3")["tokens"], "--weights", "qb8"), "llama3") > 4 * TOLERANCE
+
+
+def test_default_qb4_runs_on_both_engines(logits_of):
+    native, xnnpack = (logits_of(CHECKPOINTS / "qwen3", range(30), engine=engine) for engine in ("native", "xnnpack"))
+    assert 0 < np.linalg.norm(native - xnnpack) / np.linalg.norm(native) < TOLERANCE
+
+
+def test_both_spellings_of_the_rotary_settings(logits_of, tmp_path):
+    folder = copy_checkpoint("llama3", tmp_path / "older")
+    rotary = json.loads((folder / "config.json").read_text())["rope_parameters"]
+    rotary["type"] = rotary.pop("rope_type")
+    edit_json(folder / "config.json", ["rope_parameters"], rope_theta=rotary.pop("rope_theta"), rope_scaling=rotary)
+    assert np.array_equal(logits_of(folder, range(40)), logits_of(CHECKPOINTS / "llama3", range(40)))
+
+
+def test_fused_experts_equal_separate_ones(logits_of, tmp_path):
+    folder = copy_checkpoint("qwen3_moe", tmp_path / "fused")
+    tensors, prefix = read_tensors(folder), "model.layers.1.mlp.experts."
+    gate, up, down = (
+        np.stack([tensors.pop(f"{prefix}{i}.{which}_proj.weight") for i in range(4)]) for which in ("gate", "up", "down")
+    )
+    write_tensors(folder, tensors | {f"{prefix}gate_up_proj": np.hstack([gate, up]), f"{prefix}down_proj": down})
+    assert np.array_equal(logits_of(folder, range(20)), logits_of(CHECKPOINTS / "qwen3_moe", range(20)))
+
+
+def test_tied_weights_are_stored_once(tare, folder):
+    once = tare.json("import", folder, "-o", "once.tare")["bytes"]
+    tensors = read_tensors(folder)
+    write_tensors(folder, tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"]})
+    assert tare.json("import", folder, "-o", "twice.tare")["bytes"] == once
