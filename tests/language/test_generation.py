@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import pytest
 from folders import CHECKPOINTS, edit_json
@@ -78,3 +80,9 @@ def test_bench(tare, text):
 def test_a_model_without_a_tokenizer_says_so(tare):
     assert "no tokenizer" in tare("import", CHECKPOINTS / "qwen2", "-o", "m.tare").stderr
     assert "no tokenizer" in tare("generate", "m.tare", "--prompt", "a", status=1).stderr
+
+
+def test_the_example_answers_as_the_command_does(tare, text):
+    example = [tare.program.parent / "tare_example_chat", "text.tare", "cache", "Why?"]
+    answer = tare.json("generate", "text.tare", "--chat", "--prompt", "Why?")["text"]
+    assert subprocess.check_output(example, cwd=tare.folder).decode() == answer + "\n"
