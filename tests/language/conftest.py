@@ -11,6 +11,7 @@ def folder(tmp_path):
     """A Qwen2 checkpoint with a tokenizer, to be changed at will."""
     path = copy_checkpoint("qwen2", tmp_path / "a model")
     train_tokenizer("qwen2", SENTENCES).save(str(path / "tokenizer.json"))
+    (path / "tokenizer_config.json").write_text("{}")
     return path
 
 

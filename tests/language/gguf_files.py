@@ -17,8 +17,7 @@ def llama3_divisors(rotary, head_size):
 
 
 def gguf_tensors(config, tensors, architecture):
-    number = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == architecture)
-    names = gguf.get_tensor_name_map(number, config["num_hidden_layers"])
+    maps = [gguf.get_tensor_name_map(kind, 2) for kind in (gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.QWEN3MOE)]
     for name, tensor in tensors.items():
         if ".experts.0." in name:
             experts = sum(".experts." in other for other in tensors) // 3
@@ -29,7 +28,7 @@ def gguf_tensors(config, tensors, architecture):
         if architecture == "llama" and ("q_proj" in name or "k_proj" in name):
             half = np.arange(len(tensor)).reshape(-1, 2, config["head_dim"] // 2)
             tensor = tensor[half.transpose(0, 2, 1).ravel()]
-        yield names.get_name(name, try_suffixes=(".weight", ".bias")), tensor
+        yield next(filter(None, (names.get_name(name, (".weight", ".bias")) for names in maps))), tensor
     if config["rope_parameters"]["rope_type"] == "llama3":
         yield "rope_freqs.weight", llama3_divisors(config["rope_parameters"], config["head_dim"])
 

@@ -41,8 +41,13 @@ def randomize(model):
     for name, tensor in model.named_parameters():
         if "norm" in name:
             tensor.uniform_(0.5, 1.5)
+        elif tensor.ndim == 1:
+            tensor.normal_(0, 0.5)
         else:
-            tensor.normal_(0, 0.5 if tensor.ndim == 1 else tensor.shape[-1] ** -0.5)
+            # Steps of 1/256, of which each group reaches 127: numbers that every 8-bit type holds exactly.
+            groups = tensor.normal_(0, 24).round_().clamp_(-127, 127).view(-1, 32)
+            largest = groups.abs().argmax(1, keepdim=True)
+            groups.scatter_(1, largest, 127 * groups.gather(1, largest).sign()).div_(256)
         tensor.copy_(tensor.bfloat16())
 
 

@@ -8,7 +8,7 @@ from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write
 from gguf_files import Type, write_gguf
 
 NAMES = ["llama3", "qwen2", "qwen3", "qwen3_moe"]
-# Of each row, relative to its size. Rounding weights and activations to 8 bits costs about 0.02.
+# Of each row, relative to its size. The weights fit 8 bits exactly, and rounding the activations costs about 0.02.
 TOLERANCE = 0.05
 
 

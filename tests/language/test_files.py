@@ -1,16 +1,17 @@
 """Checkpoints as they are found in the wild: the odd ones work, and the broken ones say why."""
 
+import fcntl
 import json
-import resource
-import signal
+import os
 import subprocess
+import time
 
 import numpy as np
 import pytest
 from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write_tensors
 from gguf_files import Type, write_gguf
 
-SHARD = "model-00002-of-00002.safetensors"
+SHARD = "model-00002-of-00003.safetensors"
 
 
 def imported(tare, source):
@@ -151,13 +152,17 @@ def test_the_output_replaces_only_a_tare_file(tare, folder):
 
 def test_an_interrupted_import_leaves_the_old_file_and_nothing_that_looks_whole(tare, folder):
     old = imported(tare, CHECKPOINTS / "qwen3")
-    killed = subprocess.run(
-        [tare.program, "import", folder, "-o", "out.tare"],
-        cwd=tare.folder,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30000, 30000)),
-    )
-    assert killed.returncode == -signal.SIGXFSZ
+    # A full pipe holds the import at its first line of progress.
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    partial = tare.folder / "out.tare.partial"
+    with subprocess.Popen([tare.program, "import", folder, "-o", "out.tare"], cwd=tare.folder, stderr=writer) as process:
+        while process.poll() is None and not (partial.exists() and partial.stat().st_size > 0):
+            time.sleep(0.01)
+        process.kill()
+    os.close(reader)
+    os.close(writer)
     assert (tare.folder / "out.tare").read_bytes() == old
     assert "not a .tare file" in tare("inspect", "out.tare.partial", status=1).stderr
     assert imported(tare, folder) != old
-    assert not (tare.folder / "out.tare.partial").exists()
+    assert not partial.exists()
