@@ -110,4 +110,9 @@ def test_other_types_become_8_bit_blocks_and_report_their_error(tare, wide):
     assert (found["Q6_K"]["to"], found["Q6_K"]["worst_tensor"]) == ("qb8", "token_embd.weight")
     assert 0 < found["Q6_K"]["relative_error"] < 0.01
     assert found["F16"]["to"] == "qb4"
-    assert 0.07 < found["F16"]["relative_error"] < 0.09
+
+    matrices = [t for name, t in read_tensors(wide).items() if "_proj" in name]
+    groups = np.concatenate([matrix.reshape(-1, 32) for matrix in matrices])
+    steps = np.maximum(groups / 7, groups / -8).max(axis=1, keepdims=True)
+    plain = np.linalg.norm(groups - np.rint(groups / steps) * steps) / np.linalg.norm(groups)
+    assert 0.8 * plain < found["F16"]["relative_error"] < plain

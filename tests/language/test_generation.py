@@ -77,6 +77,13 @@ def test_bench(tare, text):
     assert "context limit" in tare("bench", "text.tare", "--prefill", "513", status=1).stderr
 
 
+def test_a_file_of_format_version_1_still_answers(tare):
+    options = ["--chat", "--prompt", "It's the user", "--max-tokens", "3"]
+    found = tare.json("generate", CHECKPOINTS.parent / "version1.tare", *options)
+    assert found["prompt_tokens"] == [1, 87, 270, 201, 265, 264, 263, 223, 87, 270, 2, 201, 1, 266, 85, 268, 86, 261, 86, 201]
+    assert found["tokens"] == [161, 99, 99]
+
+
 def test_a_model_without_a_tokenizer_says_so(tare):
     assert "no tokenizer" in tare("import", CHECKPOINTS / "qwen2", "-o", "m.tare").stderr
     assert "no tokenizer" in tare("generate", "m.tare", "--prompt", "a", status=1).stderr
