@@ -14,7 +14,11 @@ Shapes = dict[str, tuple[int, ...]]
 def shards() -> Iterator[Shapes]:
     yield {"model.embed_tokens.weight": (TOKENS, WIDTH), "model.norm.weight": (WIDTH,)}
     for layer in range(LAYERS):
-        shapes: Shapes = {"input_layernorm": (WIDTH,), "post_attention_layernorm": (WIDTH,), "mlp.gate": (EXPERTS, WIDTH)}
+        shapes: Shapes = {
+            "input_layernorm": (WIDTH,),
+            "post_attention_layernorm": (WIDTH,),
+            "mlp.gate": (EXPERTS, WIDTH),
+        }
         shapes |= {f"self_attn.{which}_norm": (HEAD_SIZE,) for which in "qk"}
         shapes |= {f"self_attn.{which}_proj": (KEY_HEADS * HEAD_SIZE, WIDTH) for which in "kv"}
         shapes |= {"self_attn.q_proj": (HEADS * HEAD_SIZE, WIDTH), "self_attn.o_proj": (WIDTH, HEADS * HEAD_SIZE)}

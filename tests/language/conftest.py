@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from folders import copy_checkpoint, train_tokenizer
 from text_library import Text
 

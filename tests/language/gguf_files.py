@@ -4,6 +4,7 @@ import json
 
 import gguf
 import numpy as np
+
 from folders import read_tensors
 
 Type = gguf.GGMLQuantizationType

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+
 from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write_tensors
 from gguf_files import Type, write_gguf
 
@@ -60,7 +61,8 @@ def test_fused_experts_equal_separate_ones(logits_of, tmp_path):
     folder = copy_checkpoint("qwen3_moe", tmp_path / "fused")
     tensors, prefix = read_tensors(folder), "model.layers.1.mlp.experts."
     gate, up, down = (
-        np.stack([tensors.pop(f"{prefix}{i}.{which}_proj.weight") for i in range(4)]) for which in ("gate", "up", "down")
+        np.stack([tensors.pop(f"{prefix}{i}.{which}_proj.weight") for i in range(4)])
+        for which in ("gate", "up", "down")
     )
     write_tensors(folder, tensors | {f"{prefix}gate_up_proj": np.hstack([gate, up]), f"{prefix}down_proj": down})
     assert np.array_equal(logits_of(folder, range(20)), logits_of(CHECKPOINTS / "qwen3_moe", range(20)))

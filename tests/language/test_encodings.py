@@ -3,6 +3,7 @@
 import gguf
 import numpy as np
 import pytest
+
 from folders import copy_checkpoint, edit_json, read_tensors, write_tensors
 from gguf_files import Type, write_gguf
 

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+
 from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write_tensors
 from gguf_files import Type, write_gguf
 
@@ -156,7 +157,9 @@ def test_an_interrupted_import_leaves_the_old_file_and_nothing_that_looks_whole(
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
     partial = tare.folder / "out.tare.partial"
-    with subprocess.Popen([tare.program, "import", folder, "-o", "out.tare"], cwd=tare.folder, stderr=writer) as process:
+    with subprocess.Popen(
+        [tare.program, "import", folder, "-o", "out.tare"], cwd=tare.folder, stderr=writer
+    ) as process:
         while process.poll() is None and not (partial.exists() and partial.stat().st_size > 0):
             time.sleep(0.01)
         process.kill()

@@ -2,6 +2,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from folders import CHECKPOINTS, edit_json
 from text_library import TextError
 
@@ -80,7 +81,28 @@ def test_bench(tare, text):
 def test_a_file_of_format_version_1_still_answers(tare):
     options = ["--chat", "--prompt", "It's the user", "--max-tokens", "3"]
     found = tare.json("generate", CHECKPOINTS.parent / "version1.tare", *options)
-    assert found["prompt_tokens"] == [1, 87, 270, 201, 265, 264, 263, 223, 87, 270, 2, 201, 1, 266, 85, 268, 86, 261, 86, 201]
+    assert found["prompt_tokens"] == [
+        1,
+        87,
+        270,
+        201,
+        265,
+        264,
+        263,
+        223,
+        87,
+        270,
+        2,
+        201,
+        1,
+        266,
+        85,
+        268,
+        86,
+        261,
+        86,
+        201,
+    ]
     assert found["tokens"] == [161, 99, 99]
 
 

@@ -4,12 +4,29 @@ import json
 import random
 
 import pytest
+
 from folders import CHATML, LLAMA3, edit_json, train_tokenizer
 from gguf_files import write_gguf
 from text_library import TextError
 
 PIECES = [
-    *["the", " of", "Hello", "user", "it's", "I'LL", "'Re", "'\u017f", "1234567", "3.14", "...", "?!", "_", "\0", "\x7f"],
+    *[
+        "the",
+        " of",
+        "Hello",
+        "user",
+        "it's",
+        "I'LL",
+        "'Re",
+        "'\u017f",
+        "1234567",
+        "3.14",
+        "...",
+        "?!",
+        "_",
+        "\0",
+        "\x7f",
+    ],
     *[" ", "   ", "\t", "\n", "\r\n", "\n\n ", "\x0b", "\x1c", "\x85", "\xa0", "\u180e", "\u2003", "\u2028", "\u200b"],
     *["na\xefve", "e\u0301", "a\u0323\u0307", "\u212b", "\u1100\u1161\u11a8", "\u0958", "\xbd\xb2\u2167\u0663"],
     *["привет", "γειά", "中文", "こんにちは", "한국어", "مرحبا", "नमस्ते", "สวัสดี", "\ufeff", "\ufffd", "\U0010ffff"],

@@ -72,7 +72,7 @@ void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
   command
       .add_option_function<std::string>(
           "--weights", [&flags, types](const std::string& name) { flags.weights = types.at(name); },
-          "The type for all matrices. Default: Q4_0 and Q8_0 as they are, floats as qb4, the rest as qb8")
+          "The type for the matrices. Default: Q4_0 and Q8_0 as they are, floats as qb4, the rest as qb8")
       ->check(CLI::IsMember(types));
   AddCommonFlags(command, load);
 }

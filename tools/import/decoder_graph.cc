@@ -9,6 +9,9 @@
 namespace tare::tools {
 namespace {
 
+constexpr char kEmbedding[] = "model.embed_tokens.weight";
+constexpr char kOutput[] = "lm_head.weight";
+
 // Frequencies with many turns in the original context stay, those with few are slowed, and those between are blended.
 double Stretch(double frequency, const Llama3Scaling& scaling) {
   const double turns = scaling.original_context * frequency / (2 * std::numbers::pi);
@@ -37,7 +40,9 @@ class DecoderPlanner {
     angles_ = graph_.Add(Op::kRotaryTable,
                          {positions_, graph_.Constant("rotary.frequencies", {head_size_ / 2}, frequencies)});
 
-    const ValueId embedding = weights_.Matrix("model.embed_tokens.weight");
+    const bool tied = model_.tied.value_or(!weights_.Has(kOutput));
+    if (tied && weights_.Has(kOutput)) weights_.Take(kOutput);  // some tools save a tied matrix twice
+    const ValueId embedding = tied ? weights_.OutputMatrix(kEmbedding) : weights_.Matrix(kEmbedding);
     ValueId x = graph_.Add(Op::kGather, {tokens, embedding});
     for (size_t layer = 0; HasLayer(layer) && weights_.ok(); ++layer) {
       const std::string prefix = LayerPrefix(layer);
@@ -46,7 +51,8 @@ class DecoderPlanner {
       if (!HasLayer(layer + 1)) x = graph_.Add(Op::kGather, {scored_rows, x});
       x = graph_.Add(Op::kAdd, {x, FeedForward(Normalize(x, prefix + "post_attention_layernorm"), prefix + "mlp.")});
     }
-    graph_.Output(graph_.Add(Op::kLinear, {Quantize(Normalize(x, "model.norm")), OutputWeights(embedding)}));
+    const ValueId scorer = tied ? embedding : weights_.OutputMatrix(kOutput);
+    graph_.Output(graph_.Add(Op::kLinear, {Quantize(Normalize(x, "model.norm")), scorer}));
 
     DecoderPlan plan;
     TARE_ASSIGN(plan.transfers, std::move(weights_).Finish());
@@ -128,13 +134,6 @@ class DecoderPlanner {
     const ValueId gated =
         graph_.Add(Op::kSwiglu, {Linear(quantized, prefix + "gate_proj"), Linear(quantized, prefix + "up_proj")});
     return Linear(Quantize(gated), prefix + "down_proj");
-  }
-
-  ValueId OutputWeights(ValueId embedding) {
-    const std::string name = "lm_head.weight";
-    if (!model_.tied.value_or(!weights_.Has(name))) return weights_.Matrix(name);
-    if (weights_.Has(name)) weights_.Take(name);  // some tools save a tied matrix twice
-    return embedding;
   }
 
   const Architecture& model_;

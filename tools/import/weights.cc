@@ -79,6 +79,12 @@ ValueId Weights::Matrix(const std::string& name, size_t interleaved_head) {
   return Add(name, std::move(parts), type, 2, interleaved_head);
 }
 
+ValueId Weights::OutputMatrix(const std::string& name) {
+  std::vector<Tensor> parts = Take(name);
+  const DataType type = TypeFor(parts);
+  return Add(name, std::move(parts), type == DataType::kQbint4 ? DataType::kQcint8 : type, 2, 0);
+}
+
 // In gate_up_proj, each expert's gate rows are followed by its up rows.
 void Weights::Unfuse(const std::string& prefix, size_t experts) {
   for (const char* suffix : {"", ".weight"}) {

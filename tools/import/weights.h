@@ -23,6 +23,8 @@ class Weights {
   ValueId Vector(const std::string& name, size_t interleaved_head = 0);
   ValueId FloatMatrix(const std::string& name);
   ValueId Matrix(const std::string& name, size_t interleaved_head = 0);
+  // The matrix that scores tokens. Its errors reach the logits undiluted, so it gets qc8 in place of qb4.
+  ValueId OutputMatrix(const std::string& name);
   // `which` is "gate_proj", "up_proj" or "down_proj", stacked, fused or one for each expert.
   ValueId Experts(const std::string& prefix, const std::string& which, size_t experts);
 
