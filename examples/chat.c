@@ -17,7 +17,8 @@ int main(int argc, char** argv) {
   }
   const tare_context_options options = {.struct_size = sizeof(options), .cache = tare_path(argv[2])};
   const tare_message question = {"user", {argv[3], strlen(argv[3])}};
-  const tare_generate_options reply = {.struct_size = sizeof(reply), .max_tokens = 256, .on_text = Print, .user = stdout};
+  const tare_generate_options reply = {
+      .struct_size = sizeof(reply), .max_tokens = 256, .on_text = Print, .user = stdout};
   tare_context* context = NULL;
   tare_model* model = NULL;
   tare_text* text = NULL;

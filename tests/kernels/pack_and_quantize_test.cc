@@ -51,7 +51,8 @@ class QuantizeTest : public KernelTest {
     const ActivationCode code = kernel.activations.code;
     const GuardedBuffer input(Encode(type, row));
     const GuardedBuffer blocks(kernels::DivideRoundingUp(row.size(), 32) * BlockBytes(code));
-    const auto [scale, zero_point] = kernel.quantize({input.data(), type, row.size(), blocks.data(), nullptr, BlockBytes(code)});
+    const auto [scale, zero_point] =
+        kernel.quantize({input.data(), type, row.size(), blocks.data(), nullptr, BlockBytes(code)});
 
     const int offset = code == ActivationCode::kInt8 ? 0 : 128;
     std::vector<int> values;
