@@ -61,7 +61,7 @@ Json DescribeAudit(const Audit& audit) {
 
 void PrintAudit(const Audit& audit) {
   if (audit.constants.empty()) return;
-  constexpr const char* kRow = "    %-26s %10s  %-38s %s\n";
+  constexpr const char* kRow = "    %-32s %10s  %-36s %s\n";
   std::printf(kRow, "constant", "size", "cache entries", "source");
   for (const Audit::Source& constant : audit.constants) {
     std::string entries = "none: unused";
@@ -72,7 +72,9 @@ void PrintAudit(const Audit& audit) {
     }
     std::string source = constant.bytes_read == 0 ? "never read" : "hashed, released";
     if (constant.released_after != 0) source = Concat("released after entry ", constant.released_after);
-    const std::string name = constant.name.size() > 26 ? constant.name.substr(0, 23) + "..." : constant.name;
+    // The end of a name tells more than its start.
+    const std::string name =
+        constant.name.size() > 32 ? "..." + constant.name.substr(constant.name.size() - 29) : constant.name;
     std::printf(kRow, name.c_str(), FormatBytes(constant.bytes).c_str(), entries.c_str(), source.c_str());
   }
 }

@@ -30,7 +30,7 @@ def run_suite(tests: list[Path], work: Path, name: str, variables: dict[str, str
     print(f"Running the suite with {name}", file=sys.stderr)
     with log.open("w") as output:
         subprocess.run(
-            [*command, "-m", "backend_xnnpack", *map(str, tests)],
+            [*command, f"--confcutdir={tests[0].parents[1]}", "-m", "backend_xnnpack", *map(str, tests)],
             env=environment,
             cwd=work,
             stdout=output,
