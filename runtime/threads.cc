@@ -68,14 +68,8 @@ Result<ThreadPool> StartThreads(size_t wanted) {
     return Status(Code::kOutOfMemory, Concat("cannot start a thread: ", error.what()));
   }
   if (pool == nullptr) return OutOfMemory();
-  const RestAfterwards rest(pool.get());
+  Rest(pool.get());
   return pool;
-}
-
-RestAfterwards::~RestAfterwards() {
-  if (pool_ == nullptr) return;
-  pthreadpool_parallelize_1d(
-      pool_, [](void*, size_t) {}, nullptr, pthreadpool_get_threads_count(pool_), PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 
 }  // namespace tare

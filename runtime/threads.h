@@ -28,13 +28,12 @@ size_t DefaultThreadCount();
 // A pool as PlanThreads has it for this machine, with its workers asleep. Null for one thread.
 Result<ThreadPool> StartThreads(size_t wanted = 0);
 
-// After each job, pthreadpool's workers spin for milliseconds in wait of the next. That suits the steps of a run, but
-// an app that runs once a frame would never let them sleep. This sends them to sleep at the end of its scope.
+// Spinning workers suit the steps of a run, but an app that runs once a frame would never let them sleep.
 class RestAfterwards {
  public:
   explicit RestAfterwards(pthreadpool_t pool) : pool_(pool) {}
   RestAfterwards(const RestAfterwards&) = delete;
-  ~RestAfterwards();
+  ~RestAfterwards() { Rest(pool_); }
 
  private:
   pthreadpool_t pool_;

@@ -55,6 +55,7 @@ class FileSystem {
   virtual Result<std::string> Resolve(const std::string& path) = 0;
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
   virtual Status Remove(const std::string& path) = 0;
+  virtual Status CopyPermissions(const std::string& from, const std::string& to) = 0;
   // Makes the name of `path` survive a power loss.
   virtual Status SyncName(const std::string& path) = 0;
 };

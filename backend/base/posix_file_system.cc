@@ -36,6 +36,7 @@ class PosixFile : public File {
   explicit PosixFile(std::string path) : path_(std::move(path)) {}
   ~PosixFile() override {
     if (descriptor_ >= 0) close(descriptor_);
+    if (lock_descriptor_ >= 0) close(lock_descriptor_);
   }
 
   Status Open(int flags, mode_t permissions) {
@@ -47,6 +48,7 @@ class PosixFile : public File {
   Status Duplicate(int descriptor) {
     descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     TARE_TRY(Examine());
+    (void)OpenAgainForLocking();
     // Linux would put every write at the end, whatever its offset.
     return (fcntl(descriptor_, F_GETFL) & O_APPEND) == 0 ? Status() : IoError(path_, " is open for appending");
   }
@@ -110,14 +112,27 @@ class PosixFile : public File {
   }
 
   Result<bool> TryLock() override {
-    if (RetryIfInterrupted([&] { return flock(descriptor_, LOCK_EX | LOCK_NB); }) == 0) return true;
+    if (process_ != getpid()) TARE_TRY(OpenAgainForLocking());
+    if (RetryIfInterrupted([&] { return flock(lockable(), LOCK_EX | LOCK_NB); }) == 0) return true;
     if (errno == EWOULDBLOCK) return false;
     return Failure("lock", path_);
   }
 
-  void Unlock() override { flock(descriptor_, LOCK_UN); }
+  void Unlock() override { flock(lockable(), LOCK_UN); }
 
  private:
+  int lockable() const { return lock_descriptor_ >= 0 ? lock_descriptor_ : descriptor_; }
+
+  // Processes that share an open file, through fork or a passed descriptor, share its flock too, and would all get it.
+  Status OpenAgainForLocking() {
+    const int again = open(Concat("/proc/self/fd/", descriptor_).c_str(), O_RDONLY | O_CLOEXEC);
+    if (again < 0) return Failure("lock, after a fork,", path_);
+    if (lock_descriptor_ >= 0) close(lock_descriptor_);
+    lock_descriptor_ = again;
+    process_ = getpid();
+    return {};
+  }
+
   Status Examine() {
     struct stat facts {};
     if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) return Failure("open", path_);
@@ -128,10 +143,12 @@ class PosixFile : public File {
 
   std::string path_;
   int descriptor_ = -1;
+  int lock_descriptor_ = -1;
+  pid_t process_ = getpid();  // that the lock is for
   FileId id_;
 };
 
-// Duplicates of one descriptor share one flock, so it cannot keep them apart. They take turns at holding any.
+// Where they cannot be opened again, duplicates of one descriptor share one flock. So they take turns at holding any.
 class DuplicatedFile final : public PosixFile {
  public:
   using PosixFile::PosixFile;
@@ -182,6 +199,14 @@ class PosixFileSystem final : public FileSystem {
 
   Status Remove(const std::string& path) override {
     return unlink(path.c_str()) == 0 || errno == ENOENT ? Status() : Failure("remove", path);
+  }
+
+  Status CopyPermissions(const std::string& from, const std::string& to) override {
+    struct stat facts {};
+    if (stat(from.c_str(), &facts) != 0) return Failure("find", from);
+    // Under another group, the group's bits would be for the wrong people.
+    const mode_t kept = chown(to.c_str(), -1, facts.st_gid) == 0 ? 0777 : 0707;
+    return chmod(to.c_str(), facts.st_mode & kept) == 0 ? Status() : Failure("set the permissions of", to);
   }
 
   Status SyncName(const std::string& path) override {

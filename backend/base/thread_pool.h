@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "backend/base/status.h"
@@ -21,10 +22,33 @@ inline ThreadPool MakeThreadPool(size_t threads) {
   return ThreadPool(threads == 1 ? nullptr : pthreadpool_create(threads));
 }
 
+// After each job, pthreadpool's workers spin for milliseconds in wait of the next. This sends them to sleep.
+inline void Rest(pthreadpool_t pool) {
+  if (pool == nullptr) return;
+  pthreadpool_parallelize_1d(
+      pool, [](void*, size_t) {}, nullptr, pthreadpool_get_threads_count(pool), PTHREADPOOL_FLAG_YIELD_WORKERS);
+}
+
+// A pool does one job at a time, so long work on it would hold up every model that runs there.
+enum class Workers { kOfPool, kAsManyNewOnes };
+
+template <typename Work>
+void RunOnNewThreads(size_t threads, const Work& work) {
+  std::vector<std::thread> others;
+  try {
+    others.reserve(threads - 1);
+    while (others.size() + 1 < threads) others.emplace_back(work);
+  } catch (const std::exception&) {
+    // Those that started do the work of the rest.
+  }
+  work();
+  for (std::thread& thread : others) thread.join();
+}
+
 // Runs task(0) .. task(count - 1), starting them in order, and starts no more once one has failed.
 // Returns the failure with the lowest index. A task may use `pool` itself only when it is the only one.
 template <typename Task>
-Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task) {
+Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task, Workers workers = Workers::kOfPool) {
   std::vector<Status> results(count);
   std::atomic<size_t> next = 0;
   auto work = [&] {
@@ -35,6 +59,9 @@ Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task) {
   };
   if (pool == nullptr || count <= 1) {
     work();
+  } else if (workers == Workers::kAsManyNewOnes) {
+    Rest(pool);
+    RunOnNewThreads(std::min(count, pthreadpool_get_threads_count(pool)), work);
   } else {
     pthreadpool_parallelize_1d(
         pool, [](void* context, size_t) { (*static_cast<decltype(work)*>(context))(); }, &work,

@@ -59,6 +59,7 @@ class CacheFile {
   Result<CacheInfo> Describe(bool check_entries);
 
   bool needs_repair();
+  bool needs_sync();
   uint64_t size();
   const std::string& path() const { return path_; }
 

@@ -12,6 +12,11 @@ bool CacheFile::needs_repair() {
   return !catalog_.damage().empty();
 }
 
+bool CacheFile::needs_sync() {
+  const std::lock_guard guard(mutex_);
+  return write_access_.ok() && catalog_.synced_size() < catalog_.records_end() && !catalog_.Slots().empty();
+}
+
 uint64_t CacheFile::size() {
   const std::lock_guard guard(mutex_);
   return catalog_.file_size();
@@ -73,12 +78,14 @@ Status CacheFile::Commit(const Budget& budget) {
 
 Status CacheFile::Compact(const Budget& budget) {
   if (file_system_ == nullptr) return Unsupported("a cache given as a descriptor cannot be compacted");
+  if (const std::lock_guard guard(mutex_); !write_access_.ok()) return write_access_;
   TARE_ASSIGN(const std::unique_ptr<Replacement> replacement, Replacement::Begin(*file_system_, path_));
   TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot());
   const UseLog uses(*file_system_, path_, FileSystem::Mode::kRead);
   std::vector<Candidate> candidates;
   for (const Slot& slot : snapshot.slots) {
-    if (const auto header = ReadEntryHeader(*snapshot.file, slot)) candidates.push_back({slot, uses.LastUse(*header)});
+    const std::optional<RecordHeader> header = ReadEntryHeader(*snapshot.file, slot);
+    if (header) candidates.push_back({slot, budget.in_use.contains(slot.key) ? UseLog::Now() : uses.LastUse(*header)});
   }
   for (const Candidate& survivor : ChooseSurvivors(std::move(candidates), budget)) {
     TARE_TRY(replacement->Copy(*snapshot.file, survivor.slot, survivor.last_use));

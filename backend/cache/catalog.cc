@@ -3,29 +3,6 @@
 #include <algorithm>
 
 namespace tare::cache {
-namespace {
-
-struct FoundRecord {
-  uint64_t offset;
-  RecordHeader header;
-};
-
-// The first record header in [from, end). It is normally at `from`; after damage or a dead writer it is further on.
-Result<std::optional<FoundRecord>> NextRecord(const File& file, uint64_t from, uint64_t end) {
-  if (from + kHeaderSize > end) return std::nullopt;
-  if (const std::optional<RecordHeader> header = ReadRecordHeader(file, from)) return FoundRecord{from, *header};
-  TARE_ASSIGN(const Block buffer, Block::Allocate(32 << 10));
-  for (uint64_t at = from; at + kHeaderSize <= end; at += buffer.size()) {
-    const std::span<std::byte> piece = buffer.bytes().first(std::min<uint64_t>(buffer.size(), end - at));
-    if (!file.Read(at, piece).ok()) break;  // a writer took back a failed append
-    for (size_t i = 0; i + kHeaderSize <= piece.size(); i += kAlignment) {
-      if (const auto header = ParseRecordHeader(piece.subspan(i), at + i)) return FoundRecord{at + i, *header};
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 Result<Catalog> Catalog::Read(const File& file) {
   Catalog catalog;

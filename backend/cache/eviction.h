@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "backend/cache/format.h"
@@ -22,6 +23,7 @@ struct Budget {
   uint64_t max_bytes = kUnlimited;
   // Entries last used before this time get only three quarters of the budget, to put off the next compaction.
   uint64_t recent_since = 0;
+  std::unordered_set<Digest, Digest::Hash> in_use;  // these count as used just now
 };
 
 struct Candidate {

@@ -33,9 +33,11 @@ Result<HeaderReading> ReadFileHeader(const File& file, uint64_t file_size) {
   }
   if (file_size <= kHeaderSize && IsUnwritten(bytes)) return HeaderReading{kUnwritten};
   const std::string_view magic(fresh.magic.data(), fresh.magic.size());
-  const bool ours = HasTag(bytes, 0, magic.substr(0, 8)) || HasTag(bytes, 8, magic.substr(8)) ||
-                    ReadRecordHeader(file, kHeaderSize).has_value();
-  return HeaderReading{ours ? kDamaged : kForeign};
+  if (HasTag(bytes, 0, magic.substr(0, 8)) || HasTag(bytes, 8, magic.substr(8))) return HeaderReading{kDamaged};
+  // A lost block reads as zeros, and takes the first records with it.
+  const uint64_t reach = IsUnwritten(bytes) ? uint64_t{256} << 20 : 2 * kHeaderSize;
+  TARE_ASSIGN(const std::optional<FoundRecord> record, NextRecord(file, kHeaderSize, std::min(file_size, reach)));
+  return HeaderReading{record ? kDamaged : kForeign};
 }
 
 Status WriteFileHeader(File& file, FileHeader header) {
@@ -55,6 +57,20 @@ std::optional<RecordHeader> ReadRecordHeader(const File& file, uint64_t offset) 
   std::array<std::byte, kHeaderSize> bytes;
   if (offset % kAlignment != 0 || !file.Read(offset, bytes).ok()) return std::nullopt;
   return ParseRecordHeader(bytes, offset);
+}
+
+Result<std::optional<FoundRecord>> NextRecord(const File& file, uint64_t from, uint64_t end) {
+  if (from + kHeaderSize > end) return std::nullopt;
+  if (const std::optional<RecordHeader> header = ReadRecordHeader(file, from)) return FoundRecord{from, *header};
+  TARE_ASSIGN(const Block buffer, Block::Allocate(32 << 10));
+  for (uint64_t at = from; at + kHeaderSize <= end; at += buffer.size()) {
+    const std::span<std::byte> piece = buffer.bytes().first(std::min<uint64_t>(buffer.size(), end - at));
+    if (!file.Read(at, piece).ok()) break;  // a writer took back a failed append
+    for (size_t i = 0; i + kHeaderSize <= piece.size(); i += kAlignment) {
+      if (const auto header = ParseRecordHeader(piece.subspan(i), at + i)) return FoundRecord{at + i, *header};
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<RecordHeader> ReadEntryHeader(const File& file, const Slot& slot) {

@@ -75,6 +75,13 @@ Status WriteFileHeader(File& file, FileHeader header);
 
 std::optional<RecordHeader> ParseRecordHeader(Bytes bytes, uint64_t offset);
 std::optional<RecordHeader> ReadRecordHeader(const File& file, uint64_t offset);
+struct FoundRecord {
+  uint64_t offset;
+  RecordHeader header;
+};
+
+// The first record header in [from, end). It is normally at `from`; after damage or a dead writer it is further on.
+Result<std::optional<FoundRecord>> NextRecord(const File& file, uint64_t from, uint64_t end);
 // The header of the entry that a slot names, if that entry is really there.
 std::optional<RecordHeader> ReadEntryHeader(const File& file, const Slot& slot);
 Status WriteRecordHeader(File& file, uint64_t offset, RecordHeader header);

@@ -46,6 +46,7 @@ Status Replacement::Seal() {
 }
 
 Status Replacement::Publish() {
+  (void)file_system_.CopyPermissions(cache_path_, path_);  // or it stays private
   TARE_TRY(file_system_.Rename(path_, cache_path_));
   published_ = true;
   file_->Unlock();

@@ -107,7 +107,15 @@ void WeightCache::ForgetUnused() {
   next_sweep_ = 2 * live_.size() + 64;
 }
 
-// Entries in use may be about to leave the file. A later load must look there, and store them again.
+std::unordered_set<Digest, Digest::Hash> WeightCache::KeysInUse() {
+  const std::lock_guard guard(mutex_);
+  std::unordered_set<Digest, Digest::Hash> keys;
+  for (const auto& [key, live] : live_) {
+    if (!live.entry.expired()) keys.insert(key);
+  }
+  return keys;
+}
+
 void WeightCache::StopSharing() {
   const std::lock_guard guard(mutex_);
   live_.clear();
@@ -121,13 +129,14 @@ Status WeightCache::RequireFile() const {
 
 Status WeightCache::CommitFile() {
   const std::lock_guard guard(commit_mutex_);
-  return CatchOutOfMemory([&] { return file_->Commit({options_.max_bytes, opened_at_}); });
+  return CatchOutOfMemory([&] { return file_->Commit({options_.max_bytes, opened_at_, KeysInUse()}); });
 }
 
 Status WeightCache::Commit() {
   if (committer_.Cancel()) return CommitFile();
-  const std::lock_guard wait_for_running_commit(commit_mutex_);
-  return {};
+  { const std::lock_guard wait_for_running_commit(commit_mutex_); }
+  // That commit may have failed, or an earlier writer died before its own.
+  return file_ != nullptr && file_->needs_sync() ? CommitFile() : Status();
 }
 
 Result<CacheInfo> WeightCache::Info() {
@@ -143,8 +152,9 @@ Result<CacheInfo> WeightCache::Verify() {
 Status WeightCache::Prune(uint64_t max_bytes) {
   TARE_TRY(RequireFile());
   const std::lock_guard guard(commit_mutex_);
+  const cache::Budget budget{.max_bytes = std::min(max_bytes, options_.max_bytes), .in_use = KeysInUse()};
   StopSharing();
-  return file_->Compact({.max_bytes = std::min(max_bytes, options_.max_bytes)});
+  return file_->Compact(budget);
 }
 
 Status WeightCache::Clear() {

@@ -44,6 +44,9 @@ class WeightCache {
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.
   const std::string& fallback_reason() const { return fallback_reason_; }
 
+  // Entries in use may not be in the file, or not for long. This makes later loads look there, and store them again.
+  void StopSharing();
+
   // Syncs now what would be synced shortly, or at destruction.
   Status Commit();
   Result<CacheInfo> Info();
@@ -66,7 +69,7 @@ class WeightCache {
   Result<CacheEntry> StoreInFile(const CacheKey& key, const Block& packed);
   Entry Share(const Digest& key, CacheEntry entry);
   bool EntriesInUseFit();
-  void StopSharing();
+  std::unordered_set<Digest, Digest::Hash> KeysInUse();
   void ForgetUnused();
   Status RequireFile() const;
   Status CommitFile();

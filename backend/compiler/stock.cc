@@ -78,10 +78,11 @@ class Stocker {
     };
     TARE_TRY(advance(0));
     // Several tensors go one to a thread. A lone one has the pool to itself.
-    return ForEachInParallel(pool_, missing.size(), [&](size_t i) {
+    const auto pack = [&](size_t i) {
       TARE_TRY(Pack(*missing[i], missing.size() == 1 ? pool_ : nullptr).In(*missing[i]->need->node));
       return advance(SourceBytes(*missing[i]));
-    });
+    };
+    return ForEachInParallel(pool_, missing.size(), pack, Workers::kAsManyNewOnes);
   }
 
   Stock Finish(std::span<const Need> needs) const {

@@ -54,11 +54,14 @@ Result<std::unique_ptr<Executable>> Load(const tare_context& context, const Mode
 Status FillCache(const tare_context& context, const ModelFile& model, const tare_session_options& options) {
   WeightCache& cache = *context.commons->cache;
   TARE_TRY(cache.Info().status());
+  cache.StopSharing();
+  std::vector<WeightCache::Entry> in_use;  // so that one method does not evict another
   const std::string named = options.method;
   for (const std::string& method : named.empty() ? model.methods() : std::vector{named}) {
     TARE_ASSIGN(const auto executable, Load(context, model, method, options));
     const CacheStats& stats = executable->audit().stats;
     if (stats.heap_bytes != 0) return IoError("the cache did not take every weight: ", stats.fallback_reason);
+    std::ranges::copy(executable->entries(), std::back_inserter(in_use));
   }
   return cache.Commit();
 }

@@ -29,6 +29,7 @@ class ChatWriter {
   ChatWriter(const Tokenizer& tokenizer, const ChatSyntax& syntax) : tokenizer_(tokenizer), syntax_(syntax) {}
 
   Result<std::vector<Token>> Write(std::span<const Message> messages) && {
+    if (const Token start = tokenizer_.tables().start_token(); syntax_.start.empty() && start >= 0) tokens_ = {start};
     TARE_TRY(Mark(syntax_.start));
     const std::string_view system_prompt = TextOf(tokenizer_.tables().system_prompt());
     if (!system_prompt.empty() && messages[0].role != "system") TARE_TRY(Add({"system", system_prompt}));

@@ -63,6 +63,27 @@ TEST_F(CacheFaults, AChangedByteIsFoundAndCostsAtMostItsEntry) {
   }
 }
 
+TEST_F(CacheFaults, ALostFirstBlockIsRepairedInPlace) {
+  Launch(path_);
+  Overwrite(path_, Contents(path_).replace(0, 512, 512, '\0'));
+  const CacheStats stats = Launch(path_);
+  EXPECT_EQ(stats.fallback_reason, "");
+  EXPECT_GT(stats.hits, 0);
+  ExpectHeals();
+}
+
+TEST_F(CacheFaults, CompactionKeepsThePermissionsAndWhatIsInUse) {
+  WeightCache cache(path_, QuickOptions());
+  const Loaded first_and_still_running(1, &cache);
+  const uint64_t room_for_one = fs::file_size(path_) + 1000;
+  EXPECT_TRUE(Loaded(2, &cache).IsRight());
+  const fs::perms shared = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_read;
+  fs::permissions(path_, shared);
+  Must(cache.Prune(room_for_one));
+  EXPECT_EQ(fs::status(path_).permissions(), shared);
+  EXPECT_EQ(Launch(path_, 1).misses, 0);
+}
+
 TEST_F(CacheFaults, AFileCutAnywhereKeepsItsWholeEntries) {
   Launch(path_);
   const std::string intact = Contents(path_);

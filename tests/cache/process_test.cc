@@ -1,5 +1,7 @@
 // Real processes on one cache file: killed, suspended and racing.
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,6 +68,32 @@ TEST(Processes, ASuspendedWriterIsNotWaitedForForever) {
   kill(writer, SIGCONT);
   EXPECT_EQ(Await(writer), 0);
   EXPECT_EQ(Launch(folder / "cache").hits, kSmallModelEntries);
+}
+
+TEST(Processes, AnInheritedFileDoesNotShareItsLock) {
+  const tools::ScratchFolder folder = Scratch();
+  const auto by_path = Must(HostFileSystem().Open(folder / "cache", FileSystem::Mode::kCreatePrivate));
+  ASSERT_TRUE(Must(by_path->TryLock()));
+  EXPECT_EQ(Await(Spawn([&] { return !Must(by_path->TryLock()); })), 0);
+  by_path->Unlock();
+  EXPECT_EQ(Await(Spawn([&] { return Must(by_path->TryLock()); })), 0);
+
+  const int passed = open((folder / "cache").c_str(), O_RDWR);
+  ASSERT_EQ(flock(passed, LOCK_EX), 0);
+  EXPECT_EQ(Await(Spawn([&] { return !Must(Must(DuplicateDescriptor(passed))->TryLock()); })), 0);
+  close(passed);
+}
+
+TEST(Processes, ACommitSyncsWhatADeadWriterLeft) {
+  const tools::ScratchFolder folder = Scratch();
+  Await(Spawn([&] {
+    WeightCache cache(folder / "cache", QuickOptions());
+    return Loaded(1, &cache).IsRight() && raise(SIGKILL) == 0;
+  }));
+  WeightCache cache(folder / "cache", QuickOptions());
+  ASSERT_EQ(Must(cache.Info()).synced_bytes, 0);
+  Must(cache.Commit());
+  EXPECT_EQ(Must(cache.Info()).synced_bytes, std::filesystem::file_size(folder / "cache"));
 }
 
 TEST(Processes, EightColdStartsStoreEachEntryOnce) {

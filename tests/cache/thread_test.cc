@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "backend/base/thread_pool.h"
 #include "tests/support/running.h"
 #include "tests/support/watched_file_system.h"
 
@@ -56,11 +57,14 @@ TEST(Threads, AModelRunsWhileAnotherIsStuckInTheCache) {
     return Status();
   });
   WeightCache cache(folder / "cache", {.commit_delay = std::chrono::hours(1), .file_system = &file_system});
-  Loaded running(1, &cache);
+  const ThreadPool pool = MakeThreadPool(2);
+  Loaded running(1, &cache, EngineChoice::kXnnpack, pool.get());
   armed = true;
-  auto loading = std::async(std::launch::async, [&] { return Loaded(2, &cache).IsRight(); });
+  auto loading =
+      std::async(std::launch::async, [&] { return Loaded(2, &cache, EngineChoice::kNative, pool.get()).IsRight(); });
   stuck.get_future().wait();
   EXPECT_TRUE(running.IsRight());
+  Rest(pool.get());  // a job for all its threads, which would wait if the load held the pool
   release.set_value();
   EXPECT_TRUE(loading.get());
 }

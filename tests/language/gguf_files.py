@@ -45,14 +45,15 @@ def add_tokenizer(writer, tokenizer, pre):
     writer.add_bos_token_id(0)
 
 
-def write_gguf(folder, path, kind=Type.F16, *, pre="qwen2", split=0, replace=None, adjust=None):
-    """`replace` gives tensors as (bytes, type), and `adjust` gets the writer before it writes."""
+def write_gguf(folder, path, kind=Type.F16, *, pre="qwen2", split=0, replace=None, rearrange=None, adjust=None):
+    """`replace` gives tensors as (bytes, type). `rearrange` gets all of them, and `adjust` gets the writer."""
     config = json.loads((folder / "config.json").read_text())
     architecture = config["model_type"].replace("_", "")
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=split)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config.get("num_key_value_heads", 1))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_parameters"]["rope_theta"])
     if "num_experts_per_tok" in config:
@@ -63,6 +64,8 @@ def write_gguf(folder, path, kind=Type.F16, *, pre="qwen2", split=0, replace=Non
     for name, tensor in gguf_tensors(config, read_tensors(folder), architecture):
         stored = kind if tensor.ndim > 1 and "gate_inp" not in name else Type.F32
         encoded[name] = (gguf.quantize(tensor, stored), stored)
+    if rearrange:
+        rearrange(encoded)
     for name, (data, stored) in (encoded | (replace or {})).items():
         writer.add_tensor(name, data, raw_dtype=stored)
     if adjust:

@@ -73,3 +73,22 @@ def test_tied_weights_are_stored_once(tare, folder):
     tensors = read_tensors(folder)
     write_tensors(folder, tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"]})
     assert tare.json("import", folder, "-o", "twice.tare")["bytes"] == once
+
+
+def test_a_head_that_is_said_to_be_tied_counts_as_it_does_in_transformers(logits_of, folder):
+    tied, tensors = logits_of(folder, range(9)), read_tensors(folder)
+    write_tensors(folder, tensors | {"lm_head.weight": -tensors["model.embed_tokens.weight"]})
+    assert np.vdot(logits_of(folder, range(9)), tied) < 0
+    write_tensors(folder, {name.replace("model.embed_tokens", "lm_head"): tensor for name, tensor in tensors.items()})
+    assert np.array_equal(logits_of(folder, range(9)), tied)
+
+
+def test_fused_attention_equals_separate_matrices(logits_of, tmp_path):
+    def fuse(tensors):
+        for name in [name for name in tensors if ".attn_q." in name]:
+            parts, kinds = zip(*(tensors.pop(name.replace("_q.", f"_{which}.")) for which in "qkv"), strict=True)
+            tensors[name.replace("_q.", "_qkv.")] = (np.concatenate(parts), kinds[0])
+
+    separate = write_gguf(CHECKPOINTS / "llama3", tmp_path / "separate.gguf", Type.Q4_0)
+    fused = write_gguf(CHECKPOINTS / "llama3", tmp_path / "fused.gguf", Type.Q4_0, rearrange=fuse)
+    assert np.array_equal(logits_of(fused, range(9)), logits_of(separate, range(9)))

@@ -56,7 +56,7 @@ def test_gguf_decoder(tare, wide, kind):
 
 def test_gguf_nvfp4_takes_its_tensor_scale(tare, wide):
     blocks, factor = random_blocks(Type.NVFP4, 4), (np.float32([0.25]), Type.F32)
-    tensors = {"weight": (blocks, Type.NVFP4), "scale": factor, "input_scale": factor}
+    tensors = {"weight": (blocks, Type.NVFP4), "scale": factor, "input_scale": factor, "k_scale": factor}
     write_gguf(wide, tare.folder / "m.gguf", replace={f"blk.1.ffn_gate_inp.{k}": v for k, v in tensors.items()})
     tare("import", "m.gguf", "-o", "m.tare")
     assert holds(tare.folder / "m.tare", gguf.dequantize(blocks, Type.NVFP4) / 4)

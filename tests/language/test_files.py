@@ -103,6 +103,8 @@ def test_names_never_lead_outside_the_folder(tare, sharded, name):
     [
         ("config.json", {"model_type": "gemma2"}, "'gemma2'"),
         ("config.json", {"rope_scaling": {"type": "yarn", "factor": 4}}, "'yarn'"),
+        ("config.json", {"architectures": ["Qwen2Model"]}, "'Qwen2Model'"),
+        ("config.json", {"is_causal": False}, "bidirectional"),
         ("config.json", {"hidden_act": "gelu"}, "'gelu'"),
         ("config.json", {"layer_types": ["sliding_attention"]}, "sliding-window"),
         ("config.json", {"num_attention_heads": "4"}, "'num_attention_heads' must be a whole number"),
@@ -131,6 +133,12 @@ def test_refusals_by_name(tare, folder, file, changes, named):
 def test_gguf_refusals_by_name(tare, folder, key, value):
     path = write_gguf(folder, tare.folder / "m.gguf", adjust=lambda writer: writer.add_string(key, value))
     assert f"'{value}'" in refusal(tare, path)
+
+
+@pytest.mark.parametrize("key", ["qwen2.attention.causal", "qwen2.rope.scaling.attn_factor", "prism.hadamard.size"])
+def test_gguf_settings_that_would_change_the_answer(tare, folder, key):
+    path = write_gguf(folder, tare.folder / "m.gguf", adjust=lambda writer: writer.add_uint32(key, 0))
+    assert key.removesuffix(".size") in refusal(tare, path)
 
 
 def test_unreadable_tensors_are_named(tare, folder):

@@ -93,6 +93,17 @@ def test_chatml_with_its_default_system_prompt(open_text, folder):
         ours.encode_chat(("tool", ""))
 
 
+def test_chatml_after_a_start_token_and_with_escapes(open_text, folder):
+    theirs = install("llama3", folder)
+    theirs.add_special_tokens(CHATML)
+    theirs.save(str(folder / "tokenizer.json"))
+    (folder / "chat_template.jinja").write_text(
+        r"""{{ bos_token }}{{ "<|im_start|>system\nIt's \\boxed{}<|im_end|>" }}"""
+    )
+    written = "<|im_start|>system\nIt's \\boxed{}<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+    assert open_text(folder).encode_chat(("user", "Hi")) == theirs.encode(written).ids
+
+
 def test_llama3_chat(open_text, folder):
     theirs = install("llama3", folder)
     header = "<|start_header_id|>{}<|end_header_id|>\n\n".format

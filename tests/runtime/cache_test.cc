@@ -179,6 +179,14 @@ TEST_F(CacheTest, SessionsRunOnAfterPruningAndClearingAndAFillStoresTheirWeights
   }
 }
 
+TEST_F(CacheTest, AFillNoticesThatTheSystemDeletedTheFile) {
+  Context context = Cached();
+  const Session session = Ok(Session::Open(context, model));
+  ASSERT_EQ(unlink(cache_path.c_str()), 0);
+  Ok(context.FillCache(model));
+  EXPECT_EQ(Launch().misses, 0);
+}
+
 // Of this process's mappings of the file.
 uint64_t ResidentKib(const std::string& path) {
   std::istringstream lines(ReadFile("/proc/self/smaps"));

@@ -40,8 +40,8 @@ std::vector<Array> RunEveryWay(const Graph& graph, const std::vector<Array>& inp
   return ::testing::AssertionSuccess();
 }
 
-Loaded::Loaded(uint32_t seed, WeightCache* cache, EngineChoice engine)
-    : seed_(seed), engine_(engine), executable_(Must(Compile(SmallModel(seed), {PickEngine(engine), cache}))) {}
+Loaded::Loaded(uint32_t seed, WeightCache* cache, EngineChoice engine, pthreadpool_t pool)
+    : seed_(seed), engine_(engine), executable_(Must(Compile(SmallModel(seed), {PickEngine(engine), cache, pool}))) {}
 
 bool Loaded::IsRight() {
   Random random(seed_);

@@ -26,7 +26,7 @@ std::vector<Array> RunEveryWay(const Graph& graph, const std::vector<Array>& inp
 // A SmallModel, compiled.
 class Loaded {
  public:
-  Loaded(uint32_t seed, WeightCache* cache, EngineChoice engine = EngineChoice::kNative);
+  Loaded(uint32_t seed, WeightCache* cache, EngineChoice engine = EngineChoice::kNative, pthreadpool_t pool = nullptr);
 
   const CacheStats& stats() const { return executable_->audit().stats; }
   // Whether it gives the very bits that it gives without a cache.

@@ -31,6 +31,9 @@ class WatchedFileSystem final : public FileSystem {
   Result<std::string> Resolve(const std::string& path) override { return HostFileSystem().Resolve(path); }
   Status Rename(const std::string& from, const std::string& to) override;
   Status Remove(const std::string& path) override;
+  Status CopyPermissions(const std::string& from, const std::string& to) override {
+    return HostFileSystem().CopyPermissions(from, to);
+  }
   Status SyncName(const std::string& path) override { return hook_({FileCall::kSyncName, path}); }
 
  private:

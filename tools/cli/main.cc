@@ -13,6 +13,7 @@ constexpr size_t kMostThreads = 1024;
 void AddSizeFlag(CLI::App& command, const std::string& name, LoadFlags& flags, const std::string& help) {
   command.add_option(name, flags.cache_max_bytes, help)
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Validator([](const std::string& size) { return size == "0" ? "must be more than 0" : ""; }, ""))
       ->type_name("SIZE");
 }
 

@@ -22,6 +22,7 @@ struct Architecture {
   Family family = kLlama;
   uint32_t layers = 0;  // 0: as many as have tensors
   uint32_t heads = 0;
+  uint32_t key_heads = 0;  // needed only to part a fused matrix
   uint32_t head_size = 0;  // 0: not stated
   uint32_t context_limit = 0;
   float norm_epsilon = 0;

@@ -22,6 +22,15 @@ double Stretch(double frequency, const Llama3Scaling& scaling) {
       (turns - scaling.low_frequency_factor) / (scaling.high_frequency_factor - scaling.low_frequency_factor));
 }
 
+// Tools save a tied matrix under either name, or both. As in transformers, two that differ are not tied after all.
+Status KeepTiedMatrixOnce(TensorTable& tensors) {
+  if (!tensors.contains(kOutput)) return {};
+  const Tensor& embedding = tensors.try_emplace(kEmbedding, tensors[kOutput]).first->second[0];
+  TARE_ASSIGN(const bool same, HaveSameValues(embedding, tensors[kOutput][0]));
+  if (same) tensors.erase(kOutput);
+  return {};
+}
+
 std::string LayerPrefix(size_t layer) { return Concat("model.layers.", layer, "."); }
 
 class DecoderPlanner {
@@ -40,8 +49,7 @@ class DecoderPlanner {
     angles_ = graph_.Add(Op::kRotaryTable,
                          {positions_, graph_.Constant("rotary.frequencies", {head_size_ / 2}, frequencies)});
 
-    const bool tied = model_.tied.value_or(!weights_.Has(kOutput));
-    if (tied && weights_.Has(kOutput)) weights_.Take(kOutput);  // some tools save a tied matrix twice
+    const bool tied = model_.tied.value_or(true) && !weights_.Has(kOutput);
     const ValueId embedding = tied ? weights_.OutputMatrix(kEmbedding) : weights_.Matrix(kEmbedding);
     ValueId x = graph_.Add(Op::kGather, {tokens, embedding});
     for (size_t layer = 0; HasLayer(layer) && weights_.ok(); ++layer) {
@@ -148,6 +156,7 @@ class DecoderPlanner {
 
 Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
                                 TareWriter& writer) {
+  if (architecture.tied == true) TARE_TRY(KeepTiedMatrixOnce(tensors));
   return DecoderPlanner(architecture, std::move(tensors), wanted, writer).Plan();
 }
 

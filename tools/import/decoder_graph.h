@@ -14,7 +14,8 @@ struct DecoderPlan {
   std::vector<Transfer> transfers;
 };
 
-// Reads no weights. `wanted` is the type for all matrices; by default each gets the one that suits its encoding.
+// Reads no matrix, unless to compare two that are said to be tied. `wanted` is the type for all matrices; by default
+// each gets the one that suits its encoding.
 Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
                                 TareWriter& writer);
 

@@ -127,9 +127,9 @@ Result<const Encoding*> GgufEncoding(uint32_t type) {
       {40, Blocks<Nvfp4, 64, 36>("NVFP4")},
   };
   static constexpr std::pair<uint32_t, std::string_view> kRefused[] = {
-      {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
-      {21, "IQ3_S"}, {22, "IQ2_S"}, {23, "IQ4_XS"},  {24, "I8"},     {25, "I16"},     {26, "I32"},
-      {27, "I64"},   {28, "F64"},   {29, "IQ1_M"},   {34, "TQ1_0"},  {35, "TQ2_0"},   {41, "Q1_0"}};
+      {9, "Q8_1"},   {15, "Q8_K"},   {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},  {21, "IQ3_S"},
+      {22, "IQ2_S"}, {23, "IQ4_XS"}, {24, "I8"},      {25, "I16"},    {26, "I32"},     {27, "I64"},    {28, "F64"},
+      {29, "IQ1_M"}, {34, "TQ1_0"},  {35, "TQ2_0"},   {41, "Q1_0"},   {42, "Q2_0"},    {43, "F8_E4M3"}};
   for (const auto& [number, encoding] : kKnown) {
     if (number == type) return &encoding;
   }

@@ -16,6 +16,10 @@ class GgufHeader {
   std::vector<Tensor> tensors;
 
   bool Has(const std::string& key) const { return settings_.contains(key); }
+  bool HasAnyUnder(const std::string& prefix) const {
+    const auto next = settings_.lower_bound(prefix);
+    return next != settings_.end() && next->first.starts_with(prefix);
+  }
   // Without a fallback, the key must be there.
   Result<double> Number(const std::string& key, std::optional<double> fallback = {}) const;
   Result<uint32_t> Count(const std::string& key, std::optional<uint32_t> fallback = {}) const;

@@ -1,6 +1,7 @@
 // What llama.cpp's keys and tensor names mean.
 
 #include <cstdio>
+#include <utility>
 
 #include "tools/import/checkpoint.h"
 #include "tools/import/gguf.h"
@@ -25,10 +26,18 @@ Result<Architecture> GgufArchitecture(const GgufHeader& header) {
     return Unsupported("the rotary scaling is '", scaling, "'; Tare knows only Llama 3's");
   }
 
+  for (const std::string& key : {name + ".attention.causal", name + ".rope.scaling.attn_factor"}) {
+    TARE_ASSIGN(const double value, header.Number(key, 1));
+    if (value != 1) return Unsupported("'", key, "' is ", value, ", and Tare runs only models where it is 1");
+  }
+  if (header.HasAnyUnder("prism.hadamard."))
+    return Unsupported("the weights are rotated (prism.hadamard), which Tare cannot undo");
+
   Architecture result{.family = families.at(name), .normalize_shares = true};
   result.interleaved_rotary = result.family == kLlama;
   TARE_ASSIGN(result.layers, header.Count(name + ".block_count"));
   TARE_ASSIGN(result.heads, header.Count(name + ".attention.head_count"));
+  TARE_ASSIGN(result.key_heads, header.Count(name + ".attention.head_count_kv", result.heads));
   TARE_ASSIGN(result.head_size, header.Count(name + ".rope.dimension_count", 0));
   TARE_ASSIGN(result.context_limit, header.Count(name + ".context_length"));
   TARE_ASSIGN(result.norm_epsilon, header.Number(name + ".attention.layer_norm_rms_epsilon"));
@@ -95,6 +104,7 @@ std::string HubName(const std::string& name) {
                                {"attn_q", "self_attn.q_proj"},
                                {"attn_k", "self_attn.k_proj"},
                                {"attn_v", "self_attn.v_proj"},
+                               {"attn_qkv", "self_attn.qkv_proj"},
                                {"attn_q_norm", "self_attn.q_norm"},
                                {"attn_k_norm", "self_attn.k_norm"},
                                {"attn_output", "self_attn.o_proj"},
@@ -115,13 +125,13 @@ std::string HubName(const std::string& name) {
   return Concat(begin == 0 ? "" : "model.layers" + name.substr(3, begin - 3), part->second, name.substr(end));
 }
 
-// NVFP4 weights come with a ".scale": one factor, or one for each expert. Their ".input_scale" is for activations.
+// NVFP4 weights come with a ".scale": one factor, or one for each expert. Other scales are for activations.
 Status ApplyTensorScales(TensorTable& tensors) {
   constexpr uint64_t kMostFactors = 4096;
   for (auto& [name, parts] : tensors) {
     if (!name.ends_with(".weight")) continue;
     const std::string stem = name.substr(0, name.rfind('.'));
-    tensors.erase(stem + ".input_scale");
+    for (const char* unused : {".input_scale", ".k_scale", ".v_scale"}) tensors.erase(stem + unused);
     const auto scale = tensors.extract(stem + ".scale");
     if (scale.empty()) continue;
     const Tensor whole = parts[0], &table = scale.mapped()[0];
@@ -132,6 +142,28 @@ Status ApplyTensorScales(TensorTable& tensors) {
     for (const float factor : factors) parts.emplace_back(whole.Rows(parts.size() * rows, rows)).multiplier = factor;
   }
   return {};
+}
+
+// qkv_proj holds the rows of all query heads, then those of the keys, then those of the values.
+Status UnfuseAttention(const Architecture& model, TensorTable& tensors) {
+  TensorTable parted;
+  for (const auto& [name, parts] : tensors) {
+    const size_t at = name.find("qkv_proj.");
+    if (at == std::string::npos) continue;
+    const Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
+    const uint64_t heads = model.heads + uint64_t{2} * model.key_heads;
+    if (parts.size() != 1 || model.heads == 0 || model.key_heads == 0 || whole.rows % heads != 0) {
+      return BadModel("'", whole.name, "' does not hold ", heads, " heads");
+    }
+    uint64_t first = 0;
+    for (const char* which : {"q", "k", "v"}) {
+      const uint64_t rows = whole.rows / heads * (first == 0 ? model.heads : model.key_heads);
+      parted[std::string(name).replace(at, 3, which)] = {whole.Rows(std::exchange(first, first + rows), rows)};
+    }
+  }
+  std::erase_if(tensors, [](const auto& item) { return item.first.find("qkv_proj.") != std::string::npos; });
+  tensors.merge(parted);
+  return parted.empty() ? Status() : BadModel("'", parted.begin()->first, "' comes twice");
 }
 
 // The parts of a split file are NAME-00001-of-00003.gguf and so on.
@@ -188,6 +220,7 @@ Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path) {
     TARE_TRY(AddPart(file.bytes, i, checkpoint).In(checkpoint.files[i]));
   }
   TARE_TRY(ApplyTensorScales(checkpoint.tensors).In(path.string()));
+  TARE_TRY(UnfuseAttention(checkpoint.architecture, checkpoint.tensors).In(path.string()));
   return checkpoint;
 }
 

@@ -124,6 +124,9 @@ Result<Checkpoint> ReadHubCheckpoint(const Path& folder) {
     return IoError((folder / "config.json").string(),
                    " is missing; for a GGUF model, name its file and not its folder");
   }
+  if (const Path marker = folder / "hadamard_packing.json"; IsListed(marker)) {
+    return Unsupported(marker.string(), " says that the weights are rotated, which Tare cannot undo");
+  }
   Checkpoint checkpoint;
   TARE_TRY(WithJsonFile(folder / "config.json", [&](const Fields& config) -> Status {
     TARE_ASSIGN(checkpoint.architecture, HubArchitecture(config));

@@ -18,11 +18,13 @@ Result<ModelType> ModelTypeOf(const Fields& config) {
   const std::vector<Fields> classes = config["architectures"].List();
   const std::string name = config["model_type"].Text(), class_name = classes.empty() ? "" : classes[0].Text();
   for (const ModelType& type : kModelTypes) {
-    if (name.empty() ? class_name == type.class_name : name == type.name) return type;
+    // Early Llama checkpoints spell the class "LLaMAForCausalLM".
+    const bool generates = class_name.empty() || class_name.ends_with("ForCausalLM");
+    if (name.empty() ? class_name == type.class_name : name == type.name && generates) return type;
   }
   if (name.empty() && class_name.empty()) return BadModel("'model_type' is missing");
   return Unsupported("the architecture is '", name, name.empty() || class_name.empty() ? "" : "', '", class_name,
-                     "'; Tare runs llama, qwen2, qwen3 and qwen3_moe");
+                     "'; Tare runs llama, qwen2, qwen3 and qwen3_moe, as causal language models");
 }
 
 // transformers 4 has `rope_theta` and `rope_scaling`, and transformers 5 has both in `rope_parameters`.
@@ -48,7 +50,9 @@ Status ReadRotary(const Fields& config, Architecture& result) {
 bool HasSlidingWindow(const Fields& config) {
   const auto slides = [](const Fields& kind) { return kind.Text() != "full_attention"; };
   if (config["layer_types"].present()) return std::ranges::any_of(config["layer_types"].List(), slides);
-  return config["use_sliding_window"].Flag(false);
+  // In the dense models, only the layers from `max_window_layers` on slide.
+  const uint64_t whole_layers = config["model_type"].Text() == "qwen3_moe" ? 0 : config["max_window_layers"].Count(28);
+  return config["use_sliding_window"].Flag(false) && whole_layers < config["num_hidden_layers"].Count(32);
 }
 
 }  // namespace
@@ -57,6 +61,9 @@ Result<Architecture> HubArchitecture(const Fields& config) {
   TARE_ASSIGN(const ModelType type, ModelTypeOf(config));
   if (const std::string activation = config["hidden_act"].Text("silu"); activation != "silu" && activation != "swish") {
     return Unsupported("'hidden_act' is '", activation, "'; Tare runs only silu");
+  }
+  if (!config["is_causal"].Flag(true) || config["use_bidirectional_attention"].Flag(false)) {
+    return Unsupported("the model's attention is bidirectional, and Tare's is causal");
   }
   if (HasSlidingWindow(config)) return Unsupported("the model uses sliding-window attention, which Tare lacks");
 

@@ -1,5 +1,9 @@
 #include "tools/import/tensor.h"
 
+#include <utility>
+
+#include "kernels/layout.h"
+
 namespace tare::tools {
 
 Result<Tensor> Tensor::Of(std::string name, const Encoding& encoding, const Shape& shape, FilePlace data) {
@@ -18,6 +22,12 @@ Tensor Tensor::Rows(uint64_t first, uint64_t count) const {
   part.data.offset += first * row_bytes();
   part.scales.offset += first * row_blocks();
   return part;
+}
+
+Tensor Tensor::AsColumn() const {
+  Tensor column = *this;
+  if (encoding->is_float()) column.rows *= std::exchange(column.columns, 1);
+  return column;
 }
 
 Result<TensorReader> TensorReader::Open(const Tensor& tensor, size_t interleaved_head) {
@@ -77,6 +87,20 @@ Result<std::vector<float>> ReadValues(const Tensor& tensor, size_t count) {
   TARE_ASSIGN(TensorReader reader, TensorReader::Open(tensor));
   TARE_ASSIGN(const std::span<const float> values, reader.Values(0, tensor.rows));
   return std::vector(values.begin(), values.end());
+}
+
+Result<bool> HaveSameValues(const Tensor& a, const Tensor& b) {
+  constexpr uint64_t kRowsAtOnce = 16;
+  if (a.rows != b.rows || a.columns != b.columns || a.columns > kernels::kMaxDepth) return false;
+  TARE_ASSIGN(TensorReader a_reader, TensorReader::Open(a));
+  TARE_ASSIGN(TensorReader b_reader, TensorReader::Open(b));
+  for (uint64_t first = 0; first < a.rows; first += kRowsAtOnce) {
+    const size_t rows = std::min(kRowsAtOnce, a.rows - first);
+    TARE_ASSIGN(const std::span<const float> of_a, a_reader.Values(first, rows));
+    TARE_ASSIGN(const std::span<const float> of_b, b_reader.Values(first, rows));
+    if (!std::ranges::equal(of_a, of_b)) return false;
+  }
+  return true;
 }
 
 }  // namespace tare::tools

@@ -33,6 +33,8 @@ struct Tensor {
   uint64_t row_bytes() const { return row_blocks() * encoding->block_bytes; }
   uint64_t bytes() const { return rows * row_bytes(); }
   Tensor Rows(uint64_t first, uint64_t count) const;
+  // A vector of floats with each in a row of its own, where it can be picked or reordered. Blocks stay as they are.
+  Tensor AsColumn() const;
 };
 
 // Reads a tensor some rows at a time. What it returns lasts until its next call.
@@ -56,5 +58,7 @@ class TensorReader {
 
 // For the small tensors that planning needs. Fails unless there are `count` values.
 Result<std::vector<float>> ReadValues(const Tensor& tensor, size_t count);
+
+Result<bool> HaveSameValues(const Tensor& a, const Tensor& b);
 
 }  // namespace tare::tools

@@ -92,13 +92,29 @@ ChatFormat ChatFormatOf(const std::string& chat_template, const TokenIndex& inde
   return uses("<|start_header_id|>") && uses("<|eot_id|>") ? ChatFormat::Llama3 : ChatFormat::None;
 }
 
+// The text as Jinja would print it, or none if it is not all one literal. Outside a literal, `quote` is 0.
+std::optional<std::string> Unescape(std::string_view written, char quote) {
+  if (quote == 0) {
+    const bool has_code = written.find("{{") != std::string::npos || written.find("{%") != std::string::npos;
+    return has_code ? std::nullopt : std::optional(std::string(written));
+  }
+  std::string text;
+  for (size_t i = 0; i < written.size(); ++i) {
+    if (written[i] == quote) return std::nullopt;
+    const bool is_escaped = written[i] == '\\' && ++i < written.size();
+    if (i < written.size()) text += is_escaped && written[i] == 'n' ? '\n' : written[i];
+  }
+  return text;
+}
+
 // The system message that a ChatML template spells out in full, if there is one.
 std::string DefaultSystemPrompt(std::string_view chat_template) {
   for (const std::string_view opening : {"<|im_start|>system\n", "<|im_start|>system\\n"}) {
     for (size_t at = 0; (at = chat_template.find(opening, at)) != std::string::npos;) {
+      const char before = at == 0 ? ' ' : chat_template[at - 1];
       at += opening.size();
-      const std::string_view prompt = chat_template.substr(at, chat_template.find("<|im_end|>", at) - at);
-      if (prompt.find_first_of("'\"{}\\") == std::string::npos) return std::string(prompt);
+      const std::string_view written = chat_template.substr(at, chat_template.find("<|im_end|>", at) - at);
+      if (auto prompt = Unescape(written, before == '"' || before == '\'' ? before : 0)) return *std::move(prompt);
     }
   }
   return {};

@@ -1,7 +1,5 @@
 #include "tools/import/weights.h"
 
-#include <utility>
-
 #include "kernels/layout.h"
 
 namespace tare::tools {
@@ -64,9 +62,8 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
 
 ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {
   std::vector<Tensor> parts = Take(name);
-  // As a column, its elements are rows, which the reader can reorder.
   for (Tensor& part : parts) {
-    if (interleaved_head != 0 && part.encoding->is_float()) part.rows *= std::exchange(part.columns, 1);
+    if (interleaved_head != 0) part = part.AsColumn();
   }
   return Add(name, std::move(parts), DataType::kFp32, 1, interleaved_head);
 }

@@ -153,7 +153,7 @@ typedef enum tare_engine TARE_ENUM_BASE {
 } tare_engine;
 
 // Told how many of a method's bytes that need packing are done: first 0, and 0 of 0 if it is warm. Calls come one at a
-// time, from any of the context's threads. Returning false cancels the load; what was cached by then stays cached.
+// time, from any thread. Returning false cancels the load; what was cached by then stays cached.
 typedef bool (*tare_progress_callback)(void* user, uint64_t done_bytes, uint64_t total_bytes);
 
 typedef struct tare_session_options {
