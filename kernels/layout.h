@@ -107,6 +107,7 @@ struct ActivationLayout {
     return BlockBytes(code) + (scaling == Scaling::kPerBlock ? sizeof(BlockQuantization) : 0);
   }
 
+  // NOLINTNEXTLINE(modernize-use-nullptr)
   friend auto operator<=>(const ActivationLayout&, const ActivationLayout&) = default;
 };
 

@@ -13,15 +13,15 @@ class TableCollector {
 
   // Returns whether the parser should keep the value.
   bool Visit(size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
-    using enum nlohmann::json::parse_event_t;
-    if (event == key && depth < keys_.size()) keys_[depth] = parsed.get<std::string>();
+    using Event = nlohmann::json::parse_event_t;
+    if (event == Event::key && depth < keys_.size()) keys_[depth] = parsed.get<std::string>();
     if (depth < 3 || keys_[1] != "model" || (keys_[2] != "vocab" && keys_[2] != "merges")) return true;
     if (keys_[2] == "vocab") {
-      if (event == value) AddToken(depth, parsed);
-    } else if (depth == 3 && event == array_start) {
+      if (event == Event::value) AddToken(depth, parsed);
+    } else if (depth == 3 && event == Event::array_start) {
       vocabulary_.merges.emplace_back();
       return true;  // so that the pair's two strings are visited
-    } else if (event == value) {
+    } else if (event == Event::value) {
       AddMerge(depth, parsed);
     }
     return false;
