@@ -54,6 +54,11 @@ app(static_app SOURCES app.c run_case.c LINKS tare::tare)
 app(shared_app SOURCES app.c run_case.c LINKS tare::shared)
 app(linear_only_app SOURCES linear_only_app.c LINKS tare::tare)
 
+if(TARGET tare::text)
+  add_executable(chat chat.c)
+  target_link_libraries(chat PRIVATE tare::text)
+endif()
+
 # These export their XNNPACK, so a library that left its own calls open would bind to it.
 app(static_beside_xnnpack SOURCES beside_xnnpack.c run_case.c LINKS ${own}XNNPACK tare::tare)
 app(shared_beside_xnnpack SOURCES beside_xnnpack.c run_case.c LINKS ${own}XNNPACK tare::shared)

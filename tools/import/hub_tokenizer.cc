@@ -9,7 +9,7 @@ class TableCollector {
  public:
   explicit TableCollector(Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
 
-  bool is_damaged() const { return is_damaged_; }
+  const Status& mistake() const { return mistake_; }
 
   // Returns whether the parser should keep the value.
   bool Visit(size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
@@ -30,7 +30,7 @@ class TableCollector {
  private:
   void AddToken(size_t depth, const nlohmann::json& id) {
     if (depth != 3 || !id.is_number_unsigned() || id.get<uint64_t>() >= kMaxTokens) {
-      is_damaged_ = true;
+      mistake_ = BadModel("'model.vocab' gives '", keys_[3], "' no id below ", kMaxTokens);
       return;
     }
     vocabulary_.tokens.resize(std::max(vocabulary_.tokens.size(), id.get<size_t>() + 1));
@@ -41,7 +41,7 @@ class TableCollector {
     std::vector<std::string>& merges = vocabulary_.merges;
     if (depth == 3) merges.emplace_back();
     if (!text.is_string() || merges.empty()) {
-      is_damaged_ = true;
+      mistake_ = BadModel("'model.merges' holds something other than strings or pairs of them");
       return;
     }
     if (!merges.back().empty()) merges.back() += ' ';
@@ -50,7 +50,7 @@ class TableCollector {
 
   Vocabulary& vocabulary_;
   std::array<std::string, 4> keys_;  // the latest at each depth
-  bool is_damaged_ = false;
+  Status mistake_;
 };
 
 // A stage of the pipeline is one step, or a "Sequence" of them under `list`.
@@ -146,7 +146,7 @@ Result<Vocabulary> ParseHubTokenizer(Bytes text) {
   const Status read = ReadPipeline(Fields(json, mistake), result);
   TARE_TRY(mistake);
   TARE_TRY(read);
-  if (collector.is_damaged()) return BadModel("'model.vocab' or 'model.merges' is damaged");
+  TARE_TRY(collector.mistake());
   return result;
 }
 

@@ -108,7 +108,7 @@ typedef struct tare_context_options {
 
 // `options` may be NULL. A cache that cannot be used is no error: weights go to memory, and the log says why.
 TARE_API tare_status tare_context_create(const tare_context_options* options, tare_context** context);
-// The cache and the threads stay until the context's last session is closed too.
+// The cache and the threads stay until all the context's sessions are closed too.
 TARE_API void tare_context_close(tare_context* context);
 // How many threads work on a run, the caller's included. Sessions that run at once take turns with them.
 TARE_API size_t tare_context_threads(const tare_context* context);
