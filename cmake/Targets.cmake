@@ -34,5 +34,6 @@ function(tare_test name)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   target_compile_options(${name} PRIVATE -O0)  # optimizing GoogleTest's macros takes far longer than running them
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
   add_dependencies(tests ${name})
 endfunction()

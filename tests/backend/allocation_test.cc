@@ -39,16 +39,16 @@ void* operator new(size_t size, std::align_val_t to, const std::nothrow_t&) noex
 namespace tare::test {
 namespace {
 
+void* AllocateAlignedForXnnpack(void*, size_t alignment, size_t size) {
+  return failing_allocation < 0 ? Allocate(alignment, size) : std::aligned_alloc(alignment, RoundUp(size, alignment));
+}
+
 // XNNPACK's allocations are counted too. They are not made to fail, since it does not check them all.
 const xnn_allocator kCountingAllocator = {
     .allocate = [](void*, size_t size) { return failing_allocation < 0 ? Allocate(1, size) : std::malloc(size); },
     .reallocate = [](void*, void* memory, size_t size) { return std::realloc(memory, size); },
     .deallocate = [](void*, void* memory) { std::free(memory); },
-    .aligned_allocate =
-        [](void*, size_t alignment, size_t size) {
-          return failing_allocation < 0 ? Allocate(alignment, size)
-                                        : std::aligned_alloc(alignment, RoundUp(size, alignment));
-        },
+    .aligned_allocate = AllocateAlignedForXnnpack,
     .aligned_deallocate = [](void*, void* memory) { std::free(memory); },
 };
 const xnn_status kStarted = xnn_initialize(&kCountingAllocator);
