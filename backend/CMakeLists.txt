@@ -9,8 +9,9 @@ tare_library(tare_backend
     cache/format.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/compile.cc compiler/executable.cc compiler/lower.cc
     compiler/plan.cc compiler/rewriter.cc compiler/source_ledger.cc compiler/stock.cc
-    engines/native/attention.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
-    engines/native/linear.cc engines/native/matrix.cc engines/native/rowwise.cc engines/weight_sources.cc
+    engines/native/attention.cc engines/native/batch_matmul.cc engines/native/engine.cc engines/native/experts.cc
+    engines/native/gather.cc engines/native/linear.cc engines/native/matrix.cc engines/native/rowwise.cc
+    engines/weight_sources.cc
     formats/model_bytes.cc formats/model_file.cc formats/named_data.cc formats/payload_nodes.cc
     formats/payload_reader.cc formats/program.cc formats/program_reader.cc formats/tare_reader.cc
     formats/tare_tables.cc formats/tare_writer.cc

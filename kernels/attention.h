@@ -4,6 +4,7 @@
 
 #include "kernels/decoder_kernels.h"
 #include "kernels/exp.h"
+#include "kernels/float_product.h"
 #include "kernels/vector.h"
 
 namespace tare::kernels {
@@ -67,21 +68,9 @@ class Attention {
     }
   };
 
-  // sums += factors [kHeads, depth] times fp16 rows [depth, kVectors * kLanes]. Both products of attention are this.
-  template <size_t kHeads, size_t kVectors>
-  TARE_INLINE static void AddProduct(const float* factors, size_t factor_stride, const std::byte* rows,
-                                     size_t row_stride, size_t depth, Floats (&sums)[kHeads][kVectors]) {
-    for (size_t i = 0; i < depth; ++i) {
-      Floats splats[kHeads];
-      TARE_UNROLL
-      for (size_t head = 0; head < kHeads; ++head) splats[head] = Isa::Splat(factors[head * factor_stride + i]);
-      TARE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        const Floats row = Isa::LoadFp16(rows + (i * row_stride + v * kLanes) * kHalf);
-        TARE_UNROLL
-        for (size_t head = 0; head < kHeads; ++head) sums[head][v] = Isa::MulAdd(splats[head], row, sums[head][v]);
-      }
-    }
+  // For AddProduct: a matrix of fp16 numbers.
+  TARE_INLINE static auto Halves(const std::byte* rows, size_t row_stride) {
+    return [=](size_t i, size_t v) { return Isa::LoadFp16(rows + (i * row_stride + v * kLanes) * kHalf); };
   }
 
   // Adds a page's values to kVectors of each head's output, from `first` on.
@@ -95,7 +84,7 @@ class Attention {
     TARE_UNROLL
     for (size_t i = 0; i < kHeads * kVectors; ++i)
       sums[i / kVectors][i % kVectors] = Load<Floats>(at(i)) * fades[i / kVectors];
-    AddProduct(weights, kPageTokens, values + first * kHalf, args.head_size, tokens, sums);
+    AddProduct<Isa>(weights, kPageTokens, tokens, Halves(values + first * kHalf, args.head_size), sums);
     TARE_UNROLL
     for (size_t i = 0; i < kHeads * kVectors; ++i) Store(at(i), sums[i / kVectors][i % kVectors]);
   }
@@ -112,7 +101,7 @@ class Attention {
       const size_t tokens = Min(kPageTokens, args.tokens - done);
 
       Floats scores[kHeads][kPageVectors] = {};
-      AddProduct(args.queries, size, keys, kPageTokens, size, scores);
+      AddProduct<Isa>(args.queries, size, size, Halves(keys, kPageTokens), scores);
       float weights[kHeads * kPageTokens], fades[kHeads];
       TARE_UNROLL
       for (size_t head = 0; head < kHeads; ++head) {

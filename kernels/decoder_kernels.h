@@ -27,6 +27,16 @@ struct AttendArgs {
   float* output;  // Like the queries.
 };
 
+// A product takes this many rows at a time.
+inline constexpr size_t kProductRows = 3;
+
+struct ProductArgs {
+  const float* left;   // [rows, depth]
+  const float* right;  // [depth, columns]
+  size_t rows, depth, columns;
+  float* output;
+};
+
 struct DecoderKernels {
   // y = x / sqrt(mean(x^2) + epsilon) * weights
   void (*rms_norm)(const float* x, const float* weights, size_t size, float epsilon, float* y);
@@ -38,6 +48,8 @@ struct DecoderKernels {
   void (*remember)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page);
   // softmax(queries keys^T / sqrt(head_size)) values
   void (*attend)(const AttendArgs& args);
+  // For attention that a graph spells out as products.
+  void (*multiply)(const ProductArgs& args);
 };
 
 }  // namespace tare::kernels

@@ -42,7 +42,8 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool meas
                       .rotate = Rowwise<Isa>::Rotate,
                       .swiglu = Rowwise<Isa>::Swiglu,
                       .remember = Attention<Isa>::Remember,
-                      .attend = Attention<Isa>::Attend}};
+                      .attend = Attention<Isa>::Attend,
+                      .multiply = FloatProduct<Isa>::Multiply}};
 }
 
 // For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and

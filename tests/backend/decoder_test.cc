@@ -148,6 +148,21 @@ TEST(RoutedExperts, MatchFloat64AndAreStoredOneByOne) {
   }
 }
 
+TEST(BatchMatmul, BroadcastsAlikeOnBothEngines) {
+  Random random(4);
+  const ThreadPool pool = MakeThreadPool(3);
+  for (const auto& [left, right] :
+       {std::pair<Shape, Shape>{{2, 1, 7, 40}, {3, 40, 300}}, {{1, 5}, {2, 2, 5, 9}}, {{4, 2, 8}, {8, 3}}}) {
+    GraphBuilder builder;
+    builder.Output(builder.Add(Op::kBatchMatmul, {builder.Input(kFp32, left), builder.Input(kFp32, right)}));
+    const Graph graph = Must(std::move(builder).Build());
+    const std::vector<Array> inputs = {RandomArray(random, left), RandomArray(random, right)};
+    EXPECT_EQ(Must(Compile(graph, {PickEngine(EngineChoice::kNative)}))->steps()[0].engine->name(), "native");
+    EXPECT_TRUE(IsClose(RunEveryWay(graph, inputs, EngineChoice::kNative, pool.get())[0],
+                        Numbers(RunEveryWay(graph, inputs, EngineChoice::kXnnpack)[0]), 2e-5));
+  }
+}
+
 TEST(Fp16Scales, AreCheckedAndNeedTheNativeEngine) {
   const auto build = [](uint16_t scale, uint32_t activation_group) {
     GraphBuilder builder;

@@ -65,6 +65,21 @@ TEST_P(DecoderKernelsTest, Swiglu) {
   }
 }
 
+TEST_P(DecoderKernelsTest, Product) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const size_t rows = 1 + random_() % 8, depth = 1 + random_() % 20, columns = 1 + random_() % 150;
+    const std::vector<float> left = Random(rows * depth), right = Random(depth * columns);
+    float* output = Out(rows * columns);
+    decoder().multiply({In(left), In(right), rows, depth, columns, output});
+    for (size_t at = 0; at < rows * columns; ++at) {
+      double expected = 0;
+      for (size_t i = 0; i < depth; ++i)
+        expected += double{left[at / columns * depth + i]} * right[i * columns + at % columns];
+      ASSERT_NEAR(output[at], expected, 2e-4) << rows << "x" << depth << "x" << columns;
+    }
+  }
+}
+
 // Slots past the last token hold NaN, as may what a longer context left behind.
 TEST_P(DecoderKernelsTest, Attention) {
   for (const auto& [heads, size, tokens] : std::initializer_list<std::array<size_t, 3>>{

@@ -10,6 +10,8 @@ native::Binder* BinderFor(Op op) {
   switch (op) {
     case Op::kLinear:
       return native::BindLinear;
+    case Op::kBatchMatmul:
+      return native::BindBatchMatmul;
     case Op::kGather:
       return native::BindGather;
     case Op::kRmsNorm:
@@ -26,8 +28,14 @@ native::Binder* BinderFor(Op op) {
   }
 }
 
-bool IsDynamicLinear(const Graph& graph, const Node& node) {
-  return graph.input(node, 0).type == DataType::kQdint8 && !node.get<Product>().transposed;
+// Of the products, those with quantized input, and fp32 ones whose right side stays in a core's cache unpacked.
+bool HasProductKernel(const Graph& graph, const Node& node) {
+  constexpr uint64_t kMostUnpackedValues = 64 << 10;
+  if (node.get<Product>().transposed) return false;
+  if (node.op == Op::kLinear) return graph.input(node, 0).type == DataType::kQdint8;
+  const Value& right = graph.input(node, 1);
+  return right.type == DataType::kFp32 &&
+         uint64_t{right.shape.from_end(1)} * right.shape.from_end(2) <= kMostUnpackedValues;
 }
 
 }  // namespace
@@ -38,7 +46,8 @@ const NativeEngine& NativeEngine::ForHost() {
 }
 
 Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
-  if (BinderFor(node.op) == nullptr || (node.op == Op::kLinear && !IsDynamicLinear(graph, node))) {
+  if (BinderFor(node.op) == nullptr ||
+      (std::holds_alternative<Product>(node.attributes) && !HasProductKernel(graph, node))) {
     return {Code::kUnsupported, "no kernel"};
   }
   if (const auto* heads = std::get_if<Heads>(&node.attributes)) {

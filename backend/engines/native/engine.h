@@ -5,7 +5,8 @@
 
 namespace tare {
 
-// Runs linear layers with dynamically quantized input, and a decoder's operators, on Tare's own kernels.
+// Runs linear layers with dynamically quantized input, small fp32 products, and a decoder's operators, on Tare's own
+// kernels.
 class NativeEngine final : public Engine {
  public:
   explicit NativeEngine(const kernels::KernelSet& kernels) : kernels_(kernels) {}

@@ -11,6 +11,7 @@ using Binder = std::unique_ptr<Step>(const kernels::KernelSet& set, const StepCo
 
 Binder BindLinear;   // a convert to qd8, and the linear layers that consume it
 Binder BindRowwise;  // rms_norm, rotary_table, rotary or swiglu
+Binder BindBatchMatmul;
 Binder BindGather;
 Binder BindAttention;
 Binder BindExperts;
