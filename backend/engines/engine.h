@@ -37,7 +37,8 @@ class Step {
   virtual Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool moved) = 0;
 };
 
-// All that an engine sees while it binds a step. The graph's constants have no sources by then.
+// All that an engine sees while it binds a step. The graph's constants have no sources by then. Only the lists of
+// entries do not outlive the step.
 struct StepContext {
   const Graph& graph;
   std::span<const Node* const> nodes;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backend/base/thread_pool.h"
 #include "backend/graph/validate.h"
 #include "tests/support/running.h"
 
@@ -180,6 +181,21 @@ TEST(Compile, NamesTheNodeThatXnnpackCannotRun) {
   scaling.Output(scaling.AddAs(kQint8, {1e-6f}, Op::kLinear,
                                {x, scaling.Constant("w", kQint8, {1, 4}, std::vector<std::byte>(4))}));
   EXPECT_FAILS(Compile(Must(std::move(scaling).Build())), "node 1 (linear)", "ratio of its scales");
+}
+
+TEST(Executable, LightStepsMoveOnAndOffThePoolWithTheirSize) {
+  GraphBuilder builder;
+  const ValueId x = builder.Input(DataType::kFp32, {300, 1000}, /*dynamic_axes=*/1);
+  builder.Output(builder.Add(Op::kAdd, {builder.Add(Op::kAbs, {x}), x}));
+  const ThreadPool pool = MakeThreadPool(2);
+  const auto executable = Must(Compile(Must(std::move(builder).Build()), {.pool = pool.get()}));
+  Random random(1);
+  for (const size_t rows : {1, 300, 2, 250, 2}) {
+    const Array input = RandomArray(random, {rows, 1000});
+    std::vector<double> expected = Numbers(input);
+    for (double& number : expected) number += std::abs(number);
+    EXPECT_TRUE(Numbers(Must(tools::RunArrays(*executable, {input}))[0]) == expected) << rows;
+  }
 }
 
 }  // namespace

@@ -121,6 +121,43 @@ Result<std::unique_ptr<Step>> TryBind(const StepContext& context) {
   return step;
 }
 
+// XNNPACK spreads even the smallest operator over its pool, and a runtime's pool is fixed. Waking a thread costs more
+// than light work on a small tensor, so such a step has a runtime without a pool, and a second one once it grows.
+class LightStep final : public Step {
+ public:
+  static bool Suits(const StepContext& context) {
+    return context.pool != nullptr && std::ranges::all_of(context.nodes, [](const Node* node) {
+             const Family family = FactsOf(node->op).family;
+             return family != Family::kWeighted && family != Family::kMatmul && family != Family::kPool;
+           });
+  }
+
+  LightStep(const StepContext& context, std::unique_ptr<Step> alone) : context_(context), alone_(std::move(alone)) {}
+
+  Result<size_t> Reshape(std::span<const Shape> shapes) override {
+    constexpr uint64_t kMostElementsAlone = 192 << 10;
+    uint64_t largest = 0;
+    for (const Node* node : context_.nodes) largest = std::max(largest, shapes[node->outputs[0]].element_count());
+    if (largest > kMostElementsAlone && pooled_ == nullptr) {
+      const std::vector<std::vector<Bytes>> nothing_packed(context_.nodes.size());
+      context_.packed = nothing_packed;
+      TARE_ASSIGN(pooled_, TryBind(context_));
+    }
+    chosen_ = largest > kMostElementsAlone ? pooled_.get() : alone_.get();
+    return chosen_->Reshape(shapes);
+  }
+
+  Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool moved) override {
+    return chosen_->Run(addresses, scratch, moved);
+  }
+
+ private:
+  StepContext context_;  // all but `packed` outlives the step
+  std::unique_ptr<Step> alone_;
+  std::unique_ptr<Step> pooled_;
+  Step* chosen_ = nullptr;
+};
+
 // XNNPACK does not say which operator it failed to create, so each is tried alone.
 // Nodes with weights have been created alone already, when they were packed.
 Status FindCulprit(const StepContext& context) {
@@ -142,8 +179,12 @@ Status FindCulprit(const StepContext& context) {
 }  // namespace
 
 Result<std::unique_ptr<Step>> BindStep(const StepContext& context) {
-  Result<std::unique_ptr<Step>> step = TryBind(context);
+  const bool is_light = LightStep::Suits(context);
+  StepContext first = context;
+  if (is_light) first.pool = nullptr;
+  Result<std::unique_ptr<Step>> step = TryBind(first);
   if (step.status().code() == Code::kUnsupported) TARE_TRY(FindCulprit(context));
+  if (step.ok() && is_light) return std::make_unique<LightStep>(context, *std::move(step));
   return step;
 }
 
