@@ -17,31 +17,47 @@ using enum DataType;
 double ToleranceFor(DataType output) { return output == kFp16 ? 1e-3 : 2e-5; }
 
 std::vector<double> Reference(const Layer& layer, const Array& input, bool quantize, const Limits& limits = {},
-                              EngineChoice engine = EngineChoice::kNative) {
-  const bool fp16 = input.type.size == 2;
-  // Where the CPU has fp16 arithmetic, XNNPACK scales an fp16 row in it, which rounds once more.
-  const bool fp16_products =
-      fp16 && engine == EngineChoice::kXnnpack && cpuinfo_initialize() && cpuinfo_has_arm_neon_fp16_arith();
+                              Scaling scaling = Scaling::kFp32) {
   const std::vector<double> numbers = Numbers(input);
   std::vector<double> result;
   for (size_t at = 0; at < numbers.size(); at += layer.k) {
     std::vector<double> row(&numbers[at], &numbers[at] + layer.k);
-    if (quantize) row = Requantize(row, fp16, fp16_products);
+    if (quantize) row = Requantize(row, scaling);
     for (double y : layer.Apply(row)) result.push_back(std::clamp<double>(y, limits.min, limits.max));
   }
   return result;
 }
 
-Graph OneLayer(const Layer& layer, const Shape& input) {
+Graph OneLayer(const Layer& layer, const Shape& input, DataType type = kFp32) {
   GraphBuilder builder;
-  builder.Output(layer.AddTo(builder, "weights", builder.Input(kFp32, input, Port::kAllAxes)));
+  const ValueId rows = builder.QuantizeRows(builder.Input(type, input, Port::kAllAxes));
+  builder.Output(builder.AddAs(type, {}, Op::kLinear, layer.AddOperands(builder, "weights", rows)));
   return Must(std::move(builder).Build());
+}
+
+// Newer XNNPACKs widen an fp16 row to fp32 on some CPUs. This row tells: its code is 93 if widened, and 94 if not.
+bool XnnpackWidensFp16(DataType weights) {
+  std::vector<float> row(64, 657.f / 1024);
+  row[0] = 1.75f;
+  const Array input = MakeArray(kFp16, {row.size()}, row);
+  Random random(0);
+  const Layer layer = Layer::Make(random, weights, 16, row.size(), false);
+  const Array output = RunEveryWay(OneLayer(layer, input.shape, kFp16), {input}, EngineChoice::kXnnpack)[0];
+  return static_cast<bool>(IsClose(output, Reference(layer, input, true), ToleranceFor(kFp16)));
+}
+
+Scaling ScalingOf(EngineChoice engine, DataType weights, DataType activations) {
+  if (activations == kFp32) return Scaling::kFp32;
+  if (engine == EngineChoice::kNative) return Scaling::kFp16Multiplier;
+  if (XnnpackWidensFp16(weights)) return Scaling::kFp32;
+  return cpuinfo_initialize() && cpuinfo_has_arm_neon_fp16_arith() ? Scaling::kFp16Products : Scaling::kFp16Multiplier;
 }
 
 class DynamicLinear : public testing::TestWithParam<std::tuple<EngineChoice, DataType, DataType>> {};
 
 TEST_P(DynamicLinear, MatchesFloat64OverASeededSweep) {
   const auto [engine, weights, activations] = GetParam();
+  const Scaling scaling = ScalingOf(engine, weights, activations);
   const ThreadPool pool = MakeThreadPool(2);
   for (uint32_t seed = 0; seed < 24; ++seed) {
     Random random(seed);
@@ -58,7 +74,22 @@ TEST_P(DynamicLinear, MatchesFloat64OverASeededSweep) {
     const Array input = RandomArray(random, shape, activations);
     const Array output =
         RunEveryWay(Must(std::move(builder).Build()), {input}, engine, seed % 2 ? pool.get() : nullptr)[0];
-    EXPECT_TRUE(IsClose(output, Reference(layer, input, true, limits, engine), ToleranceFor(activations)));
+    EXPECT_TRUE(IsClose(output, Reference(layer, input, true, limits, scaling), ToleranceFor(activations)));
+  }
+}
+
+// Kernels take up to 16 rows at a time, and must be right with any number left over.
+TEST_P(DynamicLinear, MatchesFloat64AtEveryRowCount) {
+  const auto [engine, weights, activations] = GetParam();
+  const Scaling scaling = ScalingOf(engine, weights, activations);
+  Random random(11);
+  const Layer layer = Layer::Make(random, weights, 33, 64);
+  const auto executable = Must(Compile(OneLayer(layer, {33, 64}, activations), {PickEngine(engine)}));
+  for (size_t rows = 33; rows > 0; --rows) {
+    const Array input = RandomArray(random, {rows, 64}, activations);
+    EXPECT_TRUE(IsClose(Must(tools::RunArrays(*executable, {input}))[0], Reference(layer, input, true, {}, scaling),
+                        ToleranceFor(activations)))
+        << rows << " rows";
   }
 }
 

@@ -110,7 +110,7 @@ ValueId Layer::AddTo(GraphBuilder& builder, const std::string& name, ValueId inp
                      AddOperands(builder, name, HasScaleTable(type) ? builder.QuantizeRows(input) : input));
 }
 
-std::vector<double> Requantize(std::span<const double> row, bool fp16, bool fp16_products) {
+std::vector<double> Requantize(std::span<const double> row, Scaling scaling) {
   const auto low = static_cast<float>(std::min(0.0, std::ranges::min(row)));
   const auto high = static_cast<float>(std::max(0.0, std::ranges::max(row)));
   const float gain = low == high ? 1 : 255 / (high - low);
@@ -119,12 +119,12 @@ std::vector<double> Requantize(std::span<const double> row, bool fp16, bool fp16
   const float zero =
       std::nearbyint(std::clamp(from_low + from_high > 0 ? -128 - low * gain : 127 - high * gain, -128.f, 127.f));
   const float step = 1 / gain;
-  const float multiplier = fp16 ? Fp16ToFloat(ToFp16(gain)) : 1 / step;
+  const float multiplier = scaling == Scaling::kFp32 ? 1 / step : Fp16ToFloat(ToFp16(gain));
   std::vector<double> result;
   for (double x : row) {
     const float product = static_cast<float>(x) * multiplier;
-    const float code =
-        std::clamp(std::nearbyint(fp16_products ? Fp16ToFloat(ToFp16(product)) : product) + zero, -128.f, 127.f);
+    const float rounded = scaling == Scaling::kFp16Products ? Fp16ToFloat(ToFp16(product)) : product;
+    const float code = std::clamp(std::nearbyint(rounded) + zero, -128.f, 127.f);
     result.push_back(static_cast<double>(code - zero) * step);
   }
   return result;

@@ -47,8 +47,11 @@ struct Layer {
   ValueId AddTo(GraphBuilder& builder, const std::string& name, ValueId input) const;
 };
 
+// How much of a row's scaling is rounded to fp16: nothing, the multiplier, or that and each product.
+enum class Scaling : uint8_t { kFp32, kFp16Multiplier, kFp16Products };
+
 // A row as it is after dynamic quantization to int8 and back.
-std::vector<double> Requantize(std::span<const double> row, bool fp16 = false, bool fp16_products = false);
+std::vector<double> Requantize(std::span<const double> row, Scaling scaling = Scaling::kFp32);
 
 // qb4, qc8 and fp32 layers and a constant addend, on [<=8, 64] input: four cache entries, under 16 KiB in all.
 Graph SmallModel(uint32_t seed);

@@ -1,5 +1,8 @@
 #include "backend/engines/xnnpack/engine.h"
 
+#include <cpuinfo.h>
+#include <xnnpack.h>
+
 #include "backend/engines/xnnpack/packing.h"
 #include "backend/engines/xnnpack/step.h"
 
@@ -7,6 +10,13 @@ namespace tare {
 namespace {
 
 using enum DataType;
+
+// On these CPUs XNNPACK's qb4 kernel reads the scales of 14 rows however few are left, and lets the spare ones
+// overwrite the last real row. Some versions pad the scales too little for that.
+bool MisreadsRowScales() {
+  return XNN_EXTRA_QUANTIZATION_PARAMS < 13 && cpuinfo_initialize() && cpuinfo_has_x86_avx512vnni() &&
+         cpuinfo_has_x86_gfni();
+}
 
 Status CheckWeighted(const Graph& graph, const Node& node) {
   const DataType input = graph.input(node, 0).type;
@@ -21,6 +31,9 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
   }
   if (node.inputs.size() > 2 && !graph.input(node, 2).is_constant()) {
     return Unsupported("XNNPACK needs its bias to be constant");
+  }
+  if (weights.type == kQbint4 && MisreadsRowScales()) {
+    return Unsupported("this XNNPACK gives wrong qb4 results on this CPU; use the native engine or a newer XNNPACK");
   }
   if (node.op == Op::kLinear) {
     const bool transposed = node.get<Product>().transposed;
