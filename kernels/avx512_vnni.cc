@@ -4,10 +4,12 @@
 namespace tare::kernels {
 namespace {
 
-// A panel is one register wide. Eight rows are eight independent sums, to cover the latency of vpdpbusd on two ports.
+// A panel is one register wide, and a broadcast is slower than vpdpbusd, so each serves four panels. That takes 24 sums
+// and 4 operands, in 32 registers.
 template <Scaling kScaling, size_t kWeightBits>
 struct ZmmDot : Lanes<16> {
-  static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, 8, kWeightBits);
+  static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, 6, kWeightBits);
+  static constexpr size_t kPanelsTogether = 4;
 
   TARE_INLINE static Floats MulAdd(Floats a, Floats b, Floats c) {
     return As<Floats>(_mm512_fmadd_ps(As<__m512>(a), As<__m512>(b), As<__m512>(c)));
@@ -43,6 +45,6 @@ using EightBitDot = ZmmDot<kScaling, 8>;
 }  // namespace
 
 extern constexpr KernelSet kAvx512VnniSet =
-    MakeKernelSet<Ymm, FourBitDot, EightBitDot>("avx512_vnni", kAvx2 | kAvx512Vnni, /*measured_faster=*/false);
+    MakeKernelSet<Ymm, FourBitDot, EightBitDot>("avx512_vnni", kAvx2 | kAvx512Vnni, /*measured_faster=*/true);
 
 }  // namespace tare::kernels

@@ -66,6 +66,7 @@ struct Kernel {
   void (*matmul)(const MatmulArgs& args);
   // For one row. `args` names panels below FirstHalfPanels(); each is computed with its twin in the second half.
   void (*matvec)(const MatmulArgs& args);
+  size_t panels_together = 1;  // `matmul` is fastest on a multiple of this many panels.
 };
 
 using CpuFeatures = uint32_t;

@@ -22,7 +22,8 @@ constexpr Kernel MakeKernel() {
           .pack = PanelPacker<Isa, kFormat>::Pack,
           .quantize = RowQuantizer<Isa, Dot::kActivations>::Quantize,
           .matmul = Multiplier::Run,
-          .matvec = Multiplier::RunOneRow};
+          .matvec = Multiplier::RunOneRow,
+          .panels_together = Multiplier::kPanelsTogether};
 }
 
 template <class Isa, template <Scaling> class FourBitDot, template <Scaling> class EightBitDot>

@@ -10,6 +10,8 @@
 //       activations in the row's block. For 16-bit activations it is two 16-bit weights a lane.
 //   Ints Widen(Ints sums)
 //       Only if Step keeps narrower sums: turns those of one block into one 32-bit sum a lane.
+//   size_t kPanelsTogether
+//       Only with registers to spare: the path for many rows takes this many panels with each activation that it loads.
 // A matrix instruction does not fit that shape, and may take over the path for many rows with:
 //   void Rearrange(Ints& even_operand, Ints& odd_operand)
 //   void SumBlock<kRows>(const std::byte* blocks, const Ints (&operands)[steps][vectors], Ints (&sums)[kRows][vectors])
@@ -26,14 +28,20 @@ namespace {
 template <class Dot, WeightFormat kFormat>
 class Matmul {
  public:
+  static constexpr size_t kPanelsTogether = [] {
+    if constexpr (requires { Dot::kPanelsTogether; }) return Dot::kPanelsTogether;
+    return size_t{1};
+  }();
+
   static void Run(const MatmulArgs& args) {
-    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
-      if (args.rows <= kTileRows) {
-        WithRows(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
-      } else {
-        RunManyTiles(args, panel);
-      }
+    const size_t end = args.first_panel + args.panels;
+    size_t panel = args.first_panel;
+    if (args.rows <= kTileRows) {
+      for (; panel < end; ++panel) WithRows(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
     }
+    for (; panel + kPanelsTogether <= end; panel += kPanelsTogether)
+      RunManyTiles<kPanelsTogether * kVectors>(args, panel);
+    for (; panel < end; ++panel) RunManyTiles<kVectors>(args, panel);
   }
 
   // Memory is the limit, and a core draws more from two distant streams than from one.
@@ -42,7 +50,7 @@ class Matmul {
     const size_t gap_bytes = gap * args.shape.panel_bytes();
     for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
       if (panel + gap == args.shape.panels()) return RunOneTile<1>(args, panel);  // The middle one of an odd count.
-      Totals totals[2];
+      Totals<> totals[2];
       for (size_t half = 0; half < 2; ++half) StartTotals(args, panel + half * gap, 1, totals + half);
       PackedBlock block(args, panel);
       for (size_t i = 0; i < args.shape.blocks(); ++i) {
@@ -74,9 +82,10 @@ class Matmul {
   static constexpr bool kHasNarrowSums = requires(Ints sums) { Dot::Widen(sums); };
   static_assert(kMaxMatmulRows % kTileRows == 0);
 
-  // One row's running result for a panel.
+  // One row's running result. A width counts vectors, and covers one panel or several in a row.
   using Total = std::conditional_t<kScalesEachBlock, Floats, Ints>;
-  using Totals = Total[kVectors];
+  template <size_t kWidth = kVectors>
+  using Totals = Total[kWidth];
 
   // Walks a panel block by block, and decodes the block it is at.
   class PackedBlock {
@@ -140,9 +149,10 @@ class Matmul {
     size_t left_in_group_ = 0;
   };
 
+  template <size_t kWidth>
   struct DecodedBlock {
-    Ints operands[kSteps][kVectors];
-    Floats scales[kVectors];
+    Ints operands[kSteps][kWidth];
+    Floats scales[kWidth];
 
     TARE_INLINE Ints Operand(size_t step, size_t v) const { return operands[step][v]; }
     TARE_INLINE Floats Scale(size_t v) const { return scales[v]; }
@@ -153,7 +163,7 @@ class Matmul {
   // Far enough to cover memory's latency, and to cross a page's end, where the hardware's prefetcher stops.
   static constexpr size_t kPrefetchBytes = 2048;
   // Half of a small L1 cache. The totals and the passing activations need the rest.
-  static constexpr size_t kChunkBlocks = 16384 / sizeof(DecodedBlock::operands);
+  static constexpr size_t kChunkBytes = 16384;
 
   // Calls `call` with the height of a tile as a constant.
   template <size_t kRows = kTileRows, class Call>
@@ -165,18 +175,22 @@ class Matmul {
     }
   }
 
-  template <size_t kRows, class Block>
-  TARE_INLINE static void SumBlock(const std::byte* activations, const Block& block, Ints (&sums)[kRows][kVectors]) {
-    if constexpr (kHasMatrixInstruction && std::is_same_v<Block, DecodedBlock>) {
+  template <size_t kRows, size_t kWidth, class Block>
+  TARE_INLINE static void SumBlock(const std::byte* activations, const Block& block, Ints (&sums)[kRows][kWidth]) {
+    if constexpr (kHasMatrixInstruction && !std::is_same_v<Block, PackedBlock>) {
       Dot::SumBlock(activations, block.operands, sums);
     } else {
       TARE_UNROLL
       for (size_t step = 0; step < kSteps; ++step) {
-        Ints operands[kVectors];
+        Ints operands[kWidth];
         TARE_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) operands[v] = block.Operand(step, v);
+        for (size_t v = 0; v < kWidth; ++v) operands[v] = block.Operand(step, v);
         TARE_UNROLL
-        for (size_t row = 0; row < kRows; ++row) Dot::Step(sums[row], activations + row * kCodeBytes, step, operands);
+        for (size_t row = 0; row < kRows; ++row) {
+          TARE_UNROLL
+          for (size_t v = 0; v < kWidth; v += kVectors)
+            Dot::Step(sums[row] + v, activations + row * kCodeBytes, step, operands + v);
+        }
       }
     }
   }
@@ -192,12 +206,12 @@ class Matmul {
                        field(offsetof(BlockQuantization, correction)));
   }
 
-  template <size_t kRows, class Block>
-  TARE_INLINE static void AddBlock(const std::byte* activations, const Block& block, Totals* totals) {
-    Ints sums[kRows][kVectors] = {};
+  template <size_t kRows, size_t kWidth, class Block>
+  TARE_INLINE static void AddBlock(const std::byte* activations, const Block& block, Totals<kWidth>* totals) {
+    Ints sums[kRows][kWidth] = {};
     SumBlock(activations, block, sums);
     TARE_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) {
+    for (size_t v = 0; v < kWidth; ++v) {
       Floats scale;
       if constexpr (HasGroups(kFormat)) scale = block.Scale(v);
       TARE_UNROLL
@@ -214,25 +228,29 @@ class Matmul {
       }
     }
     // A large tile leaves no registers for the totals. Unless told so, GCC juggles a second copy of them.
-    if constexpr (kRows * kVectors > 8) asm volatile("" : : "r"(totals) : "memory");
+    if constexpr (kRows * kWidth > 8) asm volatile("" : : "r"(totals) : "memory");
   }
 
   // Each total starts at minus what the row's zero point is going to add to it.
-  TARE_INLINE static void StartTotals(const MatmulArgs& args, size_t panel, size_t rows, Totals* totals) {
-    const std::byte* sums = args.packed + panel * args.shape.panel_bytes() + offsetof(PanelHeader, sum);
+  template <size_t kWidth>
+  TARE_INLINE static void StartTotals(const MatmulArgs& args, size_t panel, size_t rows, Totals<kWidth>* totals) {
+    const size_t panel_bytes = args.shape.panel_bytes();
+    const std::byte* sums = args.packed + panel * panel_bytes + offsetof(PanelHeader, sum);
     for (size_t row = 0; row < rows; ++row) {
       using Number = std::conditional_t<kScalesEachBlock, float, int32_t>;
       const auto factor = static_cast<Number>(-args.quantization[row].zero_point);
       TARE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v)
-        totals[row][v] = kPerBlock ? Total{} : Load<Total>(sums + v * Dot::kBytes) * factor;
+      for (size_t v = 0; v < kWidth; ++v) {
+        const std::byte* at = sums + v / kVectors * panel_bytes + v % kVectors * Dot::kBytes;
+        totals[row][v] = kPerBlock ? Total{} : Load<Total>(at) * factor;
+      }
     }
   }
 
   // One tile uses each weight once, so weights are decoded in registers as they stream past.
   template <size_t kRows>
   [[gnu::noinline]] static void RunOneTile(const MatmulArgs& args, size_t panel) {
-    Totals totals[kRows];
+    Totals<> totals[kRows];
     StartTotals(args, panel, kRows, totals);
     PackedBlock block(args, panel);
     for (size_t i = 0; i < args.shape.blocks(); ++i) {
@@ -245,45 +263,53 @@ class Matmul {
 
   // Arithmetic is the limit: a chunk of the panel is decoded once, into the L1 cache, and every tile passes over it.
   // Each total sees the same roundings in the same order as on the other paths, so all agree to the bit.
+  template <size_t kWidth>
   static void RunManyTiles(const MatmulArgs& args, size_t panel) {
+    constexpr size_t kPanels = kWidth / kVectors;
+    constexpr size_t kChunkBlocks = kChunkBytes / sizeof(DecodedBlock<kWidth>::operands);
+    const size_t panel_bytes = args.shape.panel_bytes();
     const size_t blocks = args.shape.blocks();
     const size_t touches = Prefetcher::kTouches * DivideRoundingUp(args.rows, kTileRows);
     const size_t prefetch_stride = DivideRoundingUp(kPackedBlockBytes, touches);
     PackedBlock packed(args, panel);
-    DecodedBlock chunk[kChunkBlocks];
-    Totals totals[kMaxMatmulRows];
+    DecodedBlock<kWidth> chunk[kChunkBlocks];
+    Totals<kWidth> totals[kMaxMatmulRows];
     StartTotals(args, panel, args.rows, totals);
     for (size_t first = 0; first < blocks; first += kChunkBlocks) {
       const size_t count = Min(kChunkBlocks, blocks - first);
-      Decode(packed, chunk, count);
+      const bool is_last = first + count == blocks;
+      Decode(packed, panel_bytes, chunk, count);
       // The tiles share the fetching of the next chunk, which so arrives evenly during this one's arithmetic.
-      Prefetcher prefetcher = {.at = packed.next(), .stride = prefetch_stride};
+      Prefetcher prefetcher = {packed.next() + (is_last ? kPanels - 1 : 0) * panel_bytes, prefetch_stride, panel_bytes};
       for (size_t top = 0; top < args.rows; top += kTileRows) {
         const size_t height = Min(kTileRows, args.rows - top);
         const std::byte* activations = args.tiles + (top * blocks + first * height) * kRowBlockBytes;
         WithRows(height, [&](auto rows) { AddChunk<rows()>(activations, chunk, count, prefetcher, totals + top); });
         prefetcher.at += Prefetcher::kTouches * count * prefetch_stride;
         // Each row's store misses the cache. A few at a time, they finish behind the next tile.
-        if (first + count == blocks) WriteOutput(args, panel, top, height, totals + top);
+        for (size_t p = 0; is_last && p < kPanels; ++p)
+          WriteOutput(args, panel + p, top, height, totals + top, p * kVectors);
       }
     }
   }
 
-  TARE_INLINE static void Decode(PackedBlock& packed, DecodedBlock* chunk, size_t count) {
-    for (DecodedBlock* block = chunk; block < chunk + count; ++block) {
+  template <size_t kWidth>
+  TARE_INLINE static void Decode(PackedBlock& packed, size_t panel_bytes, DecodedBlock<kWidth>* chunk, size_t count) {
+    for (DecodedBlock<kWidth>* block = chunk; block < chunk + count; ++block) {
       packed.Advance();
+      const auto holder = [&](size_t v) { return packed.Shifted(v / kVectors * panel_bytes); };
       TARE_UNROLL
       for (size_t step = 0; step < kSteps; step += 2) {
         TARE_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          Ints even = packed.Operand(step, v), odd = packed.Operand(step + 1, v);
+        for (size_t v = 0; v < kWidth; ++v) {
+          Ints even = holder(v).Operand(step, v % kVectors), odd = holder(v).Operand(step + 1, v % kVectors);
           if constexpr (kHasMatrixInstruction) Dot::Rearrange(even, odd);
           block->operands[step][v] = even;
           block->operands[step + 1][v] = odd;
         }
       }
       if constexpr (HasGroups(kFormat)) {
-        for (size_t v = 0; v < kVectors; ++v) block->scales[v] = packed.Scale(v);
+        for (size_t v = 0; v < kWidth; ++v) block->scales[v] = holder(v).Scale(v % kVectors);
       }
     }
   }
@@ -292,36 +318,45 @@ class Matmul {
     static constexpr size_t kTouches = 4;  // For each block of each tile.
     const std::byte* at;
     size_t stride;
+    size_t panel_bytes;
 
+    template <size_t kPanels>
     TARE_INLINE void Advance() {
       TARE_UNROLL
-      for (size_t i = 0; i < kTouches; ++i, at += stride) __builtin_prefetch(at, /*write=*/0, /*locality=*/2);
+      for (size_t i = 0; i < kTouches; ++i, at += stride) {
+        TARE_UNROLL
+        for (size_t p = 0; p < kPanels; ++p) __builtin_prefetch(at + p * panel_bytes, /*write=*/0, /*locality=*/2);
+      }
     }
   };
 
-  template <size_t kRows>
-  [[gnu::noinline]] static void AddChunk(const std::byte* activations, const DecodedBlock* chunk, size_t count,
-                                         Prefetcher prefetcher, Totals* totals) {
+  template <size_t kRows, size_t kWidth>
+  [[gnu::noinline]] static void AddChunk(const std::byte* activations, const DecodedBlock<kWidth>* chunk, size_t count,
+                                         Prefetcher prefetcher, Totals<kWidth>* totals) {
     if constexpr (kScalesEachBlock || kHasNarrowSums) {
       for (size_t i = 0; i < count; ++i) {
-        prefetcher.Advance();
+        prefetcher.template Advance<kWidth / kVectors>();
         AddBlock<kRows>(activations + i * kRows * kRowBlockBytes, chunk[i], totals);
       }
     } else {
       // Nothing happens between blocks, so the sums can stay in registers for the whole chunk.
-      Ints sums[kRows][kVectors] = {};
+      Ints sums[kRows][kWidth] = {};
       for (size_t i = 0; i < count; ++i) {
-        prefetcher.Advance();
+        prefetcher.template Advance<kWidth / kVectors>();
         SumBlock(activations + i * kRows * kRowBlockBytes, chunk[i], sums);
       }
       TARE_UNROLL
-      for (size_t i = 0; i < kRows * kVectors; ++i)
-        totals[i / kVectors][i % kVectors] += sums[i / kVectors][i % kVectors];
+      for (size_t row = 0; row < kRows; ++row) {
+        TARE_UNROLL
+        for (size_t v = 0; v < kWidth; ++v) totals[row][v] += sums[row][v];
+      }
     }
   }
 
-  // Scales, adds the bias, clamps and stores.
-  static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows, const Totals* totals) {
+  // Scales, adds the bias, clamps and stores one panel, whose totals start at `first_vector`.
+  template <size_t kWidth>
+  static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows, Totals<kWidth>* totals,
+                          size_t first_vector = 0) {
     const std::byte* packed = args.packed + panel * args.shape.panel_bytes();
     const size_t element_bytes = ElementBytes(args.output.type);
     const size_t stride = args.shape.channels * element_bytes;
@@ -338,9 +373,9 @@ class Matmul {
         const std::byte* header = packed + v * Dot::kBytes;
         Floats y;
         if constexpr (kScalesEachBlock) {
-          y = totals[row][v];
+          y = totals[row][first_vector + v];
         } else {
-          y = Dot::ToFloats(totals[row][v]);
+          y = Dot::ToFloats(totals[row][first_vector + v]);
         }
         if constexpr (!HasGroups(kFormat)) y *= Load<Floats>(header + offsetof(PanelHeader, scale));
         y = Dot::MulAdd(y, Dot::Splat(quantization.scale), Load<Floats>(header + offsetof(PanelHeader, bias)));

@@ -35,6 +35,10 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
   // Three threads, so that work divides unevenly.
   pthreadpool_t pool();
   kernels::WeightFormat format() const { return GetParam().format; }
+  // The channels that the path for many rows takes at once.
+  size_t strip_channels() const {
+    return GetParam().set.For(format(), GetParam().scaling).panels_together * kernels::kPanelChannels;
+  }
   size_t tile_rows() const { return GetParam().set.For(format(), GetParam().scaling).activations.tile_rows; }
 
   // A format with groups rounds the depth up to whole ones.

@@ -43,27 +43,27 @@ class MatmulTest : public KernelTest {
 INSTANTIATE_TEST_SUITE_P(All, MatmulTest, ::testing::ValuesIn(AllKernelCases()), ::testing::PrintToStringParamName());
 
 TEST_P(MatmulTest, EveryTileHeight) {
-  const Layer layer = RandomLayer(17, 70);
+  const Layer layer = RandomLayer(strip_channels() + 1, 70);
   for (size_t rows = 0; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
 }
 
 TEST_P(MatmulTest, EdgesOfPanels) {
-  for (const size_t channels : {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 49, 65}) {
+  for (const size_t channels : {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 49, 64, 65, 113, 129}) {
     EXPECT_TRUE(Matches(RandomLayer(channels, 32), 1));
     EXPECT_TRUE(Matches(RandomLayer(channels, 32), tile_rows() + 1, {.output = {.type = FloatType::kFp16}}));
   }
 }
 
 TEST_P(MatmulTest, EdgesOfBlocksAndChunks) {
-  for (const size_t depth : {1, 2, 3, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 511, 512, 513, 1024, 1025, 2081}) {
-    const Layer layer = RandomLayer(17, depth);
+  for (const size_t depth : {1, 2, 3, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 257, 511, 512, 513, 1024, 1025, 2081}) {
+    const Layer layer = RandomLayer(strip_channels() + 1, depth);
     EXPECT_TRUE(Matches(layer, 1));
     EXPECT_TRUE(Matches(layer, tile_rows() + 1));
   }
 }
 
 TEST_P(MatmulTest, EdgesOfBands) {
-  const Layer layer = RandomLayer(18, 33);
+  const Layer layer = RandomLayer(strip_channels() + 2, 33);
   for (const size_t rows : {kernels::kMaxMatmulRows, kernels::kMaxMatmulRows + 1, 2 * kernels::kMaxMatmulRows + 1}) {
     EXPECT_TRUE(Matches(layer, rows));
     EXPECT_TRUE(Matches(layer, rows, {.pool = pool()}));
@@ -75,7 +75,8 @@ TEST_P(MatmulTest, SeededSweep) {
   const auto pick_type = [&] { return pick(2) == 1 ? FloatType::kFp32 : FloatType::kFp16; };
   for (int trial = 0; trial < 40; ++trial) {
     // Deep layers have groups that straddle the chunks of the many-row path.
-    const size_t channels = pick(40), depth = pick(trial % 4 == 0 ? 1500 : 200), group_size = 32 * pick(8);
+    const size_t channels = pick(2 * strip_channels() + 8), depth = pick(trial % 4 == 0 ? 1500 : 200),
+                 group_size = 32 * pick(8);
     Layer layer = RandomLayer(channels, depth, group_size);
     if (pick(2) == 1) layer.zero_point = 0;
     if (pick(3) == 1) layer.bias.clear();
@@ -107,7 +108,7 @@ TEST_P(MatmulTest, ExtremeSumsAreExact) {
 }
 
 TEST_P(MatmulTest, RandomSumsAreExact) {
-  Layer layer = RandomLayer(20, 480, 96);  // 255 * 128 * 480 is under 2^24.
+  Layer layer = RandomLayer(strip_channels() + 4, 480, 96);  // 255 * 128 * 480 is under 2^24.
   const std::vector<uint8_t> weights = layer.weights;
   layer.Fill(0);
   layer.weights = weights;
@@ -132,7 +133,7 @@ TEST_P(MatmulTest, BitsDoNotDependOnThreads) {
 }
 
 TEST_P(MatmulTest, BitsDoNotDependOnOtherRows) {
-  const Layer layer = RandomLayer(19, 1100, 96);
+  const Layer layer = RandomLayer(strip_channels() + 3, 1100, 96);
   const size_t depth = layer.shape.depth;
   const std::vector<float> input = RandomRows(FloatType::kFp32, 2 * tile_rows() + 1, depth, random_);
   std::vector<float> one_by_one;
@@ -144,7 +145,7 @@ TEST_P(MatmulTest, BitsDoNotDependOnOtherRows) {
 }
 
 TEST_P(MatmulTest, ZeroRowGivesTheBias) {
-  const Layer layer = RandomLayer(19, 1100);
+  const Layer layer = RandomLayer(strip_channels() + 3, 1100);
   EXPECT_EQ(Multiply(layer, std::vector<float>(layer.shape.depth), {}), layer.bias);
 }
 

@@ -32,7 +32,7 @@ INSTANTIATE_TEST_SUITE_P(All, PerBlockTest, ::testing::ValuesIn(AllKernelCases(k
                          ::testing::PrintToStringParamName());
 
 TEST_P(PerBlockTest, EveryTileHeight) {
-  const Layer layer = RandomLayer(35, 70);
+  const Layer layer = RandomLayer(strip_channels() + 19, 70);
   for (size_t rows = 1; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
   EXPECT_TRUE(Matches(layer, kernels::kMaxMatmulRows + 1, {.pool = pool()}));
 }
@@ -40,7 +40,8 @@ TEST_P(PerBlockTest, EveryTileHeight) {
 TEST_P(PerBlockTest, SeededSweep) {
   const auto pick = [&](size_t most) { return 1 + random_() % most; };
   for (int trial = 0; trial < 20; ++trial) {
-    const size_t channels = pick(50), depth = pick(trial % 4 == 0 ? 1500 : 200), group_size = 32 * pick(4);
+    const size_t channels = pick(strip_channels() + 34), depth = pick(trial % 4 == 0 ? 1500 : 200),
+                 group_size = 32 * pick(4);
     Layer layer = RandomLayer(channels, depth, group_size);
     if (pick(3) == 1) layer.bias.clear();
     const FloatType type = pick(2) == 1 ? FloatType::kFp32 : FloatType::kFp16;

@@ -106,22 +106,25 @@ void QuantizedLinear::Run(const void* quantized, size_t rows, const void* packed
                           pthreadpool_t pool) const {
   if (rows == 0) return;
   if (rows == 1) return RunOneRow(quantized, packed, output, pool);
-  // The unit of work is one band of rows by one panel, in order of band.
+  // The unit of work is one band of rows by one strip of panels, in order of band.
+  const size_t strip_panels = kernel_->panels_together;
+  const size_t strips = DivideRoundingUp(panels(), strip_panels);
   const size_t band_rows = BandRows(rows, activation_layout().tile_rows, Threads(pool));
   const size_t bands = DivideRoundingUp(rows, band_rows);
   const size_t unit_products =
-      (std::min(rows, band_rows) + kRowsPerWeightRead) * kernels::kPanelChannels * shape_.depth;
+      (std::min(rows, band_rows) + kRowsPerWeightRead) * strip_panels * kernels::kPanelChannels * shape_.depth;
   const size_t output_row_bytes = shape_.channels * kernels::ElementBytes(output.type);
 
   const auto run_units = [&](size_t unit, size_t size) {
     for (const size_t end = unit + size; unit < end;) {
-      const size_t top = unit / panels() * band_rows;
-      const size_t first_panel = unit % panels();
+      const size_t top = unit / strips * band_rows;
+      const size_t count = std::min(strips - unit % strips, end - unit);
+      const size_t first_panel = unit % strips * strip_panels;
       kernels::MatmulArgs args = {
           .shape = shape_,
           .packed = static_cast<const std::byte*>(packed),
           .first_panel = first_panel,
-          .panels = std::min(panels() - first_panel, end - unit),
+          .panels = std::min(panels() - first_panel, count * strip_panels),
           .tiles = static_cast<const std::byte*>(quantized) + TilesOffset(rows) + top * quantized_row_bytes(),
           .quantization = static_cast<const kernels::RowQuantization*>(quantized) + top,
           .rows = std::min(band_rows, rows - top),
@@ -129,10 +132,10 @@ void QuantizedLinear::Run(const void* quantized, size_t rows, const void* packed
       };
       args.output.data = static_cast<std::byte*>(output.data) + top * output_row_bytes;
       kernel_->matmul(args);
-      unit += args.panels;
+      unit += count;
     }
   };
-  ParallelRanges(pool, bands * panels(), DivideRoundingUp(kMatmulTaskProducts, unit_products), run_units);
+  ParallelRanges(pool, bands * strips, DivideRoundingUp(kMatmulTaskProducts, unit_products), run_units);
 }
 
 }  // namespace tare
