@@ -118,10 +118,15 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def publish(name: str, table: str, docs: Path | None) -> None:
+    print(table, end="\n\n", flush=True)
+    if docs:
+        replace_section(docs / "performance.md", name, table)
+
+
 def main() -> None:
     arguments = parse_arguments()
     arguments.stacks.mkdir(parents=True, exist_ok=True)
-    tables = {}
     # Beside the stacks, since a temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=arguments.stacks) as folder:
         work = Path(folder).resolve()
@@ -134,18 +139,13 @@ def main() -> None:
             workloads += [language_workload(case, work) for case in language_models]
             workloads += [Workload(case, {0: case.name}) for case in arguments.case]
             speeds = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
-            tables["speed"] = speed_table(speeds)
+            publish("speed", speed_table(speeds), arguments.docs)
             if arguments.docs:
                 plot_speeds(speeds, arguments.docs / "speed.png")
         if arguments.only != "speed":
             cases = {"qb4 stack": stack(arguments.stacks, "qb4")} | {case.name: case for case in language_models}
-            tables["launch"] = launch_table(
-                measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds)
-            )
-    for name, table in tables.items():
-        print(table, end="\n\n")
-        if arguments.docs:
-            replace_section(arguments.docs / "performance.md", name, table)
+            launches = measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds)
+            publish("launch", launch_table(launches), arguments.docs)
 
 
 if __name__ == "__main__":
