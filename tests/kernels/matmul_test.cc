@@ -108,15 +108,16 @@ TEST_P(MatmulTest, ExtremeSumsAreExact) {
 }
 
 TEST_P(MatmulTest, RandomSumsAreExact) {
-  Layer layer = RandomLayer(strip_channels() + 4, 480, 96);  // 255 * 128 * 480 is under 2^24.
+  const size_t channels = strip_channels() + 4;
+  Layer layer = RandomLayer(channels, 480, 96);  // 255 * 128 * 480 is under 2^24.
   const std::vector<uint8_t> weights = layer.weights;
   layer.Fill(0);
   layer.weights = weights;
   for (const size_t rows : {size_t{1}, 2 * tile_rows() + 1}) {
-    std::vector<float> input(rows * 480), expected(rows * 20);
+    std::vector<float> input(rows * 480), expected(rows * channels);
     for (size_t i = 0; i < input.size(); ++i) {
       input[i] = static_cast<float>(i % 480 < 2 ? i % 2 * 255 : random_() % 256) - 100;
-      for (size_t n = 0; n < 20; ++n) expected[i / 480 * 20 + n] += input[i] * layer.Weight(n, i % 480);
+      for (size_t n = 0; n < channels; ++n) expected[i / 480 * channels + n] += input[i] * layer.Weight(n, i % 480);
     }
     EXPECT_EQ(Multiply(layer, input, {}), expected);
   }
