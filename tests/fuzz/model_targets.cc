@@ -51,6 +51,10 @@ bool RunAt(Executable& executable, size_t limit) {
     }
   }
   if (!executable.Reshape(shapes).ok()) return false;
+  // The limit on a run leaves out the caller's own buffers.
+  const auto too_large = [&](const Port& port) { return executable.byte_size(port) > kMaxBytes; };
+  const Graph& graph = executable.graph();
+  if (std::ranges::any_of(graph.inputs, too_large) || std::ranges::any_of(graph.outputs, too_large)) return false;
   const Result<Buffers> first = RunInto(executable, std::byte{0});
   const Result<Buffers> second = RunInto(executable, std::byte{0xff});
   Require(first.ok() == second.ok() && (!first.ok() || *first == *second),
