@@ -1,5 +1,6 @@
 #include "backend/compiler/lower.h"
 
+#include <limits>
 #include <map>
 #include <numbers>
 #include <unordered_map>
@@ -166,6 +167,24 @@ bool IsIdentityPool(const Node& node) {
          std::max({w.pad_top, w.pad_right, w.pad_bottom, w.pad_left}) == 0;
 }
 
+// In place of a max pool's padding, XNNPACK reads a pixel that it takes to be in the window. With dilation, or a window
+// that is all padding, that pixel may be outside the window or the image.
+bool NeedsRealPadding(const Node& node) {
+  if (node.op != Op::kMaxPool) return false;
+  const Window& w = node.get<Pooling>().window;
+  const uint32_t rows = std::max(w.pad_top, w.pad_bottom);
+  const uint32_t columns = std::max(w.pad_left, w.pad_right);
+  return rows >= w.height || columns >= w.width || (rows + columns > 0 && std::max(w.dilation_y, w.dilation_x) > 1);
+}
+
+void PadBeforePooling(Rewriter& r) {
+  Window w = r.replaced().get<Pooling>().window;
+  const Padding padding{.before = {0, std::exchange(w.pad_top, 0), std::exchange(w.pad_left, 0), 0},
+                        .after = {0, std::exchange(w.pad_bottom, 0), std::exchange(w.pad_right, 0), 0},
+                        .fill = -std::numeric_limits<float>::infinity()};
+  r.Finish(Op::kMaxPool, {r.Emit(Op::kPad, r.replaced().inputs, padding)}, Pooling{w});
+}
+
 class Lowering {
  public:
   explicit Lowering(Graph& graph) : graph_(graph) {}
@@ -207,6 +226,8 @@ class Lowering {
       AverageCodes(r);
     } else if (MovesForeignBits(graph_, node)) {
       MoveAsFloats(r);
+    } else if (NeedsRealPadding(node)) {
+      PadBeforePooling(r);
     } else if (IsIdentityPool(node) && r.input(0).quantization == r.output().quantization) {
       r.Finish(Op::kCopy, node.inputs);
     } else {

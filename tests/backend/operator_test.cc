@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "tests/support/running.h"
 
@@ -159,6 +160,61 @@ TEST(Moves, CarryTheBitsOfEveryType) {
     builder.Output(builder.Add(Op::kTranspose, {second}, Permutation{{1, 0}}));
     EXPECT_TRUE(RunEveryWay(Must(std::move(builder).Build()), {input})[0] == tools::Transpose(input, {1, 0}))
         << ToString(type);
+  }
+}
+
+Window RandomWindow(Random& random, bool dilated) {
+  const auto pick = [&](size_t least, size_t most) { return static_cast<uint32_t>(Between(random, least, most)); };
+  Window w{pick(1, 4), pick(2, 4)};
+  w.stride_y = pick(1, w.height);
+  w.stride_x = pick(1, w.width);
+  for (uint32_t* dilation : {&w.dilation_y, &w.dilation_x}) *dilation = dilated ? pick(1, 3) : 1;
+  for (uint32_t* pad : {&w.pad_top, &w.pad_right, &w.pad_bottom, &w.pad_left}) *pad = pick(0, 3);
+  return w;
+}
+
+// The pixels of the image under the window of an output place. Padding has none.
+std::vector<double> PixelsUnder(const Window& w, const Array& image, const Shape& place) {
+  std::vector<double> pixels;
+  for (size_t tap = 0; tap < size_t{w.height} * w.width; ++tap) {
+    const size_t y = place[1] * w.stride_y + tap / w.width * w.dilation_y - w.pad_top;  // wraps in the padding
+    const size_t x = place[2] * w.stride_x + tap % w.width * w.dilation_x - w.pad_left;
+    if (y < image.shape[1] && x < image.shape[2]) pixels.push_back(At(image, {place[0], y, x, place[3]}));
+  }
+  return pixels;
+}
+
+TEST(MaxPool, IgnoresThePaddingOfAnyWindow) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
+    Random random(seed);
+    const Window window = RandomWindow(random, seed % 4 != 0);
+    const DataType type = seed % 3 == 0 ? kQint8 : kFp32;
+    const Array image = RandomArray(random, {2, Between(random, 10, 12), Between(random, 10, 12), 3}, type);
+    GraphBuilder builder;
+    builder.Output(builder.Add(Op::kMaxPool, {builder.Input(type, image.shape)}, Pooling{window}));
+    const Array pooled = RunEveryWay(Must(std::move(builder).Build()), {image})[0];
+    const auto largest = [&](const Shape& place) {
+      std::vector<double> pixels = PixelsUnder(window, image, place);
+      pixels.push_back(type == kQint8 ? -128 : -INFINITY);
+      return std::ranges::max(pixels);
+    };
+    EXPECT_TRUE(Numbers(pooled) == Tabulate(pooled.shape, largest)) << "seed " << seed;
+  }
+}
+
+TEST(AveragePool, LeavesThePaddingOutOfTheCount) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    Window window = RandomWindow(random, /*dilated=*/false);
+    for (uint32_t* pad : {&window.pad_top, &window.pad_bottom}) *pad %= window.height;
+    for (uint32_t* pad : {&window.pad_left, &window.pad_right}) *pad %= window.width;
+    const Array image = RandomArray(random, {2, Between(random, 4, 7), Between(random, 4, 7), 3});
+    const Array pooled = RunNode(Op::kAveragePool, {image}, Pooling{window})[0];
+    const auto mean = [&](const Shape& place) {
+      const std::vector<double> pixels = PixelsUnder(window, image, place);
+      return std::reduce(pixels.begin(), pixels.end()) / static_cast<double>(pixels.size());
+    };
+    EXPECT_TRUE(IsClose(pooled, Tabulate(pooled.shape, mean), kFp32Tolerance)) << "seed " << seed;
   }
 }
 
