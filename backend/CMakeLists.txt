@@ -23,6 +23,8 @@ target_compile_definitions(tare_backend PRIVATE _FILE_OFFSET_BITS=64)
 
 if(TARE_LINEAR_ONLY)
   set_source_files_properties(compiler/compile.cc PROPERTIES COMPILE_DEFINITIONS TARE_LINEAR_ONLY)
+  # The rest is built for size, but checksums are much of a warm launch.
+  set_source_files_properties(base/digest.cc base/sha256.cc PROPERTIES COMPILE_OPTIONS -O2)
 else()
   target_sources(tare_backend PRIVATE
     engines/xnnpack/engine.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc engines/xnnpack/provider.cc
