@@ -33,6 +33,9 @@ Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
   for (const Node& node : graph_.nodes) {
     if (plan_.storage[node.outputs[0]] != node.outputs[0]) continue;
     for (ValueId id : node.inputs) is_read[plan_.storage[id]] = true;
+    // A kernel that takes several passes, as a large pool's does, loads its own output. No matrix product does.
+    if (node.op == Op::kLinear || node.op == Op::kBatchMatmul) continue;
+    for (ValueId id : node.outputs) is_read[plan_.storage[id]] = true;
   }
   for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
     for (const Port& port : *ports) {
