@@ -3,7 +3,7 @@
 function(tare_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers
                          -ffunction-sections -fdata-sections $<$<BOOL:${TARE_WERROR}>:-Werror>)
   if(NOT PROJECT_IS_TOP_LEVEL)
     # Sealing needs machine code, and a parent that names no build type still wants fast kernels.

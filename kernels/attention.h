@@ -13,7 +13,7 @@ namespace {
 template <class Isa>
 class Attention {
  public:
-  static void Remember(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page) {
+  static void StoreToken(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page) {
     std::byte* values = page + PageBytes(head_size) / 2 + slot * head_size * kHalf;
     for (size_t first = 0; first < head_size; first += kLanes) {
       Isa::StoreFp16(values + first * kHalf, Load<Floats>(value + first));

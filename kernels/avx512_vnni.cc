@@ -4,16 +4,20 @@
 namespace tare::kernels {
 namespace {
 
-// A panel is one register wide, and a broadcast is slower than vpdpbusd, so each serves four panels. That takes 24 sums
-// and 4 operands, in 32 registers.
-template <Scaling kScaling, size_t kWeightBits>
-struct ZmmDot : Lanes<16> {
-  static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, 6, kWeightBits);
-  static constexpr size_t kPanelsTogether = 4;
+struct Zmm : Lanes<16> {
+  static constexpr size_t kRegisters = 32;
 
   TARE_INLINE static Floats MulAdd(Floats a, Floats b, Floats c) {
     return As<Floats>(_mm512_fmadd_ps(As<__m512>(a), As<__m512>(b), As<__m512>(c)));
   }
+};
+
+// A panel is one register wide, and a broadcast is slower than vpdpbusd, so each serves four panels. That takes 24 sums
+// and 4 operands, in 32 registers.
+template <Scaling kScaling, size_t kWeightBits>
+struct ZmmDot : Zmm {
+  static constexpr ActivationLayout kActivations = MixedSignLayout(kScaling, 6, kWeightBits);
+  static constexpr size_t kPanelsTogether = 4;
 
   // Masked, because GCC 12 warns of an uninitialized value inside the plain form.
   TARE_INLINE static Floats LoadBf16(const std::byte* from) {
@@ -45,6 +49,6 @@ using EightBitDot = ZmmDot<kScaling, 8>;
 }  // namespace
 
 extern constexpr KernelSet kAvx512VnniSet =
-    MakeKernelSet<Ymm, FourBitDot, EightBitDot>("avx512_vnni", kAvx2 | kAvx512Vnni, /*measured_faster=*/true);
+    MakeKernelSet<Ymm, FourBitDot, EightBitDot, Zmm>("avx512_vnni", kAvx2 | kAvx512Vnni, /*measured_faster=*/true);
 
 }  // namespace tare::kernels

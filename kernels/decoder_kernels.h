@@ -1,8 +1,11 @@
-// The fp32 kernels of a transformer decoder. Pointers need only a float's alignment, and outputs overlap no input.
+// The fp32 kernels of a transformer. Pointers need only a float's alignment, and outputs overlap no input.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+
+#include "kernels/layout.h"
 
 namespace tare::kernels {
 
@@ -37,19 +40,75 @@ struct ProductArgs {
   float* output;
 };
 
+// Steps are in elements, and may be 0 or less.
+struct MatrixView {
+  const float* data;
+  ptrdiff_t row_step, column_step;
+
+  [[gnu::always_inline]] const float* At(size_t row, size_t column) const {
+    return data + static_cast<ptrdiff_t>(row) * row_step + static_cast<ptrdiff_t>(column) * column_step;
+  }
+};
+
+struct Mask {
+  MatrixView values;  // [queries, keys]
+  bool replaces;      // Where it is not 0 it stands in for the score. Otherwise it is added.
+};
+
+inline constexpr size_t kTileKeys = 48;
+inline constexpr size_t kMaxBandQueries = 64;
+constexpr size_t BandScratchFloats(size_t depth, size_t width) { return (depth + width + kTileKeys) * kMaxBandQueries; }
+
+// Neighbouring queries of one head.
+struct BandArgs {
+  MatrixView queries, keys, values;  // [query_count, depth], [key_count, depth], [key_count, width]
+  size_t query_count;                // From 1 to DecoderKernels::band_queries.
+  size_t key_count, depth, width;
+  size_t first_query_keys;  // How many keys the first query sees. Each later one sees one more, up to key_count.
+  std::span<const Mask> masks;
+  float scale;
+  float masked_row;  // What a query that sees no key gives: 0 or NaN.
+  float* output;
+  size_t output_step;
+  float* scratch;  // BandScratchFloats of them.
+};
+
+// One side of a row's arithmetic.
+struct RowOperand {
+  const float* data;
+  bool is_scalar;  // Its one element serves the whole row.
+};
+using BinaryKernel = void(RowOperand a, RowOperand b, size_t size, float* y);
+using UnaryKernel = void(const float* x, size_t size, float* y);
+
+// Each pair (a, b) becomes (a cos - b sin, b cos + a sin).
+struct RopeArgs {
+  const float* x;
+  size_t pairs;
+  const float *cosines, *sines;
+  size_t second_entries;  // Where the entries for the second half begin in both tables. 0 if the halves share them.
+  float* y;
+};
+
 struct DecoderKernels {
+  BinaryKernel *add, *subtract, *multiply_elements, *divide;
+  UnaryKernel *gelu, *approx_gelu, *silu;
+  // y = (x - mean) / sqrt(variance + epsilon) * weights + bias
+  void (*layer_norm)(const float* x, const float* weights, const float* bias, size_t size, float epsilon, float* y);
   // y = x / sqrt(mean(x^2) + epsilon) * weights
   void (*rms_norm)(const float* x, const float* weights, size_t size, float epsilon, float* y);
-  // Turns each pair (x[i], x[i + size / 2]) by an angle. `table` holds size / 2 cosines, then the sines.
-  void (*rotate)(const float* x, const float* table, size_t size, float* y);
+  void (*rope_halves)(const RopeArgs& args);      // A pair is x[i] and x[i + pairs].
+  void (*rope_neighbours)(const RopeArgs& args);  // A pair is x[2i] and x[2i + 1].
   // y = gate * sigmoid(gate) * up
   void (*swiglu)(const float* gate, const float* up, size_t size, float* y);
   // Puts one token's key and value in a page.
-  void (*remember)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page);
+  void (*store_token)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page);
   // softmax(queries keys^T / sqrt(head_size)) values
   void (*attend)(const AttendArgs& args);
-  // For attention that a graph spells out as products.
+  // For small matrices that change from run to run.
   void (*multiply)(const ProductArgs& args);
+  void (*attend_band)(const BandArgs& args);
+  size_t band_queries;
 };
 
 }  // namespace tare::kernels

@@ -7,6 +7,7 @@
 #include "kernels/pack.h"
 #include "kernels/quantize.h"
 #include "kernels/rowwise.h"
+#include "kernels/tiled_attention.h"
 
 namespace tare::kernels {
 namespace {
@@ -26,10 +27,12 @@ constexpr Kernel MakeKernel() {
           .panels_together = Multiplier::kPanelsTogether};
 }
 
-template <class Isa, template <Scaling> class FourBitDot, template <Scaling> class EightBitDot>
+// `Widest` is for the fp32 kernels that take vectors of any length.
+template <class Isa, template <Scaling> class FourBitDot, template <Scaling> class EightBitDot, class Widest = Isa>
 constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool measured_faster) {
   using enum WeightFormat;
   using enum Scaling;
+  using Rows = Rowwise<Widest>;
   constexpr Kernel kNoKernel = {{}, nullptr, nullptr, nullptr, nullptr};
   return {.name = name,
           .needs = needs,
@@ -39,12 +42,23 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool meas
                       {MakeKernel<kQb4, Isa, FourBitDot<kPerBlock>>(), kNoKernel,
                        MakeKernel<kQc8, Isa, EightBitDot<kPerBlock>>(), MakeKernel<kQh4, Isa, FourBitDot<kPerBlock>>(),
                        MakeKernel<kQb8, Isa, EightBitDot<kPerBlock>>()}},
-          .decoder = {.rms_norm = Rowwise<Isa>::RmsNorm,
-                      .rotate = Rowwise<Isa>::Rotate,
-                      .swiglu = Rowwise<Isa>::Swiglu,
-                      .remember = Attention<Isa>::Remember,
+          .decoder = {.add = Rows::template Binary<Rows::Add>,
+                      .subtract = Rows::template Binary<Rows::Subtract>,
+                      .multiply_elements = Rows::template Binary<Rows::Multiply>,
+                      .divide = Rows::template Binary<Rows::Divide>,
+                      .gelu = Rows::template Unary<Rows::Gelu>,
+                      .approx_gelu = Rows::template Unary<Rows::ApproxGelu>,
+                      .silu = Rows::template Unary<Rows::Silu>,
+                      .layer_norm = Rows::LayerNorm,
+                      .rms_norm = Rows::RmsNorm,
+                      .rope_halves = Rows::RopeHalves,
+                      .rope_neighbours = Rows::RopeNeighbours,
+                      .swiglu = Rows::Swiglu,
+                      .store_token = Attention<Isa>::StoreToken,
                       .attend = Attention<Isa>::Attend,
-                      .multiply = FloatProduct<Isa>::Multiply}};
+                      .multiply = FloatProduct<Isa>::Multiply,
+                      .attend_band = TiledAttention<Widest>::Attend,
+                      .band_queries = TiledAttention<Widest>::kBandQueries}};
 }
 
 // For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and

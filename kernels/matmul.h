@@ -37,7 +37,7 @@ class Matmul {
     const size_t end = args.first_panel + args.panels;
     size_t panel = args.first_panel;
     if (args.rows <= kTileRows) {
-      for (; panel < end; ++panel) WithRows(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
+      for (; panel < end; ++panel) WithCount<kTileRows>(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
     }
     for (; panel + kPanelsTogether <= end; panel += kPanelsTogether)
       RunManyTiles<kPanelsTogether * kVectors>(args, panel);
@@ -165,16 +165,6 @@ class Matmul {
   // Half of a small L1 cache. The totals and the passing activations need the rest.
   static constexpr size_t kChunkBytes = 16384;
 
-  // Calls `call` with the height of a tile as a constant.
-  template <size_t kRows = kTileRows, class Call>
-  TARE_INLINE static void WithRows(size_t rows, Call call) {
-    if (rows == kRows) {
-      call(std::integral_constant<size_t, kRows>());
-    } else if constexpr (kRows > 1) {
-      WithRows<kRows - 1>(rows, call);
-    }
-  }
-
   template <size_t kRows, size_t kWidth, class Block>
   TARE_INLINE static void SumBlock(const std::byte* activations, const Block& block, Ints (&sums)[kRows][kWidth]) {
     if constexpr (kHasMatrixInstruction && !std::is_same_v<Block, PackedBlock>) {
@@ -284,7 +274,8 @@ class Matmul {
       for (size_t top = 0; top < args.rows; top += kTileRows) {
         const size_t height = Min(kTileRows, args.rows - top);
         const std::byte* activations = args.tiles + (top * blocks + first * height) * kRowBlockBytes;
-        WithRows(height, [&](auto rows) { AddChunk<rows()>(activations, chunk, count, prefetcher, totals + top); });
+        WithCount<kTileRows>(height,
+                             [&](auto rows) { AddChunk<rows()>(activations, chunk, count, prefetcher, totals + top); });
         prefetcher.at += Prefetcher::kTouches * count * prefetch_stride;
         // Each row's store misses the cache. A few at a time, they finish behind the next tile.
         for (size_t p = 0; is_last && p < kPanels; ++p)

@@ -10,6 +10,8 @@ namespace tare::kernels {
 namespace {
 
 struct Neon : Lanes<4> {
+  static constexpr size_t kRegisters = 32;
+
   TARE_INLINE static Floats MulAdd(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
   TARE_INLINE static Floats LoadBf16(const std::byte* from) {
     return As<Floats>(vshll_n_u16(Load<uint16x4_t>(from), 16));

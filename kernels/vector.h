@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 // TARE_UNROLL marks loops over registers, which are only registers once every index is a constant. Instrumented or
 // emulated code gains nothing by that, and would take minutes to compile.
@@ -38,6 +39,7 @@ template <size_t kCount>
 struct Lanes {
   static constexpr size_t kLanes = kCount;
   static constexpr size_t kBytes = 4 * kCount;
+  static constexpr size_t kRegisters = 16;  // unless the instruction set says otherwise
   using Floats = typename VectorOf<float, kBytes>::Type;
   using Ints = typename VectorOf<int32_t, kBytes>::Type;
   using Uints = typename VectorOf<uint32_t, kBytes>::Type;
@@ -77,14 +79,28 @@ TARE_INLINE T Max(T a, T b) {
   return a > b ? a : b;
 }
 
-// Combines a vector's 4 or 8 lanes into one, by halves.
+// Combines a vector's 4, 8 or 16 lanes into one, by halves.
 template <class Vector, class Combine>
 TARE_INLINE auto Fold(Vector x, Combine combine) {
-  if constexpr (sizeof(Vector) == 32) {
+  if constexpr (sizeof(Vector) == 64) {
+    return Fold(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
+                        __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
+                combine);
+  } else if constexpr (sizeof(Vector) == 32) {
     return Fold(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7)), combine);
   } else {
     x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
     return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2))[0];
+  }
+}
+
+// Calls `call` with a count from 1 to kMost as a constant.
+template <size_t kMost, class Call>
+TARE_INLINE void WithCount(size_t count, Call call) {
+  if (count == kMost) {
+    call(std::integral_constant<size_t, kMost>());
+  } else if constexpr (kMost > 1) {
+    WithCount<kMost - 1>(count, call);
   }
 }
 

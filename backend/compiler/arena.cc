@@ -59,7 +59,7 @@ ArenaLayout::ArenaLayout(const Plan& plan, const std::vector<bool>& elsewhere) :
     for (ValueId id : plan.steps[i].reads) last_step[plan.storage[id]] = i;
     for (ValueId id : plan.steps[i].writes) {
       last_step[id] = i;
-      if (!elsewhere[id]) steps_[i].born.push_back(id);
+      if (!elsewhere[plan.storage[id]]) steps_[i].born.push_back(id);
     }
   }
   for (const Lifetimes& step : steps_) {
@@ -78,16 +78,18 @@ uint64_t ArenaLayout::Place(std::span<const Value> values, std::span<const Shape
   return free_list.end();
 }
 
-uint64_t PeakRunMemory(const Graph& graph, std::span<const Shape> shapes) {
+uint64_t PeakRunMemory(const Graph& graph, const Plan& plan, std::span<const Shape> shapes) {
   // Walking backwards, a value comes alive at its last reader and goes at its writer.
   std::vector<bool> alive(graph.values.size());
   uint64_t current = 0;
   const auto size_of = [&](ValueId id) { return ByteSize(graph.values[id].type, shapes[id]); };
-  const auto revive = [&](ValueId id) {
+  const auto revive = [&](ValueId view) {
+    const ValueId id = plan.storage[view];
     if (!alive[id] && !graph.values[id].is_constant()) current += size_of(id);
     alive[id] = true;
   };
   for (const Port& port : graph.inputs) alive[port.value] = true;
+  for (const State& state : graph.states) alive[state.before] = true;
   for (const Port& port : graph.outputs) revive(port.value);
   uint64_t peak = current;
   uint64_t indirection = 0;
@@ -95,7 +97,7 @@ uint64_t PeakRunMemory(const Graph& graph, std::span<const Shape> shapes) {
     std::ranges::for_each(node->outputs, revive);
     std::ranges::for_each(node->inputs, revive);
     peak = std::max(peak, current);
-    for (ValueId id : node->outputs) current -= size_of(id);
+    for (ValueId id : node->outputs) current -= plan.storage[id] == id ? size_of(id) : 0;
     indirection += IndirectionBytes(*node, shapes[node->outputs[0]]);
   }
   return peak + indirection;

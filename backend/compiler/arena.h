@@ -27,7 +27,7 @@ class ArenaLayout {
   std::vector<Lifetimes> steps_;
 };
 
-// An estimate of the most memory that running the graph takes at once, apart from its inputs and weights.
-uint64_t PeakRunMemory(const Graph& graph, std::span<const Shape> shapes);
+// An estimate of the most memory that running the graph takes at once, apart from its inputs, state and weights.
+uint64_t PeakRunMemory(const Graph& graph, const Plan& plan, std::span<const Shape> shapes);
 
 }  // namespace tare

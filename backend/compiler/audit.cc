@@ -11,6 +11,7 @@ CacheStats& CacheStats::operator+=(const CacheStats& other) {
   heap_bytes += other.heap_bytes;
   source_bytes_read += other.source_bytes_read;
   named_bytes_read += other.named_bytes_read;
+  hashed_bytes += other.hashed_bytes;
   source_bytes_held += other.source_bytes_held;
   peak_source_bytes = std::max(peak_source_bytes, other.peak_source_bytes);
   if (fallback_reason.empty()) fallback_reason = other.fallback_reason;

@@ -15,6 +15,7 @@ struct CacheStats {
   uint64_t heap_bytes = 0;         // of entries that are process memory
   uint64_t source_bytes_read = 0;  // from the model, to hash or to pack
   uint64_t named_bytes_read = 0;   // the part of those that is ExecuTorch's named data
+  uint64_t hashed_bytes = 0;       // the part that every load reads, since the model has no digest of it
   uint64_t source_bytes_held = 0;  // when compiling ended
   uint64_t peak_source_bytes = 0;  // in memory at once
   std::string fallback_reason;     // why the cache file asked for did not serve every entry; empty if it did
@@ -38,7 +39,7 @@ struct Audit {
     uint64_t bytes = 0;
     uint64_t bytes_read = 0;
     uint64_t bytes_held = 0;
-    std::vector<size_t> entries;  // none if the constant is not used
+    std::vector<size_t> entries;  // none if the constant is not used, or is a number that an operator now holds
     uint64_t released_after = 0;  // how many entries this load had stored by then
   };
 

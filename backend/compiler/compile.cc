@@ -1,64 +1,68 @@
 #include "backend/compiler/compile.h"
 
-#include "backend/compiler/lower.h"
-#include "backend/engines/native/engine.h"
-#include "backend/engines/xnnpack/engine.h"
+#include <utility>
+
+#include "backend/compiler/constants.h"
 #include "backend/graph/validate.h"
+#include "backend/passes/passes.h"
 
 namespace tare {
 namespace {
 
-constexpr std::array<std::string_view, 3> kEngineNames = {"auto", "xnnpack", "native"};
+// A result may be an input, a constant, or another result.
+void GiveResultsTheirOwnValues(Graph& graph) {
+  std::vector<bool> available(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (ValueId id : node.outputs) available[id] = true;
+  }
+  const auto claim = [&](ValueId& id) {
+    if (available[id]) return void(available[id] = false);
+    const Value& value = graph.values[id];
+    const ValueId copy = graph.AddValue({value.type, value.shape, value.quantization, {}, {}, value.extents});
+    const auto number = static_cast<uint32_t>(graph.nodes.size());
+    graph.nodes.push_back({.op = Op::kCopy, .inputs = {std::exchange(id, copy)}, .outputs = {copy}, .number = number});
+  };
+  // States go first, so that they can stay where they are.
+  for (State& state : graph.states) claim(state.after);
+  for (Port& port : graph.outputs) claim(port.value);
+}
 
-Result<const Engine*> XnnpackFor([[maybe_unused]] const Graph& graph, [[maybe_unused]] const Node& node) {
-#if defined(TARE_LINEAR_ONLY)
-  return Unsupported("it needs XNNPACK, which this build leaves out; build Tare without TARE_LINEAR_ONLY");
-#else
-  TARE_TRY(XnnpackEngine().CanRun(graph, node));
-  return &XnnpackEngine();
-#endif
+Status RunPasses(Graph& graph, const CompileOptions& options) {
+  const auto finish = [&](std::string_view pass, const Status& status) {
+    return status.ok() && options.after_pass ? options.after_pass(pass, graph) : status;
+  };
+  RemoveDeadNodes(graph);
+  InferExtents(graph);
+  TARE_TRY(finish("identify", IdentifyConstants(graph, options.pool)));
+  if (options.fuse) {
+    TARE_TRY(finish("simplify", Simplify(graph)));
+    TARE_TRY(finish("fuse", Fuse(graph)));
+  }
+  if (options.fold) FoldConstants(graph, options.max_run_bytes);
+  TARE_TRY(finish("fold", {}));
+  TARE_TRY(Legalize(graph, options.pick_engine));
+  GiveResultsTheirOwnValues(graph);
+  RemoveDeadValues(graph);
+  return finish("legalize", {});
 }
 
 }  // namespace
 
-std::optional<EngineChoice> ParseEngineChoice(std::string_view name) {
-  const auto* found = std::ranges::find(kEngineNames, name);
-  if (found == kEngineNames.end()) return std::nullopt;
-  return static_cast<EngineChoice>(found - kEngineNames.begin());
-}
-
-std::string_view ToString(EngineChoice choice) { return kEngineNames[static_cast<size_t>(choice)]; }
-
-EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeEngine::ForHost()); }
-
-EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
-  return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
-    if (FactsOf(node.op).family == Family::kDecoder) {
-      TARE_TRY(native.CanRun(graph, node));
-      return &native;
-    }
-    Result<const Engine*> xnnpack = XnnpackFor(graph, node);
-    const bool wants_groups = graph.input(node, 0).quantization.group_size != 0;
-    const bool prefer_native =
-        choice == EngineChoice::kNative || native.kernels().measured_faster || wants_groups || !xnnpack.ok();
-    if (choice != EngineChoice::kXnnpack && prefer_native && native.CanRun(graph, node).ok()) return &native;
-    return xnnpack;
-  };
-}
-
 Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& options) {
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<Executable>> {
     TARE_TRY(Validate(graph));
-    TARE_TRY(Lower(graph));
+    const size_t nodes_read = graph.nodes.size();
+    TARE_TRY(RunPasses(graph, options));
     TARE_ASSIGN(Plan plan, MakePlan(graph, options.pick_engine, /*merge_nodes=*/!options.profile));
 
     std::optional<WeightCache> in_memory;
     WeightCache& cache = options.cache != nullptr ? *options.cache : in_memory.emplace();
-    TARE_ASSIGN(Stock stock, StockCache(graph.constants, plan.needs, cache, options.pool, options.progress));
-    TARE_TRY(AssertEverythingCached(graph, plan.needs, stock));
+    TARE_ASSIGN(CachedWeights weights,
+                CacheConstants(graph.constants, plan.needs, cache, options.pool, options.progress));
+    TARE_TRY(AssertEverythingCached(graph, plan.needs, weights));
 
-    return Executable::Bind(std::move(graph), std::move(plan), std::move(stock),
-                            {options.workspace, options.pool, options.max_run_bytes, options.profile});
+    return Executable::Bind(std::move(graph), std::move(plan), std::move(weights),
+                            {options.workspace, options.pool, options.max_run_bytes, options.profile, nodes_read});
   });
 }
 

@@ -1,25 +1,21 @@
+// From a graph to something that runs.
+//
+//   identify   hash the constants that the model does not vouch for
+//   simplify   drop views and repeats, merge layouts           (backend/passes)
+//   fuse       attention, norms, rotary embeddings, activations
+//   fold       what constants alone decide becomes a constant with a recipe
+//   legalize   an engine is chosen for each node, and rewrites it if it must
+//   plan       nodes become steps, and each use of a constant a job with a key
+//   fill the cache, assert that nothing bypassed it, bind
+//
+// Cold and warm loads take this one path, and no pass reads a weight. A warm load just finds no job left to do.
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string_view>
 
 #include "backend/compiler/executable.h"
 
 namespace tare {
-
-enum class EngineChoice {
-  kAuto,     // native where it was measured to be faster or XNNPACK cannot run the node as written
-  kXnnpack,  // XNNPACK for all but a decoder's operators
-  kNative,   // native wherever it has a kernel
-};
-
-std::optional<EngineChoice> ParseEngineChoice(std::string_view name);
-std::string_view ToString(EngineChoice choice);
-
-class NativeEngine;
-EnginePicker PickEngine(EngineChoice choice);
-EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native);
 
 struct CompileOptions {
   EnginePicker pick_engine = PickEngine(EngineChoice::kAuto);
@@ -29,9 +25,12 @@ struct CompileOptions {
   uint64_t max_run_bytes = uint64_t{16} << 30;  // shapes that would need more are refused
   bool profile = false;                         // time each node, at some cost in speed
   Progress progress;
+  bool fuse = true;  // and simplify
+  bool fold = true;
+  // For tests: sees the graph after each pass, and may fail the compile.
+  std::function<Status(std::string_view pass, const Graph&)> after_pass;
 };
 
-// Validates the graph, puts its constants in the cache, releases their sources, asserts both, and binds engines.
 Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& options = {});
 
 }  // namespace tare

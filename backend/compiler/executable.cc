@@ -3,16 +3,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "backend/graph/shape_inference.h"
+#include "backend/graph/validate.h"
 
 namespace tare {
 
-Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
+Executable::Executable(Graph graph, Plan plan, CachedWeights weights, Settings settings)
     : graph_(std::move(graph)),
       plan_(std::move(plan)),
-      stock_(std::move(stock)),
+      weights_(std::move(weights)),
       settings_(std::move(settings)),
-      states_(plan_.steps.size()),
+      step_states_(plan_.steps.size()),
       step_times_(settings_.profile ? plan_.steps.size() : 0),
       outside_arena_(graph_.values.size()),
       offsets_(graph_.values.size()),
@@ -25,7 +25,7 @@ Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
     Need& need = plan_.needs[i];
     need.job = {};  // done, and pointing to the graph before it moved
     if (!need.verbatim) continue;
-    addresses_[*need.verbatim] = const_cast<std::byte*>(stock_.entries[i]->data.bytes.data());
+    addresses_[*need.verbatim] = const_cast<std::byte*>(weights_.entries[i]->data.bytes.data());
     outside_arena_[*need.verbatim] = true;
   }
 
@@ -43,12 +43,19 @@ Executable::Executable(Graph graph, Plan plan, Stock stock, Settings settings)
       stagings_.push_back({is_read[plan_.storage[port.value]]});
     }
   }
+  for (size_t i = 0; i < graph_.states.size(); ++i) {
+    const auto [before, after, initial] = graph_.states[i];
+    const uint64_t size = ByteSize(graph_.values[before].type, shapes_[before]);
+    states_.emplace_back(size, initial ? Bytes(addresses_[*initial], size) : Bytes(), plan_.states_in_place[i]);
+    outside_arena_[before] = outside_arena_[plan_.storage[after]] = true;
+  }
   layout_ = ArenaLayout(plan_, outside_arena_);
 }
 
-Result<std::unique_ptr<Executable>> Executable::Bind(Graph graph, Plan plan, Stock stock, Settings settings) {
+Result<std::unique_ptr<Executable>> Executable::Bind(Graph graph, Plan plan, CachedWeights weights, Settings settings) {
   std::unique_ptr<Executable> executable(
-      new Executable(std::move(graph), std::move(plan), std::move(stock), std::move(settings)));
+      new Executable(std::move(graph), std::move(plan), std::move(weights), std::move(settings)));
+  TARE_TRY(executable->ResetState());
   const std::shared_ptr<Workspace> workspace = executable->settings_.workspace;
   std::unique_lock guard(workspace->mutex);
   const Status bound = executable->BindSteps();
@@ -68,22 +75,55 @@ void Executable::MoveTo(std::shared_ptr<Workspace> workspace) {
   is_shaped_ = false;
 }
 
+Status Executable::ResetState() {
+  uint64_t total = 0;
+  for (const StateBuffer& state : states_) total += state.size();
+  if (total > settings_.max_run_bytes) {
+    return Unsupported("its state takes ", total, " bytes, past the limit of ", settings_.max_run_bytes);
+  }
+  moved_ = true;
+  for (size_t i = 0; i < states_.size(); ++i) {
+    TARE_TRY(states_[i].Reset());
+    addresses_[graph_.states[i].before] = states_[i].before();
+    addresses_[plan_.storage[graph_.states[i].after]] = states_[i].after();
+  }
+  if (std::ranges::count(step_states_, nullptr) != std::ssize(step_states_)) {
+    MoveTo(settings_.workspace);  // since the steps point to what they keep
+    std::ranges::fill(step_states_, nullptr);
+  }
+  return {};
+}
+
 Status Executable::BindSteps() {
   std::unordered_map<const Node*, std::vector<Bytes>> packed_by_node;
   for (size_t i = 0; i < plan_.needs.size(); ++i) {
-    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node].push_back(stock_.entries[i]->data.bytes);
+    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node].push_back(weights_.entries[i]->data.bytes);
   }
   std::vector<std::unique_ptr<Step>> steps;
   for (const StepPlan& step : plan_.steps) {
     std::vector<std::vector<Bytes>> packed;
     packed.reserve(step.nodes.size());
     for (const Node* node : step.nodes) packed.push_back(packed_by_node[node]);
-    const StepContext context{graph_,      step.nodes,           packed,         step.reads,
-                              step.writes, *settings_.workspace, settings_.pool, &states_[steps.size()]};
+    const StepContext context{graph_,          step.nodes,
+                              packed,          step.reads,
+                              step.writes,     *settings_.workspace,
+                              settings_.pool,  &step_states_[steps.size()],
+                              plan_.producers, &sizes_};
     TARE_ASSIGN(steps.emplace_back(), step.engine->Bind(context));
   }
   steps_ = std::move(steps);
   return {};
+}
+
+Status Executable::CheckInputExtents() const {
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+    Shape needed;
+    for (const Size extent : graph_.values[graph_.inputs[i].value].extents) needed.push_back(extent.In(sizes_));
+    if (needed == shape(graph_.inputs[i])) continue;
+    return BadArgument("input ", i, " has shape ", shape(graph_.inputs[i]), ", but must have ", needed,
+                       " to fit the model and its other inputs");
+  }
+  return graph_.sizes->CheckBounds(sizes_);
 }
 
 Status Executable::InferShapes(std::span<const Shape> input_shapes) {
@@ -95,15 +135,22 @@ Status Executable::InferShapes(std::span<const Shape> input_shapes) {
     }
     shape = input_shapes[i];
   }
+  graph_.sizes->Evaluate(input_shapes, sizes_);
+  TARE_TRY(CheckInputExtents());
   for (const Node& node : graph_.nodes) {
-    TARE_ASSIGN(const Shape shape, InferShape(node, shapes_));
+    TARE_ASSIGN(const Shape shape, InferShape(node, shapes_, sizes_));
     for (ValueId id : node.outputs) {
       if (shape.rank() != shapes_[id].rank())
         return BadModel(node, " gives shape ", shape, ", not the rank it declares");
       shapes_[id] = shape;
     }
   }
-  if (const uint64_t needed = PeakRunMemory(graph_, shapes_); needed > settings_.max_run_bytes) {
+  TARE_TRY(graph_.sizes->CheckRequirements(sizes_));
+  for (const State& state : graph_.states) {
+    if (shapes_[state.after] == shapes_[state.before]) continue;
+    return BadArgument("a state of shape ", shapes_[state.before], " cannot become ", shapes_[state.after]);
+  }
+  if (const uint64_t needed = PeakRunMemory(graph_, plan_, shapes_); needed > settings_.max_run_bytes) {
     return Unsupported("a run at these shapes needs ", needed, " bytes, past the limit of ", settings_.max_run_bytes);
   }
   return {};
@@ -190,6 +237,7 @@ Status Executable::Run(std::span<const void* const> inputs, std::span<void* cons
     if (settings_.profile) step_times_[i] = Clock::now() - start;
   }
   moved_ = false;
+  for (const StateBuffer& state : states_) state.Commit();
 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::byte* place = addresses_[graph_.outputs[i].value];

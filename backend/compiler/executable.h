@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "backend/compiler/arena.h"
-#include "backend/compiler/stock.h"
+#include "backend/compiler/cache_fill.h"
+#include "backend/compiler/state.h"
 
 namespace tare {
 
@@ -18,14 +19,16 @@ class Executable {
     pthreadpool_t pool = nullptr;
     uint64_t max_run_bytes = 0;
     bool profile = false;
+    size_t nodes_read = 0;
   };
 
-  static Result<std::unique_ptr<Executable>> Bind(Graph graph, Plan plan, Stock stock, Settings settings);
+  static Result<std::unique_ptr<Executable>> Bind(Graph graph, Plan plan, CachedWeights weights, Settings settings);
   ~Executable();
 
-  // As lowered, and without the sources of its constants.
+  // After the passes, and without the sources of its constants.
   const Graph& graph() const { return graph_; }
-  const Audit& audit() const { return stock_.audit; }
+  size_t nodes_read() const { return settings_.nodes_read; }
+  const Audit& audit() const { return weights_.audit; }
   const std::vector<StepPlan>& steps() const { return plan_.steps; }
   // Of the last run, by step. Empty unless compiled for profiling.
   std::span<const std::chrono::nanoseconds> step_times() const { return step_times_; }
@@ -33,16 +36,22 @@ class Executable {
   // Shapes are in memory order. Free when they are unchanged. After a refusal, the next call starts afresh.
   Status Reshape(std::span<const Shape> input_shapes);
   // Valid after a successful Reshape.
-  const Shape& shape(const Port& port) const { return shapes_[port.value]; }
+  const Shape& shape(ValueId id) const { return shapes_[id]; }
+  const Shape& shape(const Port& port) const { return shape(port.value); }
   uint64_t byte_size(const Port& port) const { return ByteSize(graph_.values[port.value].type, shape(port)); }
 
   // Buffers hold byte_size() bytes, and need no alignment or padding. Outputs may overlap nothing else.
-  // Allocates nothing, unless a key-value cache grows.
+  // Allocates nothing, unless a KV cache grows. A run that fails may have updated some states that are updated in
+  // place.
   Status Run(std::span<const void* const> inputs, std::span<void* const> outputs);
+
+  std::span<const StateBuffer> states() const { return states_; }
+  // Forgets what earlier runs left behind.
+  Status ResetState();
 
   // Drops what engines keep besides weights and state. The next Reshape makes it again, in `workspace`.
   void MoveTo(std::shared_ptr<Workspace> workspace);
-  std::span<const WeightCache::Entry> entries() const { return stock_.entries; }
+  std::span<const WeightCache::Entry> entries() const { return weights_.entries; }
 
  private:
   // A port that kernels load from. If its buffer is unsafe for that, the bytes go by way of the arena.
@@ -51,9 +60,10 @@ class Executable {
     uint64_t offset = 0;
   };
 
-  Executable(Graph graph, Plan plan, Stock stock, Settings settings);
+  Executable(Graph graph, Plan plan, CachedWeights weights, Settings settings);
 
   Status BindSteps();
+  Status CheckInputExtents() const;
   Status InferShapes(std::span<const Shape> input_shapes);
   Status PrepareSteps();
   // Decides where a port's bytes are during this run.
@@ -61,9 +71,10 @@ class Executable {
 
   Graph graph_;
   Plan plan_;
-  Stock stock_;
+  CachedWeights weights_;
   Settings settings_;
-  std::vector<std::shared_ptr<void>> states_;  // by step
+  std::vector<StateBuffer> states_;
+  std::vector<std::shared_ptr<void>> step_states_;  // by step
   std::vector<std::unique_ptr<Step>> steps_;
   std::vector<std::chrono::nanoseconds> step_times_;
 
@@ -72,6 +83,7 @@ class Executable {
   std::vector<Shape> shapes_;
   std::vector<uint64_t> offsets_;
   std::vector<std::byte*> addresses_;
+  std::vector<int64_t> sizes_;     // the graph's, at these shapes
   std::vector<Staging> stagings_;  // inputs, then outputs
   uint64_t scratch_offset_ = 0;
   bool is_shaped_ = false;

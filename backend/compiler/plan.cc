@@ -3,6 +3,9 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "backend/compiler/state.h"
+#include "backend/graph/editor.h"
+
 namespace tare {
 namespace {
 
@@ -14,18 +17,22 @@ Job VerbatimJob(const ConstantSlice& slice) {
           }};
 }
 
-void SortAndDeduplicate(std::vector<ValueId>& ids) {
-  std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-}
-
 class Planner {
  public:
   Planner(const Graph& graph, bool merge_nodes)
-      : graph_(graph), merge_nodes_(merge_nodes), facts_(graph.values.size()) {
+      : graph_(graph), merge_nodes_(merge_nodes), facts_(graph.values.size()), in_place_(graph.values.size()) {
     plan_.storage.resize(graph.values.size());
     std::iota(plan_.storage.begin(), plan_.storage.end(), 0);
-    for (const Port& port : graph.outputs) facts_[port.value].is_output = facts_[port.value].holds_output = true;
+    plan_.producers.resize(graph.values.size());
+    for (const Node& node : graph.nodes) plan_.producers[node.outputs[0]] = &node;
+    plan_.states_in_place = FindUpdatesInPlace(graph, plan_.producers, in_place_);
+    const auto give_buffer = [this](ValueId id) { facts_[id].is_output = facts_[id].holds_output = true; };
+    for (const Port& port : graph.outputs) give_buffer(port.value);
+    for (size_t i = 0; i < graph.states.size(); ++i) {
+      const auto [before, after, initial] = graph.states[i];
+      if (!plan_.states_in_place[i]) give_buffer(after);
+      if (initial) plan_.needs.push_back({VerbatimJob(*graph.values[*initial].data), nullptr, initial});
+    }
   }
 
   Result<Plan> Run(const EnginePicker& pick_engine) && {
@@ -37,19 +44,20 @@ class Planner {
         continue;
       }
       TARE_ASSIGN(engines[i], pick_engine(graph_, node).In(node));
-      if (IsQuantized(node.inputs[0])) quantized_[node.inputs[0]].consumers.push_back(i);
+      if (ReadsQuantized(node)) quantized_[node.inputs[0]].consumers.push_back(i);
     }
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const Node& node = graph_.nodes[i];
       if (engines[i] == nullptr || TryAsView(node)) continue;
       const Engine* engine = engines[i];
-      OpenStep(engine);
-      if (!IsQuantized(node.inputs[0])) {
+      if (!ReadsQuantized(node)) {
+        OpenStep(engine, node);
         Schedule(node);
         continue;
       }
       // Consumers of a quantized input need nothing else but constants, so they can all run now and share it.
       const Quantized& shared = quantized_[node.inputs[0]];
+      OpenStep(engine, *shared.convert);
       Schedule(*shared.convert);
       for (size_t consumer : shared.consumers) {
         if (engines[consumer] != engine) continue;
@@ -57,7 +65,7 @@ class Planner {
         engines[consumer] = nullptr;
       }
     }
-    for (const Port& port : graph_.outputs) Expose(port.value);
+    ForEachResult(graph_, [this](ValueId id) { Expose(id); });
     for (StepPlan& step : plan_.steps) {
       SortAndDeduplicate(step.reads);
       SortAndDeduplicate(step.writes);
@@ -69,7 +77,7 @@ class Planner {
   struct ValueFacts {
     size_t step = kNoStep;  // that writes it
     bool is_output = false;
-    bool holds_output = false;  // its memory is a caller's output buffer
+    bool holds_output = false;  // its memory is a caller's output buffer, or a state's next contents
   };
   struct Quantized {
     const Node* convert = nullptr;
@@ -77,11 +85,13 @@ class Planner {
   };
 
   bool IsQuantized(ValueId id) const { return graph_.values[id].type == DataType::kQdint8; }
+  bool ReadsQuantized(const Node& node) const { return !node.inputs.empty() && IsQuantized(node.inputs[0]); }
 
-  void OpenStep(const Engine* engine) {
-    if (step_is_open_ && plan_.steps.back().engine == engine) return;
+  void OpenStep(const Engine* engine, const Node& next) {
+    if (step_is_open_ && plan_.steps.back().engine == engine && engine->Joins(graph_, plan_.steps.back().nodes, next))
+      return;
     plan_.steps.push_back({.engine = engine});
-    step_is_open_ = merge_nodes_ && engine->merges_nodes();
+    step_is_open_ = merge_nodes_;
   }
 
   // Makes a value's writer put it where others can see it.
@@ -95,7 +105,7 @@ class Planner {
   }
 
   bool TryAsView(const Node& node) {
-    if (node.op != Op::kReshape && node.op != Op::kCopy) return false;
+    if (!RenamesMemory(node.op)) return false;
     const ValueId storage = plan_.storage[node.inputs[0]];
     ValueFacts& memory = facts_[storage];
     if (facts_[node.outputs[0]].is_output) {
@@ -124,6 +134,7 @@ class Planner {
     for (Job& job : jobs) plan_.needs.push_back({std::move(job), &node});
     for (ValueId id : node.outputs) {
       facts_[id].step = index;
+      if (in_place_[id]) plan_.storage[id] = plan_.storage[node.inputs[0]];
       if (node.outputs.size() > 1) Expose(id);  // an unused second output needs memory too
     }
     // XNNPACK does not pass the shape of a second output on to its readers.
@@ -134,6 +145,7 @@ class Planner {
   const bool merge_nodes_;
   Plan plan_;
   std::vector<ValueFacts> facts_;
+  std::vector<bool> in_place_;  // by value: it is written over the state that it updates
   std::unordered_map<ValueId, Quantized> quantized_;
   bool step_is_open_ = false;
 };

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
-#include "backend/engines/engine.h"
+#include "backend/compiler/choose.h"
 
 namespace tare {
-
-// Picks the engine for a node, or says why none can run it.
-using EnginePicker = std::function<Result<const Engine*>(const Graph&, const Node&)>;
 
 struct StepPlan {
   const Engine* engine = nullptr;
@@ -20,7 +16,7 @@ struct StepPlan {
 // One use of constants, and the job that puts them in the cache.
 struct Need {
   Job job;
-  const Node* node = nullptr;
+  const Node* node = nullptr;       // null for a state's initial contents
   std::optional<ValueId> verbatim;  // the constant that the node reads at run time; none for packed weights
 };
 
@@ -28,9 +24,17 @@ struct Need {
 struct Plan {
   std::vector<StepPlan> steps;
   std::vector<Need> needs;
-  // By value: the value whose memory it is. A reshape or copy that only renames memory is in no step.
+  // By value: the value whose memory it is. A node that only renames memory is in no step.
   std::vector<ValueId> storage;
+  std::vector<const Node*> producers;  // by value
+  std::vector<bool> states_in_place;
 };
+
+template <typename T>
+void SortAndDeduplicate(std::vector<T>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
 
 // `merge_nodes` false gives each node a step of its own, except those that share a quantized input.
 Result<Plan> MakePlan(const Graph& graph, const EnginePicker& pick_engine, bool merge_nodes);

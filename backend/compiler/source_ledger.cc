@@ -63,21 +63,21 @@ SourceLedger::SourceLedger(std::vector<Constant>& constants)
   }
 }
 
-Result<Digest> SourceLedger::Identify(uint32_t index) {
-  Constant& constant = accounts_[index].constant;
+Digest SourceLedger::Identify(uint32_t index) const {
+  const Constant& constant = accounts_[index].constant;
   if (const auto* sha256 = std::get_if<Sha256>(&constant.hash)) return DigestOf(BytesOf(*sha256));
-  if (const auto* digest = std::get_if<Digest>(&constant.hash)) return *digest;
-  DigestStream stream;
-  TARE_TRY(ReadInPieces(constant, [&](const SharedBytes& piece) {
-             stream.Add(piece.bytes);
-             return Status();
-           }).In("'", constant.name, "'"));
-  constant.hash = stream.Finish();  // so that a file that changes before it is packed is noticed
-  return stream.Finish();
+  if (constant.recipe == nullptr) return std::get<Digest>(constant.hash);
+  Fingerprint fingerprint;
+  for (const ConstantSlice& input : constant.recipe->inputs)
+    fingerprint.Add(Identify(input.constant), input.offset, input.size);
+  return fingerprint.Add(constant.recipe->steps).Finish();
 }
 
 void SourceLedger::Expect(std::span<const ConstantSlice> slices) {
-  for (const ConstantSlice& slice : slices) ++accounts_[slice.constant].expected_reads;
+  for (const ConstantSlice& slice : slices) {
+    Account& account = accounts_[slice.constant];
+    if (account.expected_reads++ == 0 && account.constant.recipe != nullptr) Expect(account.constant.recipe->inputs);
+  }
 }
 
 void SourceLedger::ReleaseUnexpected() {
@@ -86,11 +86,22 @@ void SourceLedger::ReleaseUnexpected() {
   }
 }
 
+Result<SharedBytes> SourceLedger::Compute(const Recipe& recipe) {
+  TARE_ASSIGN(const std::vector<SharedBytes> inputs, Read(recipe.inputs));
+  TARE_ASSIGN(Block result, recipe.compute(inputs));
+  FinishReads(recipe.inputs, finished_jobs_ + 1);
+  return std::move(result).Share();
+}
+
 // Unchecked bytes from one damaged download would poison the cache for the good file.
 Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSlice& slice) {
   const Constant& constant = account.constant;
   const std::lock_guard guard(account.mutex);
   if (account.whole.owner != nullptr) return account.whole.Slice(slice.offset, slice.size);
+  if (constant.recipe != nullptr) {
+    TARE_ASSIGN(account.whole, Compute(*constant.recipe));
+    return account.whole.Slice(slice.offset, slice.size);
+  }
   ContentCheck check(constant.hash);
   if (slice.size == constant.size || !constant.source->reads_in_slices()) {
     TARE_ASSIGN(const SharedBytes whole, constant.source->Read(constant.offset, constant.size));
@@ -100,7 +111,7 @@ Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSl
     return whole.Slice(slice.offset, slice.size);
   }
   if (!account.checked) {
-    TARE_TRY(ReadInPieces(constant, [&](const SharedBytes& piece) {
+    TARE_TRY(ReadInPieces(constant, kCacheSizedPiece, [&](const SharedBytes& piece) {
       check.Add(piece.bytes);
       return Status();
     }));
@@ -110,13 +121,18 @@ Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSl
   return constant.source->Read(constant.offset + slice.offset, slice.size);
 }
 
-Result<SharedBytes> SourceLedger::Read(const ConstantSlice& slice) {
-  Account& account = accounts_[slice.constant];
-  return ReadChecked(account, slice).In("'", account.constant.name, "'");
+Result<std::vector<SharedBytes>> SourceLedger::Read(std::span<const ConstantSlice> slices) {
+  std::vector<SharedBytes> buffers;
+  for (const ConstantSlice& slice : slices) {
+    Account& account = accounts_[slice.constant];
+    TARE_ASSIGN(buffers.emplace_back(), ReadChecked(account, slice).In("'", account.constant.name, "'"));
+  }
+  return buffers;
 }
 
-void SourceLedger::FinishJob(std::span<const ConstantSlice> slices) {
-  const uint64_t finished = ++finished_jobs_;
+void SourceLedger::FinishJob(std::span<const ConstantSlice> slices) { FinishReads(slices, ++finished_jobs_); }
+
+void SourceLedger::FinishReads(std::span<const ConstantSlice> slices, uint64_t finished) {
   for (const ConstantSlice& slice : slices) {
     Account& account = accounts_[slice.constant];
     const std::lock_guard guard(account.mutex);
@@ -131,13 +147,14 @@ void SourceLedger::Report(Audit& audit) const {
   const std::lock_guard guard(meter_->mutex);
   for (size_t i = 0; i < accounts_.size(); ++i) {
     const Constant& constant = accounts_[i].constant;
-    const auto [read, held] = meter_->by_constant[i];
+    const uint64_t read = meter_->by_constant[i].read + constant.bytes_hashed, held = meter_->by_constant[i].held;
     audit.constants.push_back({.name = constant.name,
                                .bytes = constant.size,
                                .bytes_read = read,
                                .bytes_held = held,
                                .released_after = accounts_[i].released_after});
     audit.stats.source_bytes_read += read;
+    audit.stats.hashed_bytes += constant.bytes_hashed;
     if (constant.named) audit.stats.named_bytes_read += read;
   }
   audit.stats.source_bytes_held = meter_->held;

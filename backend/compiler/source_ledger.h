@@ -11,22 +11,22 @@
 
 namespace tare {
 
-// The only way to a graph's source bytes during a compile. It checks them against their digests, counts every
+// The only way from a graph's source bytes to the cache. It checks them against their digests, counts every
 // buffer it hands out until that is dropped, and lets go of each source after its last use.
 class SourceLedger {
  public:
   // Takes the sources out of the constants.
   explicit SourceLedger(std::vector<Constant>& constants);
 
-  // What stands for a constant's bytes in keys. Reads them if the model does not say. Once for each constant.
-  Result<Digest> Identify(uint32_t index);
+  // What stands for a constant's bytes in keys. Requires that IdentifyConstants has seen it.
+  Digest Identify(uint32_t index) const;
 
   // Announce every job's reads, and then call ReleaseUnexpected, before the first Read.
   void Expect(std::span<const ConstantSlice> slices);
   void ReleaseUnexpected();
 
   // These two may overlap.
-  Result<SharedBytes> Read(const ConstantSlice& slice);
+  Result<std::vector<SharedBytes>> Read(std::span<const ConstantSlice> slices);
   void FinishJob(std::span<const ConstantSlice> slices);
 
   void Report(Audit& audit) const;
@@ -35,7 +35,7 @@ class SourceLedger {
   struct Account {
     Constant constant;
     std::mutex mutex;
-    SharedBytes whole;  // kept between jobs when the source cannot be read in slices
+    SharedBytes whole;  // kept between jobs when it is folded, or cannot be read in slices
     size_t expected_reads = 0;
     bool checked = false;
     uint64_t released_after = 0;
@@ -43,7 +43,9 @@ class SourceLedger {
   struct Meter;
   class MeteredSource;
 
-  static Result<SharedBytes> ReadChecked(Account& account, const ConstantSlice& slice);
+  Result<SharedBytes> ReadChecked(Account& account, const ConstantSlice& slice);
+  Result<SharedBytes> Compute(const Recipe& recipe);
+  void FinishReads(std::span<const ConstantSlice> slices, uint64_t finished);
 
   std::shared_ptr<Meter> meter_;  // shared with buffers, which a faulty engine may keep
   std::vector<Account> accounts_;

@@ -1,3 +1,8 @@
+// What the compiler asks of an engine.
+//
+// An engine says which nodes it can run, how their weights become cache entries, and how to run them from those
+// entries. It never sees a source buffer outside a packing job, which is how the compiler can assert that nothing
+// bypassed the cache. Its own quirks are its own to rewrite, after it has been chosen.
 #pragma once
 
 #include <pthreadpool.h>
@@ -11,7 +16,7 @@
 
 #include "backend/base/block.h"
 #include "backend/engines/workspace.h"
-#include "backend/graph/graph.h"
+#include "backend/graph/editor.h"
 
 namespace tare {
 
@@ -37,8 +42,8 @@ class Step {
   virtual Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool moved) = 0;
 };
 
-// All that an engine sees while it binds a step. The graph's constants have no sources by then. Only the lists of
-// entries do not outlive the step.
+// All that an engine sees while it binds a step. The graph's constants have no sources by then. The step may keep
+// pointers to all of it except the lists in `packed`; the entries that they name do stay.
 struct StepContext {
   const Graph& graph;
   std::span<const Node* const> nodes;
@@ -47,7 +52,9 @@ struct StepContext {
   std::span<const ValueId> writes;             // wanted elsewhere; the step's other values are its own business
   Workspace& workspace;
   pthreadpool_t pool;
-  std::shared_ptr<void>* state = nullptr;  // what the step keeps between runs. Outlives it, for the next binding
+  std::shared_ptr<void>* state = nullptr;       // what the step keeps between runs. Outlives it, for the next binding
+  std::span<const Node* const> producers;       // by value
+  const std::vector<int64_t>* sizes = nullptr;  // the graph's, as evaluated for the latest Reshape
 };
 
 class Engine {
@@ -55,10 +62,13 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual std::string_view name() const = 0;
-  // Fails with the reason. A convert to qd8 is never asked about: it goes with each of its consumers.
+  // As it is or once legalized. Fails with the reason. A convert to qd8 is never asked about: it goes with each of its
+  // consumers.
   virtual Status CanRun(const Graph& graph, const Node& node) const = 0;
-  // Whether consecutive nodes should share a step.
-  virtual bool merges_nodes() const = 0;
+  // Gives a value that stands for the node's output, if the engine runs the node only in another form.
+  virtual std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const = 0;
+  // Whether the node that runs next should become part of this step.
+  virtual bool Joins(const Graph& graph, std::span<const Node* const> step, const Node& next) const = 0;
   // The jobs that pack a node's inputs from FirstWeightInput on, or none if the node reads them at run time.
   // They may refer to the graph and the node.
   virtual std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const = 0;

@@ -177,7 +177,7 @@ Result<Node> ReadPayloadNode(const xn::Node& stored) {
   }
   if (stored.operation() == nullptr) return BadModel("has no operands");
   TARE_ASSIGN(Node node, translation->read(translation->op, stored.operation()));
-  if (stored.limits() != nullptr && FactsOf(node.op).takes_limits) {
+  if (stored.limits() != nullptr && TraitsOf(node.op).takes_limits) {
     node.limits = {stored.limits()->min(), stored.limits()->max()};
   }
   return node;

@@ -174,7 +174,7 @@ class PayloadReader {
     }
     // Argmax positions, and whatever moves them, are declared fp32.
     if (node.op == Op::kArgMaxPool) graph().values[node.outputs[1]].type = DataType::kInt32;
-    if (FactsOf(node.op).family == Family::kMove && graph().input(node, 0).type == DataType::kInt32) {
+    if (ClassOf(node.op) == OpClass::kMove && graph().input(node, 0).type == DataType::kInt32) {
       graph().values[node.outputs[0]].type = DataType::kInt32;
     }
     graph().nodes.push_back(std::move(node));

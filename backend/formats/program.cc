@@ -34,20 +34,29 @@ Result<ModelBytes> Program::PayloadOf(const schema::pte::Delegate& delegate) con
   return table_.PartAt(BytesIn(embedded->bytes()));
 }
 
-bool Program::IsConstant(const schema::pte::Tensor& tensor) {
-  const bool has_data = tensor.constant() != 0 || (tensor.origin() != nullptr && tensor.origin()->in_data_file());
-  return has_data && tensor.allocation() == nullptr;
+bool Program::HasContents(const schema::pte::Tensor& tensor) {
+  return tensor.constant() != 0 || (tensor.origin() != nullptr && tensor.origin()->in_data_file());
 }
 
 Result<Constant> Program::ConstantOf(const schema::pte::Tensor& tensor, uint64_t size) const {
-  if (tensor.origin() != nullptr && tensor.origin()->in_data_file())
-    return named_.Find(TextOf(tensor.origin()->name()));
-  const std::string name = Concat("program constant ", tensor.constant());
-  const Bytes offsets = root_->constant_segment() != nullptr ? BytesIn(root_->constant_segment()->offsets()) : Bytes();
+  if (tensor.origin() != nullptr && tensor.origin()->in_data_file()) {
+    TARE_ASSIGN(Constant constant, named_.Find(TextOf(tensor.origin()->name())));
+    // A parameter's name says nothing of its bytes, so it is hashed as if it had none.
+    constant.named = constant.hash.index() != 0;
+    return constant;
+  }
+  const bool is_mutable = tensor.allocation() != nullptr;
+  const std::string name = Concat(is_mutable ? "program buffer " : "program constant ", tensor.constant());
+  const schema::pte::ConstantSegment* segment = root_->constant_segment();
+  if (is_mutable) {
+    const uint64_t index = tensor.origin() != nullptr ? tensor.origin()->mutable_segment() : 0;
+    TARE_ASSIGN(segment, TableAt(root_->mutable_segments(), static_cast<int64_t>(index), "segment of buffers"));
+  }
+  const Bytes offsets = segment != nullptr ? BytesIn(segment->offsets()) : Bytes();
   ModelBytes area;
   uint64_t at = 0;
   if (tensor.constant() < offsets.size() / sizeof(uint64_t)) {
-    TARE_ASSIGN(area, Segment(root_->constant_segment()->segment()));
+    TARE_ASSIGN(area, Segment(segment->segment()));
     at = LoadUnaligned<uint64_t>(offsets, tensor.constant() * sizeof(uint64_t));
   } else {
     TARE_ASSIGN(const auto* embedded, TableAt(root_->embedded_constants(), tensor.constant(), "constant"));

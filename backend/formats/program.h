@@ -15,7 +15,8 @@ class Program {
   const NamedData& named() const { return named_; }
 
   Result<ModelBytes> PayloadOf(const schema::pte::Delegate& delegate) const;
-  static bool IsConstant(const schema::pte::Tensor& tensor);
+  // Whether it is a constant, or a buffer with first contents.
+  static bool HasContents(const schema::pte::Tensor& tensor);
   Result<Constant> ConstantOf(const schema::pte::Tensor& tensor, uint64_t size) const;
 
  private:

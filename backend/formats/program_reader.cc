@@ -1,11 +1,10 @@
 #include "backend/formats/program_reader.h"
 
 #include <set>
-#include <unordered_map>
 
+#include "backend/formats/aten/call.h"
 #include "backend/formats/flatbuffer.h"
 #include "backend/formats/payload_reader.h"
-#include "backend/formats/program.h"
 #include "backend/graph/validate.h"
 
 namespace tare {
@@ -13,175 +12,133 @@ namespace {
 
 namespace pte = schema::pte;
 
-Result<DataType> TypeOf(pte::Scalar scalar) {
-  switch (scalar) {
-    case pte::Scalar::Fp32:
-      return DataType::kFp32;
-    case pte::Scalar::Fp16:
-      return DataType::kFp16;
-    case pte::Scalar::Bf16:
-      return DataType::kBf16;
-    case pte::Scalar::Int8:
-      return DataType::kQint8;
-    case pte::Scalar::Uint8:
-      return DataType::kQuint8;
-    case pte::Scalar::Int32:
-      return DataType::kInt32;
-    case pte::Scalar::Int64:
-      return DataType::kInt64;
-  }
-  return Unsupported("scalar type ", static_cast<int>(scalar), " is not supported");
-}
-
-// A tensor of the program: its type, its shape in memory order, and how a caller sees it.
-struct Argument {
-  const pte::Tensor* tensor;
-  Value value;
-  Port port;
+// A call of a payload, or else of an operator.
+struct Instruction {
+  const pte::Call* call;
+  const aten::Operator* op = nullptr;
 };
 
-// Joins the payloads of one method into one graph.
+// Fails with the name of everything that Tare cannot run.
+Result<std::vector<Instruction>> ListInstructions(const pte::Method& method) {
+  std::vector<std::pair<std::string, const aten::Operator*>> operators;
+  for (const pte::OperatorName* op : OrEmpty(method.operators())) {
+    std::string name = Concat(TextOf(op->name()), TextOf(op->overload()).empty() ? "" : ".", TextOf(op->overload()));
+    operators.emplace_back(name, aten::FindOperator(name));
+  }
+  std::vector<Instruction> instructions;
+  std::set<std::string> missing;
+  for (const auto* chain : OrEmpty(method.chains())) {
+    for (const auto* instruction : OrEmpty(chain->instructions())) {
+      TARE_TRY(CheckGraphSize(instructions.size(), 0));
+      if (const pte::Call* call = instruction->instruction_as_Delegate()) {
+        TARE_ASSIGN(const auto* delegate, TableAt(method.delegates(), call->target(), "delegate"));
+        if (TextOf(delegate->backend()) != "XnnpackBackend")
+          missing.insert(Concat("payloads of ", TextOf(delegate->backend())));
+        instructions.push_back({call});
+      } else if (const pte::Call* kernel = instruction->instruction_as_Kernel()) {
+        TARE_TRY(TableAt(method.operators(), kernel->target(), "operator").status());
+        const auto& [name, op] = operators[kernel->target()];
+        if (op == nullptr) missing.insert(name);
+        instructions.push_back({kernel, op});
+      } else if (instruction->instruction_type() != pte::AnyInstruction::Free) {
+        missing.insert("control flow");
+      }
+    }
+  }
+  if (missing.empty()) return instructions;
+  return Status(Code::kNeedsHost, Concat("has what Tare cannot run alone: ", Join(missing),
+                                         ". Run it in ExecuTorch with Tare's backend (docs/executorch.md)"));
+}
+
 class MethodReader {
  public:
-  MethodReader(const Program& program, const pte::Method& method) : program_(program), method_(method) {}
+  MethodReader(const Program& program, const pte::Method& method, Graph& graph)
+      : program_(program), method_(method), graph_(graph), editor_(graph), values_(program, method, editor_) {}
 
-  Result<Graph> Read() && {
-    TARE_ASSIGN(const std::vector<const pte::Call*> calls, DelegateCalls());
-    for (int32_t index : OrEmpty(method_.inputs())) {
-      TARE_ASSIGN(Argument input, ArgumentAt(index).In("input ", graph_.inputs.size()));
-      input.port.value = ids_[index] = graph_.AddValue(input.value);
-      untyped_inputs_.insert(input.port.value);
-      graph_.inputs.push_back(input.port);
+  Status Read(std::span<const Instruction> instructions, bool has_operators) {
+    for (const int32_t index : OrEmpty(method_.inputs())) {
+      values_.AddInput(index);
+      TARE_TRY(editor_.status().In("input ", graph_.inputs.size() - 1));
     }
-    for (size_t i = 0; i < calls.size(); ++i) TARE_TRY(Append(*calls[i]).In("payload ", i));
-    for (int32_t index : OrEmpty(method_.outputs())) {
-      TARE_ASSIGN(Argument output, ArgumentAt(index).In("output ", graph_.outputs.size()));
-      TARE_ASSIGN(output.port.value, Resolve(index, nullptr).In("output ", graph_.outputs.size()));
-      graph_.outputs.push_back(output.port);
+    size_t payloads = 0;
+    for (const auto& [call, op] : instructions) {
+      if (op == nullptr) {
+        TARE_TRY(AppendPayload(*call).In("payload ", payloads++));
+        continue;
+      }
+      editor_.set_number(next_number_++);
+      aten::Call(values_, *call).Express(*op);
+      TARE_TRY(editor_.status().In(op->name));
     }
-    return std::move(graph_);
+    for (const int32_t index : OrEmpty(method_.outputs())) {
+      values_.AddOutput(index, has_operators);
+      TARE_TRY(editor_.status().In("output ", graph_.outputs.size() - 1));
+    }
+    values_.AddStates();
+    return editor_.Finish();
   }
 
  private:
-  Result<std::vector<const pte::Call*>> DelegateCalls() const {
-    std::vector<const pte::Call*> calls;
-    std::set<std::string> foreign;
-    for (const auto* chain : OrEmpty(method_.chains())) {
-      for (const auto* instruction : OrEmpty(chain->instructions())) {
-        if (const pte::Call* call = instruction->instruction_as_Delegate()) {
-          TARE_ASSIGN(const auto* delegate, TableAt(method_.delegates(), call->target(), "delegate"));
-          if (TextOf(delegate->backend()) != "XnnpackBackend") foreign.emplace(TextOf(delegate->backend()));
-          calls.push_back(call);
-        } else if (const pte::Call* kernel = instruction->instruction_as_Kernel()) {
-          TARE_ASSIGN(const auto* op, TableAt(method_.operators(), kernel->target(), "operator"));
-          const std::string_view overload = TextOf(op->overload());
-          foreign.insert(Concat(TextOf(op->name()), overload.empty() ? "" : ".", overload));
-        } else if (instruction->instruction_type() != pte::AnyInstruction::Free) {
-          foreign.insert("control flow");
-        }
-      }
-    }
-    if (foreign.empty()) return calls;
-    return Status(Code::kNeedsHost, Concat("has operators outside its XNNPACK payloads: ", Join(foreign),
-                                           ". Run it in ExecuTorch with Tare's backend (docs/executorch.md)"));
-  }
-
-  Result<Argument> ArgumentAt(int32_t index) const {
-    TARE_ASSIGN(const auto* stored, TableAt(method_.values(), index, "value"));
-    Argument argument{stored->value_as_Tensor()};
-    if (argument.tensor == nullptr) {
-      return Status(Code::kNeedsHost, "is not a tensor. Run it in ExecuTorch with Tare's backend (docs/executorch.md)");
-    }
-    TARE_ASSIGN(argument.value.type, TypeOf(argument.tensor->scalar()));
-    TARE_ASSIGN(const Shape logical, ShapeIn(argument.tensor->shape()));
-    TARE_TRY(logical.CheckLimits());
-    TARE_ASSIGN(const Shape order, ShapeIn(argument.tensor->dim_order()));
-    if (order.rank() != logical.rank() || !order.IsPermutation() || argument.tensor->storage_offset() != 0) {
-      return BadModel("dim order ", order, " does not fit shape ", logical);
-    }
-    argument.port.scalar = logical.rank() == 0;
-    argument.value.shape = argument.port.scalar ? Shape{1} : Permute(logical, order);
-    if (!std::ranges::is_sorted(order)) argument.port.dim_order = order;
-    if (argument.tensor->dynamism() != pte::Dynamism::Static) argument.port.dynamic_axes = Port::kAllAxes;
-    return argument;
-  }
-
-  ConstantSlice Intern(Constant constant) {
-    const auto [known, is_new] = constants_.try_emplace({constant.source.get(), constant.offset, constant.size});
-    if (is_new) known->second = graph_.AddConstant(std::move(constant));
-    return known->second;
-  }
-
-  // The graph's value for one of the program's. The program knows no quantization; a payload that reads it does.
-  Result<ValueId> Resolve(int32_t index, const Value* as_read) {
-    TARE_ASSIGN(Argument argument, ArgumentAt(index));
-    const auto adopt = [&](Value& value) {
-      const bool is_bias = value.type == DataType::kInt32 && as_read->type == DataType::kQint32;
-      if (value.type != as_read->type && !is_bias)
-        return BadModel("a ", value.type, " argument is read as ", as_read->type);
-      value.type = as_read->type;
-      value.quantization = as_read->quantization;
-      return Status();
-    };
-    if (const auto known = ids_.find(index); known != ids_.end()) {
-      Value& value = graph_.values[known->second];
-      if (as_read == nullptr) return known->second;
-      if (untyped_inputs_.erase(known->second) != 0) TARE_TRY(adopt(value));
-      if (value.type == as_read->type && value.quantization == as_read->quantization) return known->second;
-      return Unsupported("payloads disagree on the type or quantization of value ", index);
-    }
-    if (!Program::IsConstant(*argument.tensor)) {
-      return Status(Code::kNeedsHost, "keeps state between runs. Run it in ExecuTorch with Tare's backend");
-    }
-    TARE_ASSIGN(Constant constant,
-                program_.ConstantOf(*argument.tensor, ByteSize(argument.value.type, argument.value.shape)));
-    argument.value.data = Intern(std::move(constant));
-    if (as_read != nullptr) TARE_TRY(adopt(argument.value));
-    return graph_.AddValue(argument.value);
-  }
-
-  Status Append(const pte::Call& call) {
+  Status AppendPayload(const pte::Call& call) {
     TARE_ASSIGN(const ModelBytes bytes, program_.PayloadOf(*method_.delegates()->Get(call.target())));
     TARE_ASSIGN(Payload payload,
                 ReadPayload(bytes, [&](std::string_view name, uint64_t) { return program_.named().Find(name); }));
     Graph& part = payload.graph;
-    TARE_TRY(CheckGraphSize(graph_.nodes.size() + part.nodes.size(), graph_.values.size() + part.values.size()));
+    TARE_TRY(CheckGraphSize(next_number_ + part.nodes.size(), graph_.values.size() + part.values.size()));
+    for (size_t id = 0; id < part.values.size(); ++id) TARE_TRY(CheckValue(part, part.values[id]).In("value ", id));
     const auto argument = [&](uint32_t position) {
       return position < OrEmpty(call.arguments()).size() ? call.arguments()->Get(position) : -1;
     };
 
     std::vector<ConstantSlice> constants;
-    for (Constant& constant : part.constants) constants.push_back(Intern(std::move(constant)));
+    for (Constant& constant : part.constants) constants.push_back(values_.Intern(std::move(constant)));
     std::vector<std::optional<ValueId>> ids(part.values.size());
     for (size_t i = 0; i < part.inputs.size(); ++i) {
       const ValueId id = part.inputs[i].value;
       if (part.values[id].quantization.scales) return Unsupported("an argument cannot have a table of scales");
-      TARE_ASSIGN(ids[id], Resolve(argument(payload.input_arguments[i]), &part.values[id]));
+      ids[id] = values_.ForPayload(argument(payload.input_arguments[i]), part.values[id]);
     }
+    const size_t first_own = graph_.values.size();
     for (size_t id = 0; id < part.values.size(); ++id) {
       Value& value = part.values[id];
       if (value.data) value.data = constants[value.data->constant];
       if (value.quantization.scales) value.quantization.scales = constants[value.quantization.scales->constant];
-      if (!ids[id]) ids[id] = graph_.AddValue(value);
+      if (!ids[id]) ids[id] = editor_.AddValue(value);
     }
     for (Node& node : part.nodes) {
       for (ValueId& id : node.inputs) id = *ids[id];
-      for (ValueId& id : node.outputs) id = *ids[id];
-      node.number = graph_.nodes.size();
-      graph_.nodes.push_back(std::move(node));
+      for (ValueId& id : node.outputs) {
+        id = *ids[id];
+        if (id < first_own || graph_.values[id].is_constant() || editor_.producer(id) != nullptr) {
+          return BadModel("node ", node.number, " writes a value that is written already");
+        }
+      }
+      node.number = next_number_++;
+      editor_.Append(std::move(node));
     }
-    for (size_t i = 0; i < part.outputs.size(); ++i)
-      ids_[argument(payload.output_arguments[i])] = *ids[part.outputs[i].value];
-    return {};
+    for (size_t i = 0; i < part.outputs.size(); ++i) {
+      values_.BindPayloadOutput(argument(payload.output_arguments[i]), *ids[part.outputs[i].value]);
+    }
+    return editor_.status();
   }
 
   const Program& program_;
   const pte::Method& method_;
-  Graph graph_;
-  std::unordered_map<int32_t, ValueId> ids_;  // by the program's value index
-  std::set<ValueId> untyped_inputs_;
-  std::map<std::tuple<const Source*, uint64_t, uint64_t>, ConstantSlice> constants_;  // by where their bytes are
+  Graph& graph_;
+  GraphEditor editor_;
+  MethodValues values_;
+  uint32_t next_number_ = 0;
 };
+
+// The file marks whole tensors as dynamic. Reading has shown which axes are.
+void MarkDynamicAxes(const Graph& graph, std::vector<Port>& ports) {
+  for (Port& port : ports) {
+    const Extents& extents = graph.values[port.value].extents;
+    port.dynamic_axes = 0;
+    for (size_t axis = 0; axis < extents.size(); ++axis)
+      port.dynamic_axes |= extents[axis].is_number() ? 0 : 1U << axis;
+  }
+}
 
 class ProgramFile final : public ModelFile {
  public:
@@ -190,8 +147,26 @@ class ProgramFile final : public ModelFile {
   }
 
  private:
-  Result<Graph> ReadGraph(size_t method) const override {
-    return MethodReader(program_, *program_.root().methods()->Get(method)).Read();
+  // Once it has turned out that two input axes must be equal, the method is read again with one size for both.
+  Result<Graph> ReadGraph(size_t index) const override {
+    constexpr int kMostReadings = 4;
+    const pte::Method& method = *program_.root().methods()->Get(index);
+    TARE_ASSIGN(const std::vector<Instruction> instructions, ListInstructions(method));
+    // Payloads alone take whatever shapes fit them, as they do in ExecuTorch.
+    const bool has_operators = std::ranges::any_of(instructions, &Instruction::op);
+    SizeTable::Ties ties;
+    for (int reading = 1;; ++reading) {
+      Graph graph{.sizes = has_operators ? std::make_shared<SizeTable>(ties) : std::make_shared<SizeTable>()};
+      const Status read = MethodReader(program_, method, graph).Read(instructions, has_operators);
+      if (graph.sizes->ties().size() > ties.size() && reading < kMostReadings) {
+        ties = graph.sizes->ties();
+        continue;
+      }
+      TARE_TRY(read);
+      if (has_operators) MarkDynamicAxes(graph, graph.inputs), MarkDynamicAxes(graph, graph.outputs);
+      RemoveDeadValues(graph);
+      return graph;
+    }
   }
 
   Program program_;

@@ -5,8 +5,8 @@
 
 namespace tare {
 
-// An ExecuTorch program (.pte). A method's payloads become one graph, and the constants that the program passes
-// to them become that graph's. A method that does anything else fails with kNeedsHost.
+// An ExecuTorch program (.pte). A method's payloads and the operators between them become one graph.
+// A method with control flow, another backend's payload or an unknown operator fails with kNeedsHost.
 Result<std::unique_ptr<ModelFile>> OpenProgram(const ModelBytes& file, NamedData data_files);
 
 }  // namespace tare

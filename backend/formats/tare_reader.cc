@@ -60,6 +60,8 @@ Result<std::vector<ValueId>> OperandsIn(const flatbuffers::Vector<uint32_t>* ids
 }
 
 Result<Node> NodeOf(const wire::Node& stored, uint32_t number) {
+  if (stored.op() >= kStoredOpCount)
+    return Unsupported("operator ", stored.op(), " is unknown to this version of Tare");
   Node node{.op = static_cast<Op>(stored.op()), .number = number};
   TARE_ASSIGN(node.inputs, OperandsIn(stored.inputs()));
   TARE_ASSIGN(node.outputs, OperandsIn(stored.outputs()));

@@ -10,12 +10,20 @@ using Builder = flatbuffers::FlatBufferBuilder;
 template <typename T>
 using Offset = flatbuffers::Offset<T>;
 
+template <typename T, typename... Kinds>
+concept OneOf = (std::same_as<T, Kinds> || ...);
+
 template <typename Range>
 auto Numbers(Builder& b, const Range& numbers) {
   return b.CreateVector(std::vector<uint32_t>(numbers.begin(), numbers.end()));
 }
 
-Offset<void> Table(Builder&, std::monostate) { return {}; }
+template <typename Kind>
+requires OneOf<Kind, std::monostate, Ordering, Progression, NewExtents, Strided, Indexing, IndexLimit, Pairing,
+               Attending>
+    Offset<void> Table(Builder&, const Kind&) {
+  return {};  // none, or those of operators that the writer has refused
+}
 Offset<wire::Slope> Table(Builder& b, const Slope& a) { return wire::CreateSlope(b, a.value); }
 Offset<wire::Product> Table(Builder& b, const Product& a) { return wire::CreateProduct(b, a.transposed); }
 Offset<wire::Reduction> Table(Builder& b, const Reduction& a) { return wire::CreateReduction(b, a.keep_dims); }

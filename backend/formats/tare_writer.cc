@@ -37,7 +37,7 @@ Result<StoredConstant> TareWriter::Place(const Constant& constant) {
   if (place == nullptr) {
     const std::shared_ptr<Reservation> copy = Reserve(constant.size);
     ContentCheck check(constant.hash);
-    TARE_TRY(ReadInPieces(constant, [&](const SharedBytes& piece) {
+    TARE_TRY(ReadInPieces(constant, /*piece_size=*/1 << 20, [&](const SharedBytes& piece) {
       check.Add(piece.bytes);
       return copy->Append(piece.bytes);
     }));
@@ -61,11 +61,19 @@ Result<uint32_t> TareWriter::AddConstant(const Constant& constant) {
   return known->second;
 }
 
+static Status CheckStorable(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (static_cast<size_t>(node.op) >= kStoredOpCount) return Unsupported("a .tare file cannot hold ", node);
+  }
+  return graph.states.empty() ? Status() : Unsupported("a .tare file cannot hold state");
+}
+
 Status TareWriter::AddMethod(NamedGraph method) {
   if (method.name.empty() || std::ranges::count(tables_.methods, method.name, &StoredMethod::name) != 0) {
     return BadArgument("each method needs a name of its own, and '", method.name, "' is not one");
   }
   TARE_TRY(Validate(method.graph).In("method '", method.name, "'"));
+  TARE_TRY(CheckStorable(method.graph).In("method '", method.name, "'"));
   std::vector<uint32_t> constants;
   for (Constant& constant : method.graph.constants) {
     TARE_ASSIGN(constants.emplace_back(),

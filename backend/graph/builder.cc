@@ -1,7 +1,5 @@
 #include "backend/graph/builder.h"
 
-#include "backend/graph/node_rules.h"
-#include "backend/graph/shape_inference.h"
 #include "backend/graph/validate.h"
 
 namespace tare {
@@ -53,7 +51,8 @@ ValueId GraphBuilder::Qb4Constant(const std::string& name, const Shape& shape, B
 
 ValueId GraphBuilder::Add(Op op, std::vector<ValueId> inputs, const Attributes& attributes, const Limits& limits) {
   Value like;
-  if (FactsOf(op).family != Family::kDecoder && !inputs.empty() && inputs[0] < graph_.values.size() &&
+  const bool takes_indices = op == Op::kGather || op == Op::kRotaryTable;
+  if (!takes_indices && !inputs.empty() && inputs[0] < graph_.values.size() &&
       graph_.values[inputs[0]].type != DataType::kQdint8) {
     like = graph_.values[inputs[0]];
   }
@@ -65,7 +64,7 @@ ValueId GraphBuilder::AddAs(DataType type, const Quantization& quantization, Op 
   Node node{.op = op,
             .inputs = std::move(inputs),
             .outputs = {AddValue({type, {1}, quantization})},
-            .attributes = attributes.index() == 0 ? FactsOf(op).attributes : attributes,
+            .attributes = attributes.index() == 0 ? TraitsOf(op).attributes : attributes,
             .limits = limits,
             .number = static_cast<uint32_t>(graph_.nodes.size())};
   if (op == Op::kArgMaxPool) node.outputs.push_back(AddValue({DataType::kInt32, {1}}));

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <variant>
+#include <vector>
 
+#include "backend/base/block.h"
 #include "backend/base/bytes.h"
 #include "backend/base/digest.h"
 #include "backend/base/sha256.h"
@@ -36,18 +40,6 @@ class MemorySource final : public Source {
 // What the model says a constant's bytes hash to. Without one, the constant is read and hashed at every load.
 using ContentHash = std::variant<std::monostate, Digest, Sha256>;
 
-// A handle to a weight, a table of scales or any other constant. It holds no bytes.
-struct Constant {
-  std::string name;
-  uint64_t size = 0;
-  ContentHash hash;
-  std::shared_ptr<const Source> source;
-  uint64_t offset = 0;  // within the source
-  bool named = false;   // stored under `name` in an ExecuTorch program or data file
-
-  static Constant CopyOf(std::string name, Bytes bytes);
-};
-
 // All or part of one of a graph's constants.
 struct ConstantSlice {
   uint32_t constant = 0;
@@ -57,10 +49,37 @@ struct ConstantSlice {
   friend bool operator==(const ConstantSlice&, const ConstantSlice&) = default;
 };
 
+// How a folded constant follows from others, none of them folded. It is computed only when the cache lacks it.
+struct Recipe {
+  Digest steps;  // with the contents of `inputs`, it decides the result
+  std::vector<ConstantSlice> inputs;
+  std::function<Result<Block>(std::span<const SharedBytes> inputs)> compute;
+};
+
+// A handle to a weight, a table of scales or any other constant. It holds no bytes.
+struct Constant {
+  std::string name;
+  uint64_t size = 0;
+  ContentHash hash;
+  std::shared_ptr<const Source> source;
+  uint64_t offset = 0;  // within the source
+  bool named = false;   // stored under `name` in an ExecuTorch program or data file
+
+  bool is_generated = false;             // by Tare, and not the model's own
+  std::shared_ptr<const Recipe> recipe;  // in place of a source
+  uint64_t bytes_hashed = 0;             // during this load, for want of a hash in the model
+  std::optional<uint32_t> duplicate_of;  // the constant with equal bytes that serves in its place
+
+  static Constant CopyOf(std::string name, Bytes bytes);
+};
+
+// Small enough to come from the heap, and to be hashed before it leaves a core's cache.
+inline constexpr uint64_t kCacheSizedPiece = 60 << 10;
+
 // Hands the constant to `consume` a piece at a time, so that little of it is in memory at once.
 template <typename Consumer>
-Status ReadInPieces(const Constant& constant, const Consumer& consume) {
-  const uint64_t step = constant.source->reads_in_slices() ? 1 << 20 : constant.size;
+Status ReadInPieces(const Constant& constant, uint64_t piece_size, const Consumer& consume) {
+  const uint64_t step = constant.source->reads_in_slices() ? piece_size : constant.size;
   for (uint64_t at = 0; at < constant.size; at += step) {
     TARE_ASSIGN(const SharedBytes piece,
                 constant.source->Read(constant.offset + at, std::min(step, constant.size - at)));

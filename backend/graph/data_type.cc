@@ -22,7 +22,10 @@ constexpr std::array<TypeFacts, kDataTypeCount> kTypeFacts = {{{"fp32", 4},
                                                                {"qb4", 1},
                                                                {"qd8", 1},
                                                                {"qh4", 1},
-                                                               {"qb8", 1}}};
+                                                               {"qb8", 1},
+                                                               {"bool", 1},
+                                                               {"fp64", 8},
+                                                               {"int16", 2}}};
 
 }  // namespace
 

@@ -29,8 +29,12 @@ enum class DataType : uint8_t {
   // [N, K] constants with one fp16 scale, of either sign, per group along K.
   kQhint4 = 13,
   kQbint8 = 14,
+  // Only in ExecuTorch programs.
+  kBool = 15,  // a byte, 0 or 1
+  kFp64 = 16,
+  kInt16 = 17,
 };
-inline constexpr size_t kDataTypeCount = 15;
+inline constexpr size_t kDataTypeCount = 18;
 
 std::string_view ToString(DataType type);
 
@@ -48,5 +52,8 @@ constexpr bool HasChannelScales(DataType type) { return type >= DataType::kQcint
 constexpr bool HasFp16Scales(DataType type) { return type == DataType::kQhint4 || type == DataType::kQbint8; }
 constexpr bool HasGroupScales(DataType type) { return type == DataType::kQbint4 || HasFp16Scales(type); }
 constexpr bool HasScaleTable(DataType type) { return HasChannelScales(type) || HasGroupScales(type); }
+// Each element stands alone, so it can be moved without its neighbours.
+constexpr bool IsPlain(DataType type) { return !HasScaleTable(type) && type != DataType::kQdint8; }
+constexpr bool IsFloat(DataType type) { return type <= DataType::kBf16 || type == DataType::kFp64; }
 
 }  // namespace tare

@@ -1,6 +1,12 @@
+// A model's method, as readers make it, passes rewrite it and engines run it.
+//
+// It is plain data in dataflow form: no node changes a value, not even a KV cache, so a pass may reorder, share or drop
+// any of them. Updating state in place is the planner's business. A constant is a handle and not bytes, so a whole
+// compile can go by without reading a weight.
 #pragma once
 
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +43,8 @@ struct Value {
   Shape shape;  // in memory order, and an upper bound where shapes vary
   Quantization quantization;
   std::optional<ConstantSlice> data;
+  std::optional<double> literal;  // of a constant with one element, if the reader knows it
+  Extents extents;                // the shape in terms of the inputs' shapes, once the graph has `sizes`
 
   bool is_constant() const { return data.has_value(); }
 };
@@ -56,6 +64,7 @@ struct Node {
   Attributes attributes;
   Limits limits;
   uint32_t number = 0;  // its place in the model as written, which messages keep using after rewrites
+  bool fused = false;   // stands for several nodes of the model
 
   template <typename Kind>
   const Kind& get() const {
@@ -76,6 +85,13 @@ struct Port {
   bool scalar = false;        // logically of rank 0, though held as [1]
 };
 
+// A buffer that a run leaves for the next.
+struct State {
+  ValueId before = 0;  // written by no node
+  ValueId after = 0;
+  std::optional<ValueId> initial;  // a constant; otherwise zeros
+};
+
 // Nodes are in execution order, and each value is written once.
 struct Graph {
   std::vector<Constant> constants;
@@ -83,6 +99,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> states;
+  std::shared_ptr<SizeTable> sizes;  // null until extents are inferred
 
   ValueId AddValue(const Value& value) {
     values.push_back(value);

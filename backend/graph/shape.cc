@@ -40,4 +40,10 @@ Shape Unpermute(const Shape& shape, const Shape& order) {
   return result;
 }
 
+Shape Inverse(const Shape& order) {
+  Shape inverse = order;
+  for (size_t i = 0; i < order.rank(); ++i) inverse[order[i]] = i;
+  return inverse;
+}
+
 }  // namespace tare

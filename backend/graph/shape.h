@@ -71,5 +71,7 @@ std::string ToString(const Shape& shape);
 // result[i] = shape[order[i]], and its inverse. An empty order leaves the shape as it is.
 Shape Permute(const Shape& shape, const Shape& order);
 Shape Unpermute(const Shape& shape, const Shape& order);
+// The order that undoes this one.
+Shape Inverse(const Shape& order);
 
 }  // namespace tare

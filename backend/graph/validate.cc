@@ -2,16 +2,13 @@
 
 #include <cmath>
 
-#include "backend/graph/node_rules.h"
-#include "backend/graph/shape_inference.h"
-
 namespace tare {
 namespace {
 
 Status CheckSlice(const Graph& graph, const ConstantSlice& slice, uint64_t needed) {
   if (slice.constant >= graph.constants.size()) return BadModel("there is no constant ", slice.constant);
   const Constant& constant = graph.constants[slice.constant];
-  if (constant.source == nullptr || !Fits(slice.offset, slice.size, constant.size)) {
+  if ((constant.source == nullptr && constant.recipe == nullptr) || !Fits(slice.offset, slice.size, constant.size)) {
     return BadModel("runs past the end of '", constant.name, "'");
   }
   if (slice.size != needed) return BadModel("'", constant.name, "' has ", slice.size, " bytes, but needs ", needed);
@@ -53,7 +50,7 @@ Result<uint64_t> ScaleTableSize(const Value& value) {
 Status CheckPort(const Graph& graph, const Port& port) {
   if (port.value >= graph.values.size()) return BadModel("there is no value ", port.value);
   const Value& value = graph.values[port.value];
-  if (value.type == DataType::kQdint8 || HasScaleTable(value.type)) {
+  if (!IsPlain(value.type)) {
     return Unsupported("a ", value.type, " tensor cannot enter or leave a graph");
   }
   if (port.dim_order.rank() != 0 && (port.dim_order.rank() != value.shape.rank() || !port.dim_order.IsPermutation())) {
@@ -79,11 +76,13 @@ Status CheckDataFlow(const Graph& graph) {
   const auto read = [&](ValueId id) { return written[id] ? Status() : BadModel("value ", id, " is not written yet"); };
 
   for (const Port& port : graph.inputs) TARE_TRY(write(port.value));
+  for (const State& state : graph.states) TARE_TRY(write(state.before));
   for (const Node& node : graph.nodes) {
     for (ValueId id : node.inputs) TARE_TRY(read(id).In(node));
     for (ValueId id : node.outputs) TARE_TRY(write(id).In(node));
   }
   for (const Port& port : graph.outputs) TARE_TRY(read(port.value).In("an output"));
+  for (const State& state : graph.states) TARE_TRY(read(state.after).In("a state"));
   return {};
 }
 
@@ -92,8 +91,14 @@ Status InferShapes(Graph& graph) {
   std::vector<Shape> shapes;
   shapes.reserve(graph.values.size());
   for (const Value& value : graph.values) shapes.push_back(value.shape);
+  std::vector<int64_t> sizes;
+  if (graph.sizes != nullptr) {
+    std::vector<Shape> inputs;
+    for (const Port& port : graph.inputs) inputs.push_back(shapes[port.value]);
+    graph.sizes->Evaluate(inputs, sizes);
+  }
   for (const Node& node : graph.nodes) {
-    const Result<Shape> shape = InferShape(node, shapes);
+    const Result<Shape> shape = InferShape(node, shapes, sizes);
     // Upper bounds need not fit each other as real shapes must. Each run checks its own.
     if (!shape.ok() && dynamic) continue;
     if (!shape.ok()) return BadModel(shape.status().message());
@@ -142,13 +147,7 @@ Status CheckValue(const Graph& graph, const Value& value) {
 Status Validate(Graph& graph) {
   TARE_TRY(CheckGraphSize(graph.nodes.size(), graph.values.size()));
   for (size_t id = 0; id < graph.values.size(); ++id) TARE_TRY(CheckValue(graph, graph.values[id]).In("value ", id));
-  for (const Node& node : graph.nodes) {
-    if (static_cast<size_t>(node.op) >= kOpCount) {
-      return Unsupported("node ", node.number, ": operator ", static_cast<int>(node.op),
-                         " is unknown to this version of Tare");
-    }
-    TARE_TRY(CheckNode(graph, node).In(node));
-  }
+  for (const Node& node : graph.nodes) TARE_TRY(CheckNode(graph, node).In(node));
   TARE_TRY(CheckPorts(graph));
   TARE_TRY(CheckDataFlow(graph));
   TARE_TRY(InferShapes(graph));

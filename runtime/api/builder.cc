@@ -19,14 +19,14 @@ namespace {
 
 constexpr tare_value kNoValue = UINT32_MAX;
 
-static_assert(TARE_QB8 == static_cast<int>(DataType::kQbint8), "the two lists are in one order");
+static_assert(TARE_INT16 + 1 == kDataTypeCount, "the two lists are in one order");
 
 uint32_t OrOne(uint32_t number) { return std::max(number, 1U); }
 
 Result<tare_tensor> ReadTensor(const tare_tensor* given) {
   TARE_TRY(Require(given, "the tensor"));
   TARE_ASSIGN(const tare_tensor tensor, ReadStruct(given, "tare_tensor"));
-  if (static_cast<size_t>(tensor.type) < kDataTypeCount) return tensor;
+  if (static_cast<size_t>(tensor.type) <= TARE_QB8) return tensor;
   return BadArgument("there is no type ", static_cast<int>(tensor.type));
 }
 
@@ -76,7 +76,7 @@ Result<ValueId> AddConstant(GraphBuilder& graph, const tare_tensor* given) {
 
 Result<Op> FindOp(const char* name) {
   TARE_TRY(Require(name, "the operator"));
-  for (size_t i = 0; i < kOpCount; ++i) {
+  for (size_t i = 0; i < kStoredOpCount; ++i) {
     if (ToString(static_cast<Op>(i)) == name) return static_cast<Op>(i);
   }
   return BadArgument("there is no operator '", name, "'");
@@ -119,6 +119,7 @@ struct AttributeReader {
   Read operator()(const Norm&) const { return Norm{node.epsilon}; }
   Read operator()(const Heads&) const { return Heads{node.head_size, node.capacity}; }
   Read operator()(const Routing&) const { return Routing{node.experts_per_token, node.normalize}; }
+  Read operator()(const auto&) const { return BadArgument("the builder has no such operator"); }
 
   const tare_node& node;
   Shape shape, order, before, after;
@@ -130,7 +131,7 @@ Result<Attributes> ReadAttributes(Op op, const tare_node& node) {
   TARE_ASSIGN(reader.order, ReadShape(node.order));
   TARE_ASSIGN(reader.before, ReadShape(node.before));
   TARE_ASSIGN(reader.after, ReadShape(node.after));
-  return std::visit(reader, FactsOf(op).attributes);
+  return std::visit(reader, TraitsOf(op).attributes);
 }
 
 Result<ValueId> AddNode(GraphBuilder& graph, const tare_node* given) {

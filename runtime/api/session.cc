@@ -87,6 +87,14 @@ tare_port Describe(const Graph& graph, const Port& port) {
   return described;
 }
 
+tare_state_info DescribeState(const Executable& executable) {
+  const std::span<const StateBuffer> states = executable.states();
+  tare_state_info described{.buffers = states.size(),
+                            .positional = std::ranges::all_of(states, &StateBuffer::in_place)};
+  for (const StateBuffer& state : states) described.max_bytes += state.size();
+  return described;
+}
+
 // Checks the caller's buffers against the ports, and collects their addresses.
 template <typename Buffer, typename Address>
 Status TakeBuffers(const char* kind, std::span<const Buffer> buffers, std::span<const tare_port> ports,
@@ -136,6 +144,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     output_addresses_.resize(outputs.size());
     DescribeLoad(load_time);
     DescribeSteps();
+    state = DescribeState(*executable_);
     const std::lock_guard guard(commons_->mutex);
     commons_->sessions.insert(this);
   }
@@ -172,6 +181,11 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     return {};
   }
 
+  Status Reset() {
+    const std::lock_guard guard(busy_);
+    return executable_->ResetState();
+  }
+
   void ReleaseMemoryUnlessBusy() {
     const std::unique_lock guard(busy_, std::try_to_lock);
     if (!guard.owns_lock()) return;
@@ -187,6 +201,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   std::vector<tare_audit_row> audit;
   std::vector<tare_timing> timings;
   tare_stats stats{};
+  tare_state_info state{};
 
  private:
   const char* Keep(std::string text) { return texts_.emplace_back(std::move(text)).c_str(); }
@@ -202,7 +217,8 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
              .source_bytes_held = counts.source_bytes_held,
              .peak_source_bytes = counts.peak_source_bytes,
              .load_nanoseconds = static_cast<uint64_t>(load_time.count()),
-             .fallback_reason = counts.fallback_reason.empty() ? nullptr : counts.fallback_reason.c_str()};
+             .fallback_reason = counts.fallback_reason.empty() ? nullptr : counts.fallback_reason.c_str(),
+             .hashed_bytes = counts.hashed_bytes};
     for (const Audit::Source& source : found.constants) {
       tare_audit_row row{
           source.name.c_str(), source.bytes, source.bytes_read, source.bytes_held, source.released_after, "", ""};
@@ -312,6 +328,17 @@ const tare_port* tare_session_input(const tare_session* session, size_t index) {
 
 const tare_port* tare_session_output(const tare_session* session, size_t index) {
   return session != nullptr ? ItemOrNull(session->outputs, index) : nullptr;
+}
+
+const tare_state_info* tare_session_state(const tare_session* session) {
+  return session != nullptr ? &session->state : nullptr;
+}
+
+tare_status tare_session_reset(tare_session* session) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    return session->Reset();
+  });
 }
 
 const tare_stats* tare_session_stats(const tare_session* session) {

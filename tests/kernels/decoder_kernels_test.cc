@@ -45,7 +45,8 @@ TEST_P(DecoderKernelsTest, Rotate) {
   for (const size_t half : {1, 4, 12, 32, 37}) {
     const std::vector<float> x = Random(2 * half), table = Random(2 * half);
     float* y = Out(2 * half);
-    decoder().rotate(In(x), In(table), 2 * half, y);
+    const float* cosines = In(table);
+    decoder().rope_halves({In(x), half, cosines, cosines + half, 0, y});
     for (size_t i = 0; i < half; ++i) {
       EXPECT_NEAR(y[i], double{x[i]} * table[i] - double{x[half + i]} * table[half + i], 1e-5);
       EXPECT_NEAR(y[half + i], double{x[half + i]} * table[i] + double{x[i]} * table[half + i], 1e-5);
@@ -88,9 +89,9 @@ TEST_P(DecoderKernelsTest, Attention) {
     std::vector<std::byte*> pages;
     for (size_t token = 0; token < tokens; ++token) {
       if (token % kPageTokens == 0) pages.push_back(Space(kernels::PageBytes(size)));
-      decoder().remember(keys.emplace_back(Random(size, FloatType::kFp16)).data(),
-                         values.emplace_back(Random(size, FloatType::kFp16)).data(), size, token % kPageTokens,
-                         pages.back());
+      decoder().store_token(keys.emplace_back(Random(size, FloatType::kFp16)).data(),
+                            values.emplace_back(Random(size, FloatType::kFp16)).data(), size, token % kPageTokens,
+                            pages.back());
     }
     const std::vector<float> queries = Random(heads * size);
     float* output = Out(heads * size);

@@ -26,7 +26,7 @@ Json CountOperators(const Executable& executable) {
   std::map<std::pair<std::string, std::string_view>, size_t> counts;
   for (const StepPlan& step : executable.steps()) {
     for (const Node* node : step.nodes) {
-      const bool weighted = FactsOf(node->op).family == Family::kWeighted;
+      const bool weighted = ClassOf(node->op) == OpClass::kWeighted;
       const DataType type = weighted ? executable.graph().input(*node, 1).type : executable.graph().output(*node).type;
       ++counts[{Concat(node->op, " ", type), step.engine->name()}];
     }

@@ -7,17 +7,12 @@
 namespace tare::tools {
 
 ElementType ElementType::Of(DataType type) {
-  switch (type) {
-    case DataType::kFp32:
-    case DataType::kFp16:
-      return {'f', ElementSize(type)};
-    case DataType::kBf16:
-      return {'V', 2};
-    case DataType::kQuint8:
-      return {'u', 1};
-    default:
-      return {'i', ElementSize(type)};
-  }
+  const char kind = type == DataType::kBf16     ? 'V'
+                    : IsFloat(type)             ? 'f'
+                    : type == DataType::kBool   ? 'b'
+                    : type == DataType::kQuint8 ? 'u'
+                                                : 'i';
+  return {kind, ElementSize(type)};
 }
 
 std::string ToString(const ElementType& type) {
@@ -73,10 +68,6 @@ Array Transpose(Array array, const Shape& order) {
   return result;
 }
 
-Array Untranspose(Array array, const Shape& order) {
-  Shape inverse = order;
-  for (size_t axis = 0; axis < order.rank(); ++axis) inverse[order[axis]] = axis;
-  return Transpose(std::move(array), inverse);
-}
+Array Untranspose(Array array, const Shape& order) { return Transpose(std::move(array), Inverse(order)); }
 
 }  // namespace tare::tools

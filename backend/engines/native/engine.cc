@@ -1,41 +1,106 @@
 #include "backend/engines/native/engine.h"
 
 #include "backend/engines/native/matrix.h"
-#include "backend/engines/native/steps.h"
+#include "backend/engines/native/row_chain.h"
 
 namespace tare {
 namespace {
 
-native::Binder* BinderFor(Op op) {
-  switch (op) {
-    case Op::kLinear:
-      return native::BindLinear;
-    case Op::kBatchMatmul:
-      return native::BindBatchMatmul;
-    case Op::kGather:
-      return native::BindGather;
-    case Op::kRmsNorm:
-    case Op::kRotaryTable:
-    case Op::kRotary:
-    case Op::kSwiglu:
-      return native::BindRowwise;
-    case Op::kCachedAttention:
-      return native::BindAttention;
-    case Op::kRoutedExperts:
-      return native::BindExperts;
-    default:
-      return nullptr;
+using namespace native;
+
+class PlainStep final : public Step {
+ public:
+  PlainStep(PlainKernel* kernel, const StepContext& context)
+      : kernel_(kernel), graph_(context.graph), node_(*context.nodes[0]), sizes_(*context.sizes), pool_(context.pool) {}
+
+  Result<size_t> Reshape(std::span<const Shape> shapes) override {
+    shapes_ = shapes;
+    return size_t{0};
   }
+
+  Status Run(std::span<std::byte* const> addresses, std::byte*, bool) override {
+    return kernel_({graph_, node_, shapes_, addresses, sizes_, pool_});
+  }
+
+ private:
+  PlainKernel* kernel_;
+  const Graph& graph_;
+  const Node& node_;
+  const std::vector<int64_t>& sizes_;
+  pthreadpool_t pool_;
+  std::span<const Shape> shapes_;
+};
+
+template <PlainKernel* kKernel>
+std::unique_ptr<Step> Plain(const kernels::KernelSet&, const StepContext& context) {
+  return std::make_unique<PlainStep>(kKernel, context);
 }
 
-// Of the products, those with quantized input, and fp32 ones whose right side stays in a core's cache unpacked.
-bool HasProductKernel(const Graph& graph, const Node& node) {
-  constexpr uint64_t kMostUnpackedValues = 64 << 10;
-  if (node.get<Product>().transposed) return false;
-  if (node.op == Op::kLinear) return graph.input(node, 0).type == DataType::kQdint8;
-  const Value& right = graph.input(node, 1);
-  return right.type == DataType::kFp32 &&
-         uint64_t{right.shape.from_end(1)} * right.shape.from_end(2) <= kMostUnpackedValues;
+bool AnyOperands(const Graph&, const Node&) { return true; }
+
+bool HasQuantizedInput(const Graph& graph, const Node& node) {
+  return graph.input(node, 0).type == DataType::kQdint8 && !node.get<Product>().transposed &&
+         (node.inputs.size() < 3 || graph.input(node, 2).is_constant());
+}
+
+bool IsFp32Product(const Graph& graph, const Node& node) {
+  return graph.input(node, 1).type == DataType::kFp32 && !node.get<Product>().transposed;
+}
+
+bool HasOneScale(const Graph& graph, const Node& node) {
+  return std::ranges::all_of(
+      node.inputs, [&](ValueId id) { return graph.values[id].quantization == graph.output(node).quantization; });
+}
+
+struct NativeOperator {
+  Op op;
+  Binder* bind;
+  bool (*takes)(const Graph&, const Node&) = AnyOperands;
+};
+
+// Besides those in row_chain.cc and elementwise.cc.
+constexpr NativeOperator kNativeOperators[] = {
+    {Op::kLinear, BindLinear, HasQuantizedInput},
+    {Op::kBatchMatmul, BindBatchMatmul, IsFp32Product},
+    {Op::kGather, BindGather},
+    {Op::kCachedAttention, BindCachedAttention},
+    {Op::kTiledAttention, BindTiledAttention},
+    {Op::kRoutedExperts, BindExperts},
+    {Op::kRotaryTable, Plain<RunRotaryTable>},
+    {Op::kRange, Plain<RunRange>},
+    {Op::kWrapIndex, Plain<RunWrapIndex>},
+    {Op::kTake, Plain<RunTake>},
+    {Op::kPut, Plain<RunPut>},
+    {Op::kCopy, Plain<RunCopy>},
+    {Op::kReshape, Plain<RunCopy>},
+    {Op::kView, Plain<RunCopy>},
+    {Op::kStridedCopy, Plain<RunStridedCopy>},
+    {Op::kStridedView, Plain<RunStridedCopy>},
+    {Op::kConcat, Plain<RunConcat>, HasOneScale},
+    {Op::kReduceSum, Plain<RunReduction>},
+    {Op::kReduceMean, Plain<RunReduction>},
+    {Op::kReduceProduct, Plain<RunReduction>},
+    {Op::kReduceMax, Plain<RunReduction>},
+    {Op::kReduceMin, Plain<RunReduction>},
+    {Op::kArgMax, Plain<RunReduction>},
+    {Op::kArgMin, Plain<RunReduction>},
+    {Op::kCumulativeSum, Plain<RunCumulativeSum>},
+    {Op::kArgSort, Plain<RunArgSort>},
+};
+
+// The operators that payloads share mean other things on narrower types, such as requantizing.
+bool IsPlainElementwise(const Graph& graph, const Node& node) {
+  const DataType type = graph.output(node).type;
+  const bool is_wide = type == DataType::kFp32 || type == DataType::kFp64 || type == DataType::kInt64;
+  return HasElementwiseKernel(node.op) && node.limits == Limits() &&
+         (is_wide || static_cast<size_t>(node.op) >= kStoredOpCount);
+}
+
+Binder* BinderFor(const Graph& graph, const Node& node) {
+  if (RowChain::HasKernel(graph, node)) return BindRowChain;
+  if (IsPlainElementwise(graph, node)) return Plain<RunElementwise>;
+  const auto* row = std::ranges::find(kNativeOperators, node.op, &NativeOperator::op);
+  return row != std::end(kNativeOperators) && row->takes(graph, node) ? row->bind : nullptr;
 }
 
 }  // namespace
@@ -46,16 +111,13 @@ const NativeEngine& NativeEngine::ForHost() {
 }
 
 Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
-  if (BinderFor(node.op) == nullptr ||
-      (std::holds_alternative<Product>(node.attributes) && !HasProductKernel(graph, node))) {
-    return {Code::kUnsupported, "no kernel"};
-  }
+  if (BinderFor(graph, node) == nullptr) return {Code::kUnsupported, "no kernel"};
   if (const auto* heads = std::get_if<Heads>(&node.attributes)) {
     if (heads->size % kernels::kHeadSizeStep == 0 && heads->size <= kernels::kMaxHeadSize) return {};
     return Unsupported("the head size is ", heads->size, ", but must be a multiple of ", kernels::kHeadSizeStep,
                        " up to ", kernels::kMaxHeadSize);
   }
-  for (const native::Matrix& matrix : native::MatricesOf(graph, node)) {
+  for (const Matrix& matrix : MatricesOf(graph, node)) {
     if (!matrix.HasKernel(kernels_)) {
       return Unsupported("weights of shape ", matrix.weights.shape, " are deeper than the limit of ",
                          kernels::kMaxDepth);
@@ -64,16 +126,23 @@ Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
   return {};
 }
 
+std::optional<ValueId> NativeEngine::Legalize(GraphEditor& editor, const Node& node) const {
+  return node.op == Op::kTiledAttention ? ViewOperandsInPlace(editor, node) : std::nullopt;
+}
+
+bool NativeEngine::Joins(const Graph& graph, std::span<const Node* const> step, const Node& next) const {
+  return RowChain::Continues(graph, step, next);
+}
+
 std::vector<Job> NativeEngine::PackingJobs(const Graph& graph, const Node& node) const {
   std::vector<Job> jobs;
-  for (const native::Matrix& matrix : native::MatricesOf(graph, node))
-    jobs.push_back(matrix.PackingJob(kernels_, graph));
+  for (const Matrix& matrix : MatricesOf(graph, node)) jobs.push_back(matrix.PackingJob(kernels_, graph));
   return jobs;
 }
 
 Result<std::unique_ptr<Step>> NativeEngine::Bind(const StepContext& context) const {
   for (size_t i = 0; i < context.nodes.size(); ++i) {
-    const std::vector<native::Matrix> matrices = native::MatricesOf(context.graph, *context.nodes[i]);
+    const std::vector<Matrix> matrices = MatricesOf(context.graph, *context.nodes[i]);
     const std::vector<Bytes>& entries = context.packed[i];
     for (size_t j = 0; j < matrices.size(); ++j) {
       if (j < entries.size() && entries[j].size() == matrices[j].Linear(kernels_).packed_bytes()) continue;
@@ -81,7 +150,7 @@ Result<std::unique_ptr<Step>> NativeEngine::Bind(const StepContext& context) con
                            context.graph.name(*matrices[j].weights.data), "'");
     }
   }
-  return BinderFor(context.nodes.back()->op)(kernels_, context);
+  return BinderFor(context.graph, *context.nodes.back())(kernels_, context);
 }
 
 }  // namespace tare

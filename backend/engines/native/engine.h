@@ -5,8 +5,8 @@
 
 namespace tare {
 
-// Runs linear layers with dynamically quantized input, small fp32 products, and a decoder's operators, on Tare's own
-// kernels.
+// Tare's own kernels: linear layers with dynamically quantized input, a transformer's operators, and all that an
+// ExecuTorch program does between its payloads.
 class NativeEngine final : public Engine {
  public:
   explicit NativeEngine(const kernels::KernelSet& kernels) : kernels_(kernels) {}
@@ -17,8 +17,9 @@ class NativeEngine final : public Engine {
   const kernels::KernelSet& kernels() const { return kernels_; }
 
   std::string_view name() const override { return "native"; }
-  bool merges_nodes() const override { return false; }
   Status CanRun(const Graph& graph, const Node& node) const override;
+  std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const override;
+  bool Joins(const Graph& graph, std::span<const Node* const> step, const Node& next) const override;
   std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override;
   Result<std::unique_ptr<Step>> Bind(const StepContext& context) const override;
 

@@ -7,11 +7,15 @@ namespace {
 
 using kernels::Scaling;
 
-kernels::WeightFormat FormatOf(DataType type) {
-  using enum kernels::WeightFormat;
-  if (HasChannelScales(type)) return IsFourBit(type) ? kQc4 : kQc8;
-  if (HasFp16Scales(type)) return IsFourBit(type) ? kQh4 : kQb8;
-  return kQb4;
+constexpr std::pair<DataType, kernels::WeightFormat> kFormats[] = {{DataType::kQbint4, kernels::WeightFormat::kQb4},
+                                                                   {DataType::kQcint4, kernels::WeightFormat::kQc4},
+                                                                   {DataType::kQcint8, kernels::WeightFormat::kQc8},
+                                                                   {DataType::kQhint4, kernels::WeightFormat::kQh4},
+                                                                   {DataType::kQbint8, kernels::WeightFormat::kQb8}};
+static_assert(std::size(kFormats) == kernels::kWeightFormats);
+
+const auto* RowOf(DataType type) {
+  return std::ranges::find_if(kFormats, [type](const auto& row) { return row.first == type; });
 }
 
 // There is no kernel for qc4 per block.
@@ -32,11 +36,12 @@ Value ExpertOf(Value stack, size_t expert, size_t experts) {
 
 kernels::WeightShape Matrix::shape() const {
   const size_t group_size = HasGroupScales(weights.type) ? weights.quantization.group_size : 0;
-  return {FormatOf(weights.type), weights.shape[0], weights.shape[1], group_size};
+  return {RowOf(weights.type)->second, weights.shape[0], weights.shape[1], group_size};
 }
 
 bool Matrix::HasKernel(const kernels::KernelSet& set) const {
-  return QuantizedLinear::Supports(shape()) && set.For(shape().format, scaling).matmul != nullptr;
+  return RowOf(weights.type) != std::end(kFormats) && QuantizedLinear::Supports(shape()) &&
+         set.For(shape().format, scaling).matmul != nullptr;
 }
 
 Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const {

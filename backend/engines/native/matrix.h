@@ -13,8 +13,9 @@ struct Matrix {
   std::optional<ConstantSlice> bias;
   kernels::Scaling scaling = kernels::Scaling::kPerRow;
 
-  kernels::WeightShape shape() const;
+  // The rest requires it.
   bool HasKernel(const kernels::KernelSet& set) const;
+  kernels::WeightShape shape() const;
   QuantizedLinear Linear(const kernels::KernelSet& set) const { return {set, shape(), scaling}; }
   // The same whatever uses the matrix, so an embedding and the linear layer tied to it share an entry.
   Job PackingJob(const kernels::KernelSet& set, const Graph& graph) const;

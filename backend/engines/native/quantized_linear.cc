@@ -59,21 +59,30 @@ size_t QuantizedLinear::quantized_bytes(size_t rows) const { return TilesOffset(
 
 void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized,
                                pthreadpool_t pool) const {
+  const std::span first_row(static_cast<const std::byte*>(input), shape_.depth * kernels::ElementBytes(type));
+  const auto find = [](const void* context, size_t row, size_t) {
+    const auto& first = *static_cast<decltype(&first_row)>(context);
+    return first.data() + row * first.size();
+  };
+  Quantize(RowSource{find, &first_row}, type, rows, quantized, pool);
+}
+
+void QuantizedLinear::Quantize(RowSource source, kernels::FloatType type, size_t rows, void* quantized,
+                               pthreadpool_t pool) const {
   const size_t tile_rows = activation_layout().tile_rows;
   const size_t code_bytes = kernels::BlockBytes(activation_layout().code);
-  const size_t input_row_bytes = shape_.depth * kernels::ElementBytes(type);
   auto* quantization = static_cast<kernels::RowQuantization*>(quantized);
   std::byte* tiles = static_cast<std::byte*>(quantized) + TilesOffset(rows);
 
   // The rows of a tile share cache lines, so one thread takes them all.
   const size_t grain = DivideRoundingUp(kQuantizeTaskValues, tile_rows * shape_.depth);
-  ParallelRanges(pool, DivideRoundingUp(rows, tile_rows), grain, [&](size_t first, size_t size) {
+  ParallelRanges(pool, DivideRoundingUp(rows, tile_rows), grain, [&](size_t first, size_t size, size_t thread) {
     for (size_t top = first * tile_rows; top < (first + size) * tile_rows; top += tile_rows) {
       const size_t height = std::min(tile_rows, rows - top);
       std::byte* tile = tiles + top * quantized_row_bytes();
       for (size_t i = 0; i < height; ++i) {
         quantization[top + i] = kernel_->quantize({
-            .row = static_cast<const std::byte*>(input) + (top + i) * input_row_bytes,
+            .row = source.make(source.context, top + i, thread),
             .type = type,
             .depth = shape_.depth,
             .first_block = tile + i * code_bytes,

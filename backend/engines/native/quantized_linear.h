@@ -50,6 +50,13 @@ class QuantizedLinear {
   // `input` is row-major [rows, depth], at any alignment.
   void Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized, pthreadpool_t pool) const;
 
+  // The same, of rows that are made as they are asked for. `make` is told a row and the number of its thread.
+  struct RowSource {
+    const std::byte* (*make)(const void* context, size_t row, size_t thread);
+    const void* context;
+  };
+  void Quantize(RowSource source, kernels::FloatType type, size_t rows, void* quantized, pthreadpool_t pool) const;
+
   // `rows` is as it was for Quantize. Takes no scratch but some 30 KiB of each thread's stack.
   void Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
            pthreadpool_t pool) const;

@@ -3,6 +3,8 @@
 #include <cpuinfo.h>
 #include <xnnpack.h>
 
+#include "backend/engines/xnnpack/legalize.h"
+#include "backend/engines/xnnpack/nodes.h"
 #include "backend/engines/xnnpack/packing.h"
 #include "backend/engines/xnnpack/step.h"
 
@@ -27,7 +29,8 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
                        " weights; use the native engine, or import the model again with --weights qb4 or qc8");
   }
   if (!weights.is_constant()) {
-    return input == kFp32 && weights.type == kFp32 ? Status() : Unsupported("XNNPACK needs its weights to be constant");
+    const bool has_kernel = node.op == Op::kLinear && input == kFp32 && weights.type == kFp32;
+    return has_kernel ? Status() : Unsupported("its weights must be constant");
   }
   if (node.inputs.size() > 2 && !graph.input(node, 2).is_constant()) {
     return Unsupported("XNNPACK needs its bias to be constant");
@@ -63,45 +66,54 @@ Status CheckPool(const Node& node) {
   return {};
 }
 
-Status CheckType(DataType type, std::initializer_list<DataType> supported) {
-  if (std::ranges::find(supported, type) != supported.end()) return {};
-  return Unsupported("XNNPACK has no ", type, " kernel for it");
+template <DataType... kTypes>
+Status Takes(const Graph& graph, const Node& node) {
+  if (std::holds_alternative<Pooling>(node.attributes)) TARE_TRY(CheckPool(node));
+  const DataType type = graph.input(node, 0).type;
+  return ((type == kTypes) || ...) ? Status() : Unsupported("XNNPACK has no ", type, " kernel for it");
 }
+
+constexpr auto kFloats = Takes<kFp32, kFp16>;
+constexpr auto kPixels = Takes<kFp32, kFp16, kQint8, kQuint8>;
+constexpr auto kNumbers = Takes<kFp32, kFp16, kBf16, kInt32, kQint8, kQuint8>;
+
+// Besides the elementwise operators in nodes.cc.
+constexpr std::pair<Op, Status (*)(const Graph&, const Node&)> kOperators[] = {
+    {Op::kLinear, CheckWeighted},
+    {Op::kConv, CheckWeighted},
+    {Op::kDepthwiseConv, CheckWeighted},
+    {Op::kTransposedConv, CheckWeighted},
+    {Op::kBatchMatmul, kFloats},
+    {Op::kSoftmax, kFloats},
+    {Op::kAveragePool, kFloats},
+    {Op::kArgMaxPool, Takes<kFp32>},
+    {Op::kMaxPool, kPixels},
+    {Op::kGlobalAveragePool, kPixels},
+    {Op::kResizeBilinear, kPixels},
+    {Op::kSlice, kPixels},
+    {Op::kPad, kPixels},
+    {Op::kConcat, kPixels},
+    {Op::kCopy, kNumbers},
+    {Op::kReshape, kNumbers},
+    {Op::kTranspose, kNumbers},
+};
 
 class Xnnpack final : public Engine {
  public:
   std::string_view name() const override { return "xnnpack"; }
-  bool merges_nodes() const override { return true; }
+  bool Joins(const Graph&, std::span<const Node* const>, const Node&) const override { return true; }
 
   Status CanRun(const Graph& graph, const Node& node) const override {
-    const DataType type = graph.input(node, 0).type;
-    switch (node.op) {
-      case Op::kLinear:
-      case Op::kConv:
-      case Op::kDepthwiseConv:
-      case Op::kTransposedConv:
-        return CheckWeighted(graph, node);
-      case Op::kAveragePool:
-        TARE_TRY(CheckPool(node));
-        return CheckType(type, {kFp32, kFp16});
-      case Op::kArgMaxPool:
-        TARE_TRY(CheckPool(node));
-        return CheckType(type, {kFp32});
-      case Op::kMaxPool:
-        TARE_TRY(CheckPool(node));
-        [[fallthrough]];
-      case Op::kGlobalAveragePool:
-      case Op::kResizeBilinear:
-      case Op::kSlice:
-      case Op::kPad:
-      case Op::kConcat:
-        return CheckType(type, {kFp32, kFp16, kQint8, kQuint8});
-      case Op::kBatchMatmul:
-      case Op::kSoftmax:
-        return CheckType(type, {kFp32, kFp16});
-      default:
-        return {};
+    if (xnnpack::NeedsLegalizing(graph, node)) return {};
+    if (xnnpack::IsElementwiseOperator(node.op)) return kNumbers(graph, node);
+    for (const auto& [op, check] : kOperators) {
+      if (op == node.op) return check(graph, node);
     }
+    return {Code::kUnsupported, "no kernel"};
+  }
+
+  std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const override {
+    return xnnpack::Legalize(editor, node);
   }
 
   std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {

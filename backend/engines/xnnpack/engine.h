@@ -4,7 +4,7 @@
 
 namespace tare {
 
-// Runs every operator that survives lowering.
+// Runs every operator that a payload can hold.
 const Engine& XnnpackEngine();
 
 }  // namespace tare

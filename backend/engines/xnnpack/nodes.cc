@@ -104,6 +104,13 @@ xnn_status DefineConcat(xnn_subgraph_t subgraph, int32_t axis, Ids in, uint32_t 
 
 }  // namespace
 
+bool IsElementwiseOperator(Op op) {
+  const auto lists = [op](const auto& table) {
+    return std::ranges::any_of(table, [op](auto row) { return row.first == op; });
+  };
+  return lists(kUnaryOperators) || lists(kBinaryOperators);
+}
+
 xnn_status DefineOperator(xnn_subgraph_t subgraph, const Graph& graph, const Node& node, Ids inputs, Ids outputs) {
   const uint32_t in = inputs[0];
   const uint32_t out = outputs[0];

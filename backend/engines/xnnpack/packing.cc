@@ -117,7 +117,7 @@ Result<Block> Pack(const Graph& graph, const Node& node, const WeightBytes& byte
 }  // namespace
 
 std::optional<Job> PackingJob(const Graph& graph, const Node& node) {
-  if (FactsOf(node.op).family != Family::kWeighted || !graph.input(node, 1).is_constant()) return std::nullopt;
+  if (ClassOf(node.op) != OpClass::kWeighted || !graph.input(node, 1).is_constant()) return std::nullopt;
   // XNNPACK's own key leaves out scales, zero points, the CPU and much else that its packers fold in.
   const Quantization& input = graph.input(node, 0).quantization;
   const DataType source = graph.values[UnquantizedInput(graph, node)].type;

@@ -127,8 +127,8 @@ class LightStep final : public Step {
  public:
   static bool Suits(const StepContext& context) {
     return context.pool != nullptr && std::ranges::all_of(context.nodes, [](const Node* node) {
-             const Family family = FactsOf(node->op).family;
-             return family != Family::kWeighted && family != Family::kMatmul && family != Family::kPool;
+             return ClassOf(node->op) == OpClass::kElementwise || ClassOf(node->op) == OpClass::kMove ||
+                    node->op == Op::kConvert || node->op == Op::kSoftmax;
            });
   }
 

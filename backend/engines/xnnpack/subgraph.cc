@@ -41,9 +41,15 @@ xnn_datatype XnnpackType(DataType type) {
       return xnn_datatype_qbint4;
     case DataType::kQdint8:
       return xnn_datatype_qdint8;
-    default:
-      return xnn_datatype_invalid;
+    case DataType::kInt64:
+    case DataType::kQhint4:
+    case DataType::kQbint8:
+    case DataType::kBool:
+    case DataType::kFp64:
+    case DataType::kInt16:
+      break;
   }
+  return xnn_datatype_invalid;
 }
 
 // At an odd depth, later XNNPACKs misread quantized input rows, and Arm's fp32 kernels read the weights' spare nibble.

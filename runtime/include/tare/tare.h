@@ -40,7 +40,7 @@ typedef enum tare_status TARE_ENUM_BASE {
   TARE_OK = 0,
   TARE_BAD_MODEL = 1,     // damaged or inconsistent
   TARE_UNSUPPORTED = 2,   // well formed, but past what Tare runs or past a limit
-  TARE_NEEDS_HOST = 3,    // has operators that only ExecuTorch can run
+  TARE_NEEDS_HOST = 3,    // has control flow or operators that only ExecuTorch can run
   TARE_BAD_ARGUMENT = 4,  // the caller's mistake
   TARE_IO_ERROR = 5,
   TARE_OUT_OF_MEMORY = 6,
@@ -195,6 +195,10 @@ typedef enum tare_type TARE_ENUM_BASE {
   // As qb4, in four bits or eight, with fp16 scales of either sign. XNNPACK cannot run them.
   TARE_QH4 = 13,
   TARE_QB8 = 14,
+  // Only in ExecuTorch programs.
+  TARE_BOOL = 15,  // a byte, 0 or 1
+  TARE_FP64 = 16,
+  TARE_INT16 = 17,
 } tare_type;
 
 #define TARE_MAX_RANK 6
@@ -237,6 +241,17 @@ typedef struct tare_output {
 TARE_API tare_status tare_session_run(tare_session* session, const tare_input* inputs, size_t input_count,
                                       const tare_output* outputs, size_t output_count);
 
+// The buffers that a method keeps from one run to the next, such as a KV cache.
+typedef struct tare_state_info {
+  size_t buffers;
+  uint64_t max_bytes;  // they take memory only as they are written
+  bool positional;     // each is only written at indices, so a run may go back to an earlier position
+} tare_state_info;
+
+TARE_API const tare_state_info* tare_session_state(const tare_session* session);
+// Puts the state back as it was when the session was opened.
+TARE_API tare_status tare_session_reset(tare_session* session);
+
 // What opening a session took.
 typedef struct tare_stats {
   uint64_t hits;
@@ -248,6 +263,7 @@ typedef struct tare_stats {
   uint64_t peak_source_bytes;  // in memory at once
   uint64_t load_nanoseconds;
   const char* fallback_reason;  // why the cache file did not serve every weight, or NULL
+  uint64_t hashed_bytes;        // the part of `source_bytes_read` that even a warm load reads, for want of a digest
 } tare_stats;
 
 // Where a constant ended up. It has a row for each cache entry that it went into.

@@ -30,9 +30,9 @@ struct KeyValueCache {
   }
 };
 
-class AttentionStep final : public Step {
+class CachedAttentionStep final : public Step {
  public:
-  AttentionStep(const kernels::KernelSet& set, const StepContext& context)
+  CachedAttentionStep(const kernels::KernelSet& set, const StepContext& context)
       : kernels_(set.decoder), node_(*context.nodes[0]), size_(node_.get<Heads>().size), pool_(context.pool) {
     if (*context.state == nullptr) *context.state = std::make_shared<KeyValueCache>();
     cache_ = static_cast<KeyValueCache*>(context.state->get());
@@ -53,7 +53,7 @@ class AttentionStep final : public Step {
     TARE_ASSIGN(const size_t start, FirstPosition({AddressOf<int32_t>(addresses, node_.inputs[3]), tokens_}));
     cache_->tokens = start;
     TARE_TRY(CatchOutOfMemory([&] { return cache_->MakeRoomFor(start + tokens_); }));
-    Remember(AddressOf<float>(addresses, node_.inputs[1]), AddressOf<float>(addresses, node_.inputs[2]), start);
+    StoreTokens(AddressOf<float>(addresses, node_.inputs[1]), AddressOf<float>(addresses, node_.inputs[2]), start);
     cache_->tokens += tokens_;
     Attend(AddressOf<float>(addresses, node_.inputs[0]), start, AddressOf<float>(addresses, node_.outputs[0]));
     return {};
@@ -75,14 +75,14 @@ class AttentionStep final : public Step {
   }
 
   // Each thread takes whole heads, which are the ones that it will attend to.
-  void Remember(const float* keys, const float* values, size_t start) const {
+  void StoreTokens(const float* keys, const float* values, size_t start) const {
     ParallelRanges(pool_, heads_, 1 + kAttendTaskProducts / (16 * tokens_ * size_), [&](size_t first, size_t count) {
       for (size_t token = 0; token < tokens_; ++token) {
         std::byte* block = cache_->blocks[(start + token) / kPageTokens].data();
         for (size_t head = first; head < first + count; ++head) {
           const size_t at = (token * heads_ + head) * size_;
-          kernels_.remember(keys + at, values + at, size_, (start + token) % kPageTokens,
-                            block + head * kernels::PageBytes(size_));
+          kernels_.store_token(keys + at, values + at, size_, (start + token) % kPageTokens,
+                               block + head * kernels::PageBytes(size_));
         }
       }
     });
@@ -122,8 +122,8 @@ class AttentionStep final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> BindAttention(const kernels::KernelSet& set, const StepContext& context) {
-  return std::make_unique<AttentionStep>(set, context);
+std::unique_ptr<Step> BindCachedAttention(const kernels::KernelSet& set, const StepContext& context) {
+  return std::make_unique<CachedAttentionStep>(set, context);
 }
 
 }  // namespace tare::native

@@ -1,4 +1,4 @@
-#include "backend/compiler/stock.h"
+#include "backend/compiler/cache_fill.h"
 
 #include <unordered_map>
 
@@ -32,20 +32,19 @@ bool Covers(std::span<const ConstantSlice> parts, const ConstantSlice& whole) {
   return covered != 0 && covered >= whole.size;
 }
 
-class Stocker {
+class CacheFiller {
  public:
-  Stocker(std::vector<Constant>& constants, WeightCache& cache, pthreadpool_t pool)
-      : ledger_(constants), identities_(constants.size()), cache_(cache), pool_(pool) {}
+  CacheFiller(std::vector<Constant>& constants, WeightCache& cache, pthreadpool_t pool)
+      : constants_(constants), ledger_(constants), cache_(cache), pool_(pool) {}
 
-  Status List(std::span<const Need> needs) {
+  void List(std::span<const Need> needs) {
     std::unordered_map<Digest, size_t, Digest::Hash> by_key;
     for (const Need& need : needs) {
-      TARE_ASSIGN(const CacheKey key, KeyOf(need.job));
+      const CacheKey key = KeyOf(need.job);
       const auto [item, is_new] = by_key.try_emplace(key.digest, items_.size());
       if (is_new) items_.push_back({key, &need});
       item_of_need_.push_back(item->second);
     }
-    return {};
   }
 
   // Finding an entry checks its bytes, which is worth the threads.
@@ -79,15 +78,16 @@ class Stocker {
     TARE_TRY(advance(0));
     // Several tensors go one to a thread. A lone one has the pool to itself.
     const auto pack = [&](size_t i) {
-      TARE_TRY(Pack(*missing[i], missing.size() == 1 ? pool_ : nullptr).In(*missing[i]->need->node));
+      const Status packed = Pack(*missing[i], missing.size() == 1 ? pool_ : nullptr);
+      TARE_TRY(missing[i]->need->node != nullptr ? packed.In(*missing[i]->need->node) : packed);
       return advance(SourceBytes(*missing[i]));
     };
     return ForEachInParallel(pool_, missing.size(), pack, Workers::kAsManyNewOnes);
   }
 
-  Stock Finish(std::span<const Need> needs) const {
-    Stock stock;
-    Audit& audit = stock.audit;
+  CachedWeights Finish(std::span<const Need> needs) const {
+    CachedWeights weights;
+    Audit& audit = weights.audit;
     ledger_.Report(audit);
     audit.stats.fallback_reason = cache_.fallback_reason();
     for (const Item& item : items_) {
@@ -98,38 +98,50 @@ class Stocker {
       if (!entry.fallback_reason.empty()) audit.stats.fallback_reason = entry.fallback_reason;
     }
     for (size_t i = 0; i < needs.size(); ++i) {
-      stock.entries.push_back(items_[item_of_need_[i]].entry);
+      weights.entries.push_back(items_[item_of_need_[i]].entry);
       for (const ConstantSlice& slice : needs[i].job.sources)
         audit.constants[slice.constant].entries.push_back(item_of_need_[i]);
     }
-    for (Audit::Source& constant : audit.constants) {
-      std::ranges::sort(constant.entries);
-      constant.entries.erase(std::unique(constant.entries.begin(), constant.entries.end()), constant.entries.end());
-    }
-    return stock;
+    CreditStandIns(audit.constants);
+    return weights;
   }
 
  private:
-  Result<CacheKey> KeyOf(const Job& job) {
+  // A constant is also in the entries of what was folded from it, and of an equal one that serves in its place.
+  void CreditStandIns(std::vector<Audit::Source>& sources) const {
+    const auto credit = [&](size_t to, size_t from) {
+      std::ranges::copy(sources[from].entries, std::back_inserter(sources[to].entries));
+    };
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (constants_[i].recipe == nullptr) continue;
+      for (const ConstantSlice& input : constants_[i].recipe->inputs) credit(input.constant, i);
+    }
+    for (Audit::Source& source : sources) SortAndDeduplicate(source.entries);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (!constants_[i].duplicate_of) continue;
+      credit(i, *constants_[i].duplicate_of);
+      SortAndDeduplicate(sources[i].entries);
+    }
+    // Passes make many scalars that come to nothing.
+    std::vector<Audit::Source> kept;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (!constants_[i].is_generated || !sources[i].entries.empty()) kept.push_back(std::move(sources[i]));
+    }
+    sources = std::move(kept);
+  }
+
+  CacheKey KeyOf(const Job& job) const {
     Fingerprint fingerprint;
     fingerprint.Add(job.kind, job.layout);
-    for (const ConstantSlice& slice : job.sources) {
-      std::optional<Digest>& identity = identities_[slice.constant];
-      if (!identity) {
-        TARE_ASSIGN(identity, ledger_.Identify(slice.constant));
-      }
-      fingerprint.Add(*identity, slice.offset, slice.size);
-    }
+    for (const ConstantSlice& slice : job.sources)
+      fingerprint.Add(ledger_.Identify(slice.constant), slice.offset, slice.size);
     const uint64_t family = fingerprint.Finish().low;
     return CacheKey{fingerprint.Add(job.packer).Finish(), family};
   }
 
   Status Pack(Item& item, pthreadpool_t pool) {
     const Job& job = item.need->job;
-    std::vector<SharedBytes> sources;
-    for (const ConstantSlice& slice : job.sources) {
-      TARE_ASSIGN(sources.emplace_back(), ledger_.Read(slice));
-    }
+    TARE_ASSIGN(std::vector<SharedBytes> sources, ledger_.Read(job.sources));
     TARE_ASSIGN(Block packed, job.pack(sources, pool));
     sources.clear();
     item.entry = cache_.Store(item.key, std::move(packed));
@@ -137,8 +149,8 @@ class Stocker {
     return {};
   }
 
+  const std::vector<Constant>& constants_;
   SourceLedger ledger_;
-  std::vector<std::optional<Digest>> identities_;  // by constant
   WeightCache& cache_;
   pthreadpool_t pool_;
   std::vector<Item> items_;
@@ -147,19 +159,19 @@ class Stocker {
 
 }  // namespace
 
-Result<Stock> StockCache(std::vector<Constant>& constants, std::span<const Need> needs, WeightCache& cache,
-                         pthreadpool_t pool, const Progress& progress) {
-  Stocker stocker(constants, cache, pool);
-  TARE_TRY(stocker.List(needs));
-  TARE_TRY(stocker.Find());
-  TARE_TRY(stocker.PackMissing(progress));
-  return stocker.Finish(needs);
+Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span<const Need> needs, WeightCache& cache,
+                                     pthreadpool_t pool, const Progress& progress) {
+  CacheFiller filler(constants, cache, pool);
+  filler.List(needs);
+  TARE_TRY(filler.Find());
+  TARE_TRY(filler.PackMissing(progress));
+  return filler.Finish(needs);
 }
 
-Status AssertEverythingCached(const Graph& graph, std::span<const Need> needs, const Stock& stock) {
+Status AssertEverythingCached(const Graph& graph, std::span<const Need> needs, const CachedWeights& weights) {
   std::unordered_map<const Node*, std::vector<ConstantSlice>> cached;
   for (size_t i = 0; i < needs.size(); ++i) {
-    if (stock.entries[i] == nullptr) continue;
+    if (weights.entries[i] == nullptr) continue;
     std::ranges::copy(needs[i].job.sources, std::back_inserter(cached[needs[i].node]));
   }
   for (const Node& node : graph.nodes) {
@@ -170,7 +182,12 @@ Status AssertEverythingCached(const Graph& graph, std::span<const Need> needs, c
       }
     }
   }
-  for (const Audit::Source& constant : stock.audit.constants) {
+  for (const State& state : graph.states) {
+    if (!state.initial || Covers(cached[nullptr], *graph.values[*state.initial].data)) continue;
+    return CacheBypassed("a state would start from '", graph.name(*graph.values[*state.initial].data),
+                         "', outside the weight cache");
+  }
+  for (const Audit::Source& constant : weights.audit.constants) {
     if (constant.bytes_held == 0) continue;
     return CacheBypassed("the source buffer of '", constant.name, "' is still held (", constant.bytes_held, " bytes)");
   }

@@ -1,0 +1,92 @@
+#include "backend/compiler/choose.h"
+
+#include "backend/engines/native/engine.h"
+#include "backend/engines/xnnpack/engine.h"
+
+namespace tare {
+namespace {
+
+constexpr std::array<std::string_view, 3> kEngineNames = {"auto", "xnnpack", "native"};
+
+bool Always(const Graph&, const Node&) { return true; }
+
+// The right side is read where it lies, which pays while it stays in a core's cache. A constant one is packed once.
+bool HasSmallRightSide(const Graph& graph, const Node& node) {
+  const Value& right = graph.input(node, 1);
+  return !right.is_constant() && uint64_t{right.shape.from_end(1)} * right.shape.from_end(2) <= 64 << 10;
+}
+
+// A transformer's activations, which share a pass over memory with the norm or the quantization that follows. Images
+// have short rows, and XNNPACK on both sides.
+bool HasLongRows(const Graph& graph, const Node& node) {
+  const Value& output = graph.output(node);
+  return output.type == DataType::kFp32 && output.extents.size() <= 3 && FromEnd(output.extents, 1).least() >= 32;
+}
+
+// Where both engines have a kernel, and Tare's was the faster on each kernel set that is marked as measured.
+// docs/performance.md has the figures.
+struct NativeLead {
+  Op op;
+  bool (*applies)(const Graph&, const Node&);
+};
+constexpr NativeLead kNativeLeads[] = {
+    {Op::kLinear, Always},        {Op::kBatchMatmul, HasSmallRightSide}, {Op::kAdd, HasLongRows},
+    {Op::kSubtract, HasLongRows}, {Op::kMultiply, HasLongRows},          {Op::kDivide, HasLongRows},
+    {Op::kGelu, HasLongRows},     {Op::kApproxGelu, HasLongRows},        {Op::kSilu, HasLongRows},
+};
+
+bool NativeLeads(const Graph& graph, const Node& node) {
+  const auto* lead = std::ranges::find(kNativeLeads, node.op, &NativeLead::op);
+  return lead != std::end(kNativeLeads) && lead->applies(graph, node);
+}
+
+Result<const Engine*> XnnpackFor([[maybe_unused]] const Graph& graph, [[maybe_unused]] const Node& node) {
+#if defined(TARE_LINEAR_ONLY)
+  return Unsupported("it needs XNNPACK, which this build leaves out; build Tare without TARE_LINEAR_ONLY");
+#else
+  TARE_TRY(XnnpackEngine().CanRun(graph, node));
+  return &XnnpackEngine();
+#endif
+}
+
+}  // namespace
+
+std::optional<EngineChoice> ParseEngineChoice(std::string_view name) {
+  const auto* found = std::ranges::find(kEngineNames, name);
+  if (found == kEngineNames.end()) return std::nullopt;
+  return static_cast<EngineChoice>(found - kEngineNames.begin());
+}
+
+std::string_view ToString(EngineChoice choice) { return kEngineNames[static_cast<size_t>(choice)]; }
+
+EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeEngine::ForHost()); }
+
+EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
+  return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
+    const bool is_linear = node.op == Op::kLinear;
+    if (choice == EngineChoice::kXnnpack && is_linear) return XnnpackFor(graph, node);
+    const bool wants_groups = is_linear && graph.input(node, 0).quantization.group_size != 0;
+    const bool may_lead = choice == EngineChoice::kNative ||
+                          (choice == EngineChoice::kAuto && (native.kernels().measured_faster || wants_groups));
+    const Status own = native.CanRun(graph, node);
+    if (own.ok() && may_lead && NativeLeads(graph, node)) return &native;
+    Result<const Engine*> xnnpack = XnnpackFor(graph, node);
+    if (xnnpack.ok()) return xnnpack;
+    if (own.ok()) return &native;
+    // The reason that tells most is that of the engine which has such an operator.
+    return node.op >= Op::kGather ? own : xnnpack.status();
+  };
+}
+
+Status Legalize(Graph& graph, const EnginePicker& pick_engine) {
+  return GraphEditor::Rewrite(graph, [&](GraphEditor& editor, const Node& node) -> std::optional<ValueId> {
+    if (graph.output(node).type == DataType::kQdint8) return std::nullopt;
+    // A node that no engine takes may yet turn out to be dead, so it is the planner that reports it.
+    const Result<const Engine*> engine = pick_engine(graph, node);
+    const std::optional<ValueId> replacement = engine.ok() ? (*engine)->Legalize(editor, node) : std::nullopt;
+    if (replacement && node.fused && editor.producer(*replacement, node.op) != nullptr) editor.MarkFused(*replacement);
+    return replacement;
+  });
+}
+
+}  // namespace tare

@@ -1,0 +1,178 @@
+#include <set>
+
+#include "backend/base/cpu.h"
+#include "backend/compiler/compile.h"
+#include "backend/compiler/constants.h"
+#include "backend/graph/editor.h"
+
+namespace tare {
+namespace {
+
+// Raise this when a change to an operator alters what it computes.
+constexpr uint32_t kFoldVersion = 1;
+// Keeps the pass linear, since recipes do not share nodes.
+constexpr size_t kMostRecipeNodes = 256;
+// Storing a broadcast would cost more than making it.
+constexpr uint64_t kAlwaysStoredBytes = 64 << 10;
+constexpr uint64_t kMostGrowth = 8;
+
+// Attributes with padding bytes are taken apart, in a way that stops compiling if they gain a field.
+struct AttributeHasher {
+  void operator()(const auto& dense) const { print.Add(dense); }
+  void operator()(std::monostate) const {}
+  void operator()(const Slope& a) const { print.Add(std::bit_cast<float>(a)); }
+  void operator()(const Norm& a) const { print.Add(std::bit_cast<float>(a)); }
+  void operator()(const Padding& a) const { AddThree(a); }
+  void operator()(const Resizing& a) const { AddThree(a); }
+  void operator()(const Routing& a) const { AddTwo(a); }
+  void operator()(const Indexing& a) const { AddTwo(a); }
+  void operator()(const IndexLimit& a) const { AddTwo(a); }
+  void operator()(const NewExtents& a) const { print.Add(DeclaredShape(a.extents)); }
+  void operator()(const Strided& a) const {
+    print.Add(DeclaredShape(a.extents), a.layout.offset, a.layout.strides.size());
+    for (const Stride& stride : a.layout.strides) print.Add(stride);
+  }
+  void operator()(const Attending& a) const {
+    const auto& [scale, heads, reach, zero_masked_rows, replacing_masks] = a;
+    print.Add(scale, heads, reach, zero_masked_rows, replacing_masks);
+  }
+
+  void AddTwo(const auto& fields) const {
+    const auto& [first, second] = fields;
+    print.Add(first, second);
+  }
+  void AddThree(const auto& fields) const {
+    const auto& [first, second, third] = fields;
+    print.Add(first, second, third);
+  }
+
+  Fingerprint& print;
+};
+
+Digest DigestOfSteps(const Graph& graph) {
+  Fingerprint print;
+  print.Add(kFoldVersion, HostCpu().identity);
+  for (const Value& value : graph.values) {
+    const Quantization& q = value.quantization;
+    print.Add(value.type, value.shape, value.is_constant(), q.scale, q.zero_point, q.channel_axis, q.group_size);
+  }
+  for (const Node& node : graph.nodes) {
+    print.Add(node.op, node.limits.min, node.limits.max, node.outputs[0], node.inputs.size());
+    for (const ValueId id : node.inputs) print.Add(id);
+    std::visit(AttributeHasher{print}, node.attributes);
+  }
+  return print.Finish();
+}
+
+Result<Block> Compute(Graph graph, std::span<const SharedBytes> inputs, uint64_t max_run_bytes) {
+  for (size_t i = 0; i < inputs.size(); ++i) graph.constants[i].source = std::make_shared<MemorySource>(inputs[i]);
+  TARE_ASSIGN(const auto executable,
+              Compile(std::move(graph), {.max_run_bytes = max_run_bytes, .fuse = false, .fold = false}));
+  TARE_TRY(executable->Reshape({}));
+  TARE_ASSIGN(Block result, Block::Allocate(executable->byte_size(executable->graph().outputs[0])));
+  void* const output = result.data();
+  TARE_TRY(executable->Run({}, {&output, 1}));
+  return result;
+}
+
+class Folder {
+ public:
+  Folder(Graph& graph, uint64_t max_run_bytes)
+      : graph_(graph), max_run_bytes_(max_run_bytes), makers_(graph.values.size()) {
+    const auto is_fixed = [&](ValueId id) { return graph.values[id].is_constant() || makers_[id] != nullptr; };
+    for (const Node& node : graph.nodes) {
+      if (std::ranges::all_of(node.inputs, is_fixed) && IsFoldable(graph, node)) makers_[node.outputs[0]] = &node;
+    }
+  }
+
+  // From the end, so that each constant is folded as late in the dataflow as it pays.
+  void Run() {
+    std::vector<bool> is_read(graph_.values.size());
+    ForEachResult(graph_, [&](ValueId id) { is_read[id] = true; });
+    std::vector<std::pair<ValueId, Constant>> folded;
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+      const ValueId output = node->outputs[0];
+      if (makers_[output] != nullptr && !is_read[output]) continue;
+      if (std::optional<Constant> constant = makers_[output] != nullptr ? TryFolding(output) : std::nullopt) {
+        folded.emplace_back(output, *std::move(constant));
+      } else {
+        for (const ValueId id : node->inputs) is_read[id] = true;
+      }
+    }
+    for (auto& [id, constant] : folded) {
+      graph_.values[id].shape = DeclaredShape(graph_.values[id].extents);
+      graph_.values[id].data = graph_.AddConstant(std::move(constant));
+    }
+    std::erase_if(graph_.nodes, [&](const Node& node) { return graph_.output(node).is_constant(); });
+    RemoveDeadNodes(graph_);
+  }
+
+ private:
+  // In execution order. Empty if there are too many.
+  std::set<const Node*> NodesBehind(ValueId id) const {
+    std::set<const Node*> nodes;
+    for (std::vector<ValueId> open = {id}; !open.empty();) {
+      const Node* node = makers_[open.back()];
+      open.pop_back();
+      if (node == nullptr || !nodes.insert(node).second) continue;
+      if (nodes.size() > kMostRecipeNodes) return {};
+      std::ranges::copy(node->inputs, std::back_inserter(open));
+    }
+    return nodes;
+  }
+
+  // A graph of those nodes alone, whose constants are the recipe's inputs.
+  Graph Extract(const std::set<const Node*>& nodes, Recipe& recipe) const {
+    Graph part;
+    std::map<ValueId, ValueId> ids;
+    const auto adopt = [&](ValueId& id) {
+      const auto [known, is_new] = ids.try_emplace(id, part.values.size());
+      if (is_new) {
+        Value& value = part.values.emplace_back(graph_.values[id]);
+        value.shape = DeclaredShape(value.extents);
+        for (std::optional<ConstantSlice>* slice : {&value.data, &value.quantization.scales}) {
+          if (!*slice) continue;
+          recipe.inputs.push_back(**slice);
+          *slice = part.AddConstant({.name = graph_.name(**slice), .size = (*slice)->size});
+        }
+      }
+      id = known->second;
+    };
+    for (const Node* original : nodes) {
+      Node& node = part.nodes.emplace_back(*original);
+      std::ranges::for_each(node.inputs, adopt);
+      adopt(node.outputs[0]);
+    }
+    part.outputs.push_back({.value = part.nodes.back().outputs[0]});
+    return part;
+  }
+
+  std::optional<Constant> TryFolding(ValueId id) const {
+    const Shape shape = DeclaredShape(graph_.values[id].extents);
+    const std::set<const Node*> nodes = NodesBehind(id);
+    if (nodes.empty() || !shape.CheckLimits().ok() || shape.element_count() == 0) return std::nullopt;
+    auto recipe = std::make_shared<Recipe>();
+    const Graph part = Extract(nodes, *recipe);
+    uint64_t source_bytes = 0;
+    for (const ConstantSlice& input : recipe->inputs) source_bytes += input.size;
+    const uint64_t bytes = ByteSize(graph_.values[id].type, shape);
+    if (bytes > std::max(kAlwaysStoredBytes, kMostGrowth * source_bytes)) return std::nullopt;
+
+    recipe->steps = DigestOfSteps(part);
+    recipe->compute = [part, limit = max_run_bytes_](std::span<const SharedBytes> inputs) {
+      return Compute(part, inputs, limit);
+    };
+    return Constant{
+        .name = Concat("folded ", *makers_[id]), .size = bytes, .is_generated = true, .recipe = std::move(recipe)};
+  }
+
+  Graph& graph_;
+  const uint64_t max_run_bytes_;
+  std::vector<const Node*> makers_;  // by value: its producer, if constants alone decide it
+};
+
+}  // namespace
+
+void FoldConstants(Graph& graph, uint64_t max_run_bytes) { Folder(graph, max_run_bytes).Run(); }
+
+}  // namespace tare

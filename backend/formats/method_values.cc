@@ -1,0 +1,246 @@
+#include "backend/formats/method_values.h"
+
+#include <cmath>
+
+#include "backend/formats/flatbuffer.h"
+#include "backend/graph/elements.h"
+#include "backend/graph/validate.h"
+
+namespace tare {
+namespace {
+
+namespace pte = schema::pte;
+
+Result<DataType> TypeOf(pte::Scalar scalar) {
+  switch (scalar) {
+    case pte::Scalar::Fp32:
+      return DataType::kFp32;
+    case pte::Scalar::Fp16:
+      return DataType::kFp16;
+    case pte::Scalar::Bf16:
+      return DataType::kBf16;
+    case pte::Scalar::Fp64:
+      return DataType::kFp64;
+    case pte::Scalar::Int8:
+      return DataType::kQint8;
+    case pte::Scalar::Uint8:
+      return DataType::kQuint8;
+    case pte::Scalar::Int16:
+      return DataType::kInt16;
+    case pte::Scalar::Int32:
+      return DataType::kInt32;
+    case pte::Scalar::Int64:
+      return DataType::kInt64;
+    case pte::Scalar::Bool:
+      return DataType::kBool;
+  }
+  return Unsupported("scalar type ", static_cast<int>(scalar), " is not supported");
+}
+
+std::optional<DataType> ScalarTypeOf(const pte::Value& value) {
+  if (value.value_as_Int() != nullptr) return DataType::kInt64;
+  if (value.value_as_Bool() != nullptr) return DataType::kBool;
+  return value.value_as_Double() != nullptr ? std::optional(DataType::kFp64) : std::nullopt;
+}
+
+const pte::Value& None() {
+  static const flatbuffers::DetachedBuffer kBuffer = [] {
+    flatbuffers::FlatBufferBuilder builder;
+    builder.Finish(pte::CreateValue(builder));
+    return builder.Release();
+  }();
+  return *flatbuffers::GetRoot<pte::Value>(kBuffer.data());
+}
+
+}  // namespace
+
+const pte::Value& MethodValues::stored(int64_t index) const {
+  const Result<const pte::Value*> value = TableAt(method_.values(), index, "value");
+  editor_.Fail(value.status());
+  return value.ok() ? **value : None();
+}
+
+Result<MethodValues::Declaration> MethodValues::ReadDeclaration(int32_t index) const {
+  Declaration declared{stored(index).value_as_Tensor()};
+  if (declared.tensor == nullptr) return BadModel("value ", index, " is not a tensor");
+  TARE_ASSIGN(declared.type, TypeOf(declared.tensor->scalar()));
+  TARE_ASSIGN(const Shape logical, ShapeIn(declared.tensor->shape()));
+  TARE_TRY(logical.CheckLimits());
+  TARE_ASSIGN(const Shape order, ShapeIn(declared.tensor->dim_order()));
+  if (order.rank() != logical.rank() || !order.IsPermutation() || declared.tensor->storage_offset() != 0) {
+    return BadModel("dim order ", order, " does not fit shape ", logical);
+  }
+  declared.is_scalar = logical.rank() == 0;
+  declared.is_static = declared.tensor->dynamism() == pte::Dynamism::Static;
+  if (!declared.is_scalar) declared.in_memory = Permute(logical, order);
+  if (!std::ranges::is_sorted(order)) declared.order = order;
+  return declared;
+}
+
+MethodValues::Declaration MethodValues::DeclarationOf(int32_t index) const {
+  const Result<Declaration> declared = ReadDeclaration(index);
+  editor_.Fail(declared.status());
+  return declared.ok() ? *declared : Declaration();
+}
+
+void MethodValues::AddInput(int32_t index) {
+  Graph& graph = editor_.graph();
+  if (const std::optional<DataType> type = ScalarTypeOf(stored(index))) {
+    const Expr number(editor_, editor_.AddValue({*type, {1}}), /*is_scalar=*/true);
+    graph.inputs.push_back({.value = number.id(), .scalar = true});
+    return Bind(index, Scalar{number, IsFloat(*type) ? std::nullopt : std::optional(graph.sizes->NewElement())});
+  }
+  if (stored(index).value_as_Null() != nullptr || stored(index).value_as_Text() != nullptr) return;  // fixed at export
+  const Declaration declared = DeclarationOf(index);
+  const ValueId id = tensors_[index] = editor_.AddValue({declared.type, declared.in_memory});
+  graph.inputs.push_back({id, declared.is_static ? 0 : Port::kAllAxes, declared.order, declared.is_scalar});
+  InferInputExtents(graph, graph.inputs.size() - 1);
+  unread_inputs_.insert(id);
+}
+
+void MethodValues::AddOutput(int32_t index, bool as_declared) {
+  Port port{.scalar = true};
+  if (stored(index).value_as_Null() != nullptr) return;
+  if (ScalarTypeOf(stored(index))) {
+    port.value = ScalarAt(index).tensor.id();
+  } else if (const pte::Text* text = stored(index).value_as_Text()) {
+    const Bytes bytes = std::as_bytes(std::span(TextOf(text->value())));
+    const ConstantSlice data = editor_.graph().AddConstant(Constant::CopyOf("text", bytes));
+    port = {editor_.AddValue({.type = DataType::kQuint8, .shape = {bytes.size()}, .data = data})};
+  } else {
+    const Declaration declared = DeclarationOf(index);
+    const ValueId id = Resolve(index);
+    port = {as_declared ? Conform({editor_, id}, declared).id() : id, declared.is_static ? 0 : Port::kAllAxes,
+            declared.order, declared.is_scalar};
+  }
+  editor_.graph().outputs.push_back(port);
+}
+
+void MethodValues::AddStates() {
+  for (size_t i = 0; i < state_indices_.size(); ++i) {
+    const ValueId after = InMemoryOrder(state_indices_[i]).id();
+    editor_.graph().states[i].after = after;
+  }
+}
+
+ConstantSlice MethodValues::Intern(Constant constant) {
+  const auto [known, is_new] = constants_.try_emplace({constant.source.get(), constant.offset, constant.size});
+  if (is_new) known->second = editor_.graph().AddConstant(std::move(constant));
+  return known->second;
+}
+
+Result<Value> MethodValues::StoredValue(const Declaration& declared) {
+  Value value{declared.type, declared.in_memory};
+  TARE_ASSIGN(Constant constant, program_.ConstantOf(*declared.tensor, ByteSize(value.type, value.shape)));
+  // Passes need to know a scale or an epsilon. One that is named by its hash is not read, since a warm load must not.
+  if (value.shape.element_count() == 1 && constant.size == ElementSize(value.type) && !constant.named) {
+    TARE_ASSIGN(const SharedBytes element, constant.source->Read(constant.offset, constant.size));
+    value.literal = NumberIn(value.type, element.bytes.data());
+  }
+  value.data = Intern(std::move(constant));
+  TARE_TRY(CheckValue(editor_.graph(), value));
+  return value;
+}
+
+ValueId MethodValues::Resolve(int32_t index) {
+  if (const auto known = tensors_.find(index); known != tensors_.end()) {
+    unread_inputs_.erase(known->second);
+    return known->second;
+  }
+  const Declaration declared = DeclarationOf(index);
+  if (declared.tensor == nullptr || declared.in_memory.element_count() == 0) {
+    return Expand(ScalarOf(editor_, 0, declared.type), Extents::Of(declared.in_memory)).id();
+  }
+  std::optional<ValueId> contents;
+  if (Program::HasContents(*declared.tensor)) {
+    const Result<Value> value = StoredValue(declared);
+    editor_.Fail(value.status());
+    if (value.ok()) contents = editor_.AddValue(*value);
+  }
+  if (contents && declared.tensor->allocation() == nullptr) return tensors_[index] = *contents;
+  if (declared.tensor->allocation() == nullptr)
+    editor_.Fail(BadModel("value ", index, " is read before it is written"));
+  const ValueId before = editor_.AddValue({declared.type, declared.in_memory});
+  editor_.graph().states.push_back({before, before, contents});
+  state_indices_.push_back(index);
+  return tensors_[index] = before;
+}
+
+// What the program declares to be static is, even where algebra cannot show it.
+Expr MethodValues::Conform(Expr in_memory, const Declaration& declared) {
+  const Extents found = editor_.extents(in_memory.id()), bound = Extents::Of(declared.in_memory);
+  if (!declared.is_static && found.size() != bound.size()) {
+    editor_.Fail(BadModel("a tensor of shape ", DeclaredShape(found), " is declared as ", declared.in_memory));
+  }
+  for (size_t axis = 0; declared.is_static && found.size() == bound.size() && axis < found.size(); ++axis) {
+    if (!found[axis].is_number()) editor_.graph().sizes->RequireEqual(found[axis], bound[axis], editor_.number());
+  }
+  return Cast(Reshape(in_memory, declared.is_scalar ? Extents() : declared.is_static ? bound : found), declared.type);
+}
+
+Expr MethodValues::InMemoryOrder(int32_t index) {
+  Expr tensor(editor_, Resolve(index));
+  if (editor_.value(tensor.id()).quantization != Quantization()) {
+    tensor = Apply(Op::kView, {tensor}, NewExtents{tensor.shape()}, tensor.type());
+  }
+  return Conform(tensor, DeclarationOf(index));
+}
+
+Expr MethodValues::Tensor(int32_t index) {
+  const Shape order = DeclarationOf(index).order;
+  const Expr tensor = InMemoryOrder(index);
+  return order.rank() == 0 ? tensor : Transpose(tensor, Inverse(order));
+}
+
+Scalar MethodValues::ScalarAt(int64_t index) {
+  if (const auto known = scalars_.find(index); known != scalars_.end()) return known->second;
+  const pte::Value& value = stored(index);
+  if (const pte::Int* integer = value.value_as_Int()) {
+    return {{editor_, editor_.Literal(integer->value(), DataType::kInt64), true}, integer->value()};
+  }
+  if (const pte::Bool* flag = value.value_as_Bool())
+    return {ScalarOf(editor_, flag->value(), DataType::kBool), flag->value()};
+  if (value.value_as_Double() == nullptr) editor_.Fail(BadModel("value ", index, " is not a number"));
+  const double real = value.value_as_Double() != nullptr ? value.value_as_Double()->value() : 0;
+  Scalar scalar{{editor_, editor_.Literal(real, DataType::kFp64), true}};
+  // With so few digits, its products with extents are exact in a double too.
+  for (int bits = 0; bits <= 16 && !scalar.numerator && std::abs(real) < 0x1p31; ++bits) {
+    if (const double top = std::ldexp(real, bits); top == std::floor(top))
+      scalar = {scalar.tensor, static_cast<int64_t>(top), 1 << bits};
+  }
+  return scalar;
+}
+
+ValueId MethodValues::ForPayload(int32_t index, const Value& as_read) {
+  const auto known = tensors_.find(index);
+  const bool is_unread_input = known != tensors_.end() && unread_inputs_.contains(known->second);
+  const ValueId id = Resolve(index);
+  Value value = editor_.value(id);
+  if (value.type == as_read.type && value.quantization == as_read.quantization) return id;
+  const bool is_bias = value.type == DataType::kInt32 && as_read.type == DataType::kQint32;
+  if (value.type != as_read.type && !is_bias)
+    editor_.Fail(BadModel("a ", value.type, " argument is read as ", as_read.type));
+  if (!editor_.status().ok()) return id;
+  value.type = as_read.type;
+  value.quantization = as_read.quantization;
+  if (is_unread_input) return editor_.graph().values[id] = value, id;
+  return value.is_constant() ? editor_.AddValue(value)
+                             : editor_.Emit(Op::kView, {id}, NewExtents{value.extents}, &value);
+}
+
+void MethodValues::Bind(int32_t index, Expr tensor) {
+  const Declaration declared = DeclarationOf(index);
+  tensors_[index] = Conform(declared.order.rank() == 0 ? tensor : Transpose(tensor, declared.order), declared).id();
+}
+
+void MethodValues::Overwrite(int32_t index, Expr tensor) {
+  constexpr int kDeepestView = 16;
+  Resolve(index);  // so that a buffer which is only written is a state all the same
+  Bind(index, tensor);
+  for (int depth = 0; bases_.contains(index) && depth < kDeepestView; ++depth) {
+    index = bases_[index];
+    Bind(index, Reshape(tensor, Tensor(index).shape()));
+  }
+}
+
+}  // namespace tare

@@ -1,0 +1,16 @@
+#pragma once
+
+// Rewrites that hold whichever engine runs the result. Each takes a validated graph with extents, and leaves one.
+
+#include "backend/graph/editor.h"
+
+namespace tare {
+
+// Drops views that change nothing, merges chains of layouts, and shares repeated work.
+Status Simplify(Graph& graph);
+std::optional<ValueId> SimplifyNode(GraphEditor& editor, const Node& node);
+
+// Finds attention, norms, rotary embeddings and activations in a simplified graph, however an exporter spelled them.
+Status Fuse(Graph& graph);
+
+}  // namespace tare
