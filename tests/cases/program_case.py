@@ -13,7 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge, to_edge_transform_and_lower
+from executorch.exir import (
+    EdgeCompileConfig,
+    EdgeProgramManager,
+    ExecutorchBackendConfig,
+    to_edge,
+    to_edge_transform_and_lower,
+)
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401 (registers the llama:: kernels)
@@ -51,6 +57,15 @@ class Function(torch.nn.Module):
         return self.function(*inputs) if self.owned is None else self.function(self.owned, *inputs)
 
 
+class Tensors(torch.nn.Module):
+    """Named buffers, for a Function to own."""
+
+    def __init__(self, **tensors):
+        super().__init__()
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor)
+
+
 def as_list(outputs):
     return list(outputs) if isinstance(outputs, tuple | list) else [outputs]
 
@@ -60,21 +75,27 @@ def eager_runs(name, module, calls):
     return [Run(name, inputs, copy.deepcopy(as_list(module(*copy.deepcopy(inputs))))) for inputs in calls]
 
 
-def export_program(methods, *, delegate, constants=None, preserve=()):
+def export_program(methods, *, delegate, constants=None, preserve=(), dim_order=True, in_place=False):
     """The bytes of a .pte file. The operators in `preserve` are not decomposed."""
     exported = {}
     for name, method in methods.items():
         shapes = method.dynamic_axes and (tuple(method.dynamic_axes),)
         example = tuple(copy.deepcopy(value) for value in method.calls[0])
         exported[name] = torch.export.export(method.module, example, dynamic_shapes=shapes)
-    config = EdgeCompileConfig(_check_ir_validity=False, preserve_ops=list(preserve))
+
+    def config():
+        return EdgeCompileConfig(_check_ir_validity=False, _skip_dim_order=not dim_order, preserve_ops=list(preserve))
+
     if delegate:
         edge = to_edge_transform_and_lower(
-            exported, partitioner=[XnnpackPartitioner()], constant_methods=constants, compile_config=config
+            exported, partitioner=[XnnpackPartitioner()], constant_methods=constants, compile_config=config()
         )
     else:
-        edge = to_edge(exported, constant_methods=constants, compile_config=config)
-    return edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([INITIALIZED])])).buffer
+        # One at a time: with a shared configuration and preserved operators, dozens of methods never finish.
+        lowered = {name: to_edge(one, compile_config=config()).exported_program() for name, one in exported.items()}
+        edge = EdgeProgramManager(lowered, constants, config())
+    passes = [InitializedMutableBufferPass([INITIALIZED])]
+    return edge.to_executorch(ExecutorchBackendConfig(passes=passes, run_reinplace_pass=in_place)).buffer
 
 
 def _as_array(value):
@@ -150,14 +171,14 @@ class _TensorFiles:
         return entry
 
 
-def write_runs(folder, about, program, runs, tolerance=FLOAT):
+def write_runs(folder, about, program, runs, tolerance=FLOAT, expected_from="PyTorch"):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / "model.pte").write_bytes(program)
     plans = deserialize_pte_binary(program).program.execution_plan
     fields = {
         "about": about,
-        "expected_from": "PyTorch",
+        "expected_from": expected_from,
         "delegates": sum(len(plan.delegates) for plan in plans),
         "other_ops": sorted({f"{op.name}.{op.overload}" for plan in plans for op in plan.operators}),
         "tolerance": tolerance,
@@ -177,11 +198,11 @@ def write_runs(folder, about, program, runs, tolerance=FLOAT):
     print(f"{folder.name}: ExecuTorch {f'differs: {differences}' if differences else 'agrees'}", flush=True)
 
 
-def write_methods(folder, about, methods, *, delegate, tolerance=FLOAT, constants=None, preserve=()):
+def write_methods(folder, about, methods, *, tolerance=FLOAT, expected_from="PyTorch", constants=None, **options):
     runs = [run for name, method in methods.items() for run in eager_runs(name, method.module, method.calls)]
     runs += [Run(name, [], as_list(value)) for name, value in (constants or {}).items()]
-    program = export_program(methods, delegate=delegate, constants=constants, preserve=preserve)
-    write_runs(folder, about, program, runs, tolerance)
+    program = export_program(methods, constants=constants, **options)
+    write_runs(folder, about, program, runs, tolerance, expected_from)
 
 
 def make_from_command_line(description, writers):

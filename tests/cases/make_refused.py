@@ -1,0 +1,31 @@
+"""Exports the valid programs of tests/programs_refused, which Tare cannot run. Run it with scripts/python."""
+
+import torch
+from executorch.exir import to_edge
+from executorch.exir.backend.test.op_partitioner_demo import AddMulPartitionerDemo
+
+from program_case import PROGRAMS, Function, Method, export_program
+
+REFUSED = PROGRAMS.with_name("programs_refused")
+
+
+def control_flow(x):
+    return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+
+
+def unknown_operators(x):
+    return x.nonzero(), x + torch.rand(2, 2)
+
+
+def other_backend(x):
+    exported = torch.export.export(Function(lambda x: (x @ x + x).relu()), (x,))
+    return to_edge(exported).to_backend(AddMulPartitionerDemo()).to_executorch().buffer
+
+
+if __name__ == "__main__":
+    REFUSED.mkdir(exist_ok=True)
+    example = torch.ones(2, 2)
+    for function in (control_flow, unknown_operators):
+        program = export_program({"forward": Method(Function(function), [(example,)])}, delegate=False)
+        (REFUSED / f"{function.__name__}.pte").write_bytes(program)
+    (REFUSED / "other_backend.pte").write_bytes(other_backend(example))
