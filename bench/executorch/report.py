@@ -9,6 +9,10 @@ from statistics import median
 from matplotlib.figure import Figure
 
 
+def medians(*samples: Sequence[float]) -> str:
+    return " / ".join(f"{x:.0f}" if x >= 100 else f"{x:.1f}" for x in map(median, samples))
+
+
 @dataclass
 class Samples:
     """One figure, measured for both backends in each round."""
@@ -21,13 +25,13 @@ class Samples:
         return median(ours / theirs for ours, theirs in zip(self.tare, self.stock, strict=True))
 
     def both(self) -> str:
-        return " / ".join(f"{x:.0f}" if x >= 100 else f"{x:.1f}" for x in (median(self.stock), median(self.tare)))
+        return medians(self.stock, self.tare)
 
 
 Speeds = dict[str, dict[int, Samples]]  # by work, then by threads
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -39,12 +43,12 @@ def speed_table(speeds: Speeds) -> str:
         [work, *(cell for s in by_threads.values() for cell in (s.both(), f"**{1 / s.ratio():.2f}x**"))]
         for work, by_threads in speeds.items()
     ]
-    return _table(header, rows)
+    return markdown_table(header, rows)
 
 
 def launch_table(launches: dict[str, Samples]) -> str:
     rows = [[name, s.both(), f"**{s.ratio():.2f}x**" if min(s.stock) > 0 else ""] for name, s in launches.items()]
-    return _table(["Measure", "Stock / Tare", "Tare's share"], rows)
+    return markdown_table(["Measure", "Stock / Tare", "Tare's share"], rows)
 
 
 def plot_speeds(speeds: Speeds, path: Path) -> None:
