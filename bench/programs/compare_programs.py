@@ -51,8 +51,10 @@ def measure_case(case: Path, arguments: argparse.Namespace, caches: Path) -> dic
     os.sync()
     results: dict[int, Rounds] = {threads: defaultdict(list) for threads in arguments.threads}
     for number in range(arguments.rounds):
-        flags = ["--time"] * (arguments.only != "launch") + ["--check"] * (number == 0)
         for threads, rounds in results.items():
+            flags = [] if arguments.only == "launch" else ["--time"]
+            if flags and number == 0 and threads == max(results):
+                flags.append("--check")
             for side in files:
                 figures = launch(side, threads, *flags)
                 if not figures["warm"]:
