@@ -7,11 +7,9 @@ target_include_directories(tare_tools SYSTEM PUBLIC "${TARE_CLI11_INCLUDE}" "${T
 
 tare_library(tare_import
   SOURCES import/checkpoint.cc import/decoder_graph.cc import/encodings.cc import/gguf.cc import/gguf_checkpoint.cc
-          import/import.cc import/quantize.cc import/tensor.cc import/transfer.cc import/vocabulary.cc import/weights.cc
-          import/hub_checkpoint.cc import/hub_config.cc import/hub_tokenizer.cc import/json_fields.cc
-          import/safetensors.cc
-  LINKS tare_backend)
-target_include_directories(tare_import SYSTEM PUBLIC "${TARE_JSON_INCLUDE}")
+          import/import.cc import/quantize.cc import/tensor.cc import/transfer.cc import/weights.cc
+          import/hub_checkpoint.cc import/hub_config.cc import/safetensors.cc
+  LINKS tare_hub)
 # The same checkpoint gives the same file on every machine.
 target_compile_options(tare_import PRIVATE -ffp-contract=off)
 

@@ -1,11 +1,11 @@
 // Checkpoints, through import and generation; tokenizers, through encoding.
 
+#include "runtime/hub/tokenizer_json.h"
 #include "runtime/text/chat.h"
 #include "runtime/text/unicode.h"
 #include "tare/tare.hpp"
 #include "tare/text.h"
 #include "tests/fuzz/targets.h"
-#include "tools/import/hub.h"
 #include "tools/import/import.h"
 #include "tools/tensors/files.h"
 
@@ -51,7 +51,7 @@ bool ImportFolderWith(Bytes input, std::initializer_list<const char*> names, con
 }
 
 Result<text::Tokenizer> TokenizerOf(Bytes json) {
-  TARE_ASSIGN(const tools::Vocabulary vocabulary, tools::ParseHubTokenizer(json));
+  TARE_ASSIGN(const hub::Vocabulary vocabulary, hub::ParseTokenizerJson(json));
   TARE_ASSIGN(SharedBytes tables, vocabulary.Serialize(64));
   return text::Tokenizer::Open(ModelBytes::FromMemory("tokenizer", std::move(tables)));
 }

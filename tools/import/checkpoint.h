@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <map>
 
+#include "runtime/hub/vocabulary.h"
 #include "tools/import/tensor.h"
-#include "tools/import/vocabulary.h"
 
 namespace tare::tools {
 
@@ -43,16 +43,12 @@ inline constexpr char kRotaryDivisors[] = "rotary.divisors";
 struct Checkpoint {
   Architecture architecture;
   TensorTable tensors;
-  std::optional<Vocabulary> vocabulary;
+  std::optional<hub::Vocabulary> vocabulary;
   std::vector<std::string> files;  // that hold the tensors
 };
 
 Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path);
 Result<Checkpoint> ReadHubCheckpoint(const std::filesystem::path& folder);
-
-// Maps a file of a checkpoint, of which parsing then touches only the header. Names the usual ways in which a download
-// goes wrong.
-Result<SharedBytes> MapCheckpointFile(const std::filesystem::path& path);
 
 // For a file that ends before what its header promises.
 Status CutShort(uint64_t size, uint64_t needed);

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "runtime/hub/files.h"
 #include "tools/import/checkpoint.h"
 #include "tools/import/gguf.h"
 
@@ -49,7 +50,7 @@ Result<Architecture> GgufArchitecture(const GgufHeader& header) {
   return result;
 }
 
-Result<Vocabulary> GgufSplitting(const GgufHeader& header) {
+Result<hub::Vocabulary> GgufSplitting(const GgufHeader& header) {
   using enum schema::text::Splitter;
   TARE_ASSIGN(const std::string model, header.Text("tokenizer.ggml.model"));
   if (model != "gpt2") {
@@ -57,17 +58,17 @@ Result<Vocabulary> GgufSplitting(const GgufHeader& header) {
                        "; Tare knows only byte-level BPE ('gpt2')");
   }
   TARE_ASSIGN(const std::string pre, header.Text("tokenizer.ggml.pre", "default"));
-  if (pre == "gpt-2") return Vocabulary{.splitter = Gpt2};
-  if (pre == "smollm") return Vocabulary{.splitter = DigitsThenGpt2};
-  if (pre == "qwen2" || pre == "deepseek-r1-qwen") return Vocabulary{.splitter = Qwen2, .nfc = true};
+  if (pre == "gpt-2") return hub::Vocabulary{.splitter = Gpt2};
+  if (pre == "smollm") return hub::Vocabulary{.splitter = DigitsThenGpt2};
+  if (pre == "qwen2" || pre == "deepseek-r1-qwen") return hub::Vocabulary{.splitter = Qwen2, .nfc = true};
   if (pre == "llama-bpe" || pre == "llama3" || pre == "llama-v3")
-    return Vocabulary{.splitter = Llama3, .whole_words = true};
+    return hub::Vocabulary{.splitter = Llama3, .whole_words = true};
   return Unsupported("the pre-tokenizer is '", pre, "'; Tare knows gpt-2, smollm, qwen2 and llama-bpe");
 }
 
-Result<Vocabulary> GgufVocabulary(const GgufHeader& header) {
+Result<hub::Vocabulary> GgufVocabulary(const GgufHeader& header) {
   constexpr double kControl = 3, kUserDefined = 4, kUnused = 5;
-  TARE_ASSIGN(Vocabulary result, GgufSplitting(header));
+  TARE_ASSIGN(hub::Vocabulary result, GgufSplitting(header));
   TARE_ASSIGN(result.tokens, header.Texts("tokenizer.ggml.tokens"));
   TARE_ASSIGN(result.merges, header.Texts("tokenizer.ggml.merges"));
   TARE_ASSIGN(result.chat_template, header.Text("tokenizer.chat_template", ""));
@@ -175,7 +176,7 @@ std::string SplitSuffix(uint32_t index, uint32_t count) {
 
 Result<std::vector<std::string>> PartsOf(const std::string& path) {
   constexpr uint32_t kMostParts = 99999;
-  TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
+  TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(path));
   // Only a name of that form is worth parsing twice.
   if (path.find("-of-") == std::string::npos) return std::vector{path};
   TARE_ASSIGN(const GgufHeader header, GgufHeader::Parse(file.bytes, path).In(path));
@@ -216,7 +217,7 @@ Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path) {
   Checkpoint checkpoint;
   TARE_ASSIGN(checkpoint.files, PartsOf(path));
   for (size_t i = 0; i < checkpoint.files.size(); ++i) {
-    TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(checkpoint.files[i]));
+    TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(checkpoint.files[i]));
     TARE_TRY(AddPart(file.bytes, i, checkpoint).In(checkpoint.files[i]));
   }
   TARE_TRY(ApplyTensorScales(checkpoint.tensors).In(path.string()));

@@ -2,27 +2,18 @@
 
 #include <utility>
 
+#include "runtime/hub/files.h"
+#include "runtime/hub/tokenizer_folder.h"
 #include "tools/import/hub.h"
 #include "tools/import/safetensors.h"
 
 namespace tare::tools {
 namespace {
 
+using hub::Fields;
+using hub::IsListed;
+using hub::WithJsonFile;
 using Path = std::filesystem::path;
-
-// A link whose file is missing counts, so that it is reported.
-bool IsListed(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
-
-Status WithJsonFile(const Path& path, const std::function<Status(const Fields&)>& read) {
-  TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
-  TARE_ASSIGN(const nlohmann::json json, ParseJsonObject(file.bytes).In(path.string()));
-  Status mistake;
-  const Status status = read(Fields(json, mistake));
-  return (mistake.ok() ? status : mistake).In(path.string());
-}
 
 // The files themselves may be links to anywhere, as they are in the hub's cache.
 bool StaysInFolder(const std::string& name) {
@@ -60,7 +51,7 @@ Status ReadShards(const Path& folder, Checkpoint& checkpoint) {
   StoredTensors stored;
   for (auto& [name, wanted] : shards) {
     const std::string& path = checkpoint.files.emplace_back(folder / name);
-    TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
+    TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(path));
     TARE_ASSIGN(StoredTensors found, ParseSafetensors(file.bytes, path).In(path));
     if (wanted.empty()) stored.merge(found);
     for (const std::string& tensor : std::exchange(wanted, {})) {
@@ -70,51 +61,6 @@ Status ReadShards(const Path& folder, Checkpoint& checkpoint) {
   }
   TARE_ASSIGN(checkpoint.tensors, ResolveTensors(std::move(stored)).In(folder.string()));
   return {};
-}
-
-Status AddStopTokens(const Fields& config, Vocabulary& vocabulary) {
-  for (const Fields& id : config["eos_token_id"].List()) {
-    if (id.Number(-1) >= 0) vocabulary.stop_tokens.push_back(static_cast<int32_t>(id.Count(0)));
-  }
-  return {};
-}
-
-Status ReadChatTemplate(const Path& folder, Vocabulary& vocabulary) {
-  if (const Path path = folder / "chat_template.jinja"; IsListed(path)) {
-    TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
-    vocabulary.chat_template.assign(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
-    std::erase(vocabulary.chat_template, '\r');
-    return {};
-  }
-  const Path path = folder / "tokenizer_config.json";
-  return !IsListed(path) ? Status() : WithJsonFile(path, [&](const Fields& root) {
-    for (const Fields& entry : root["chat_template"].List()) {
-      if (!entry.json().is_object()) {
-        vocabulary.chat_template = entry.Text();
-      } else if (entry["name"].Text() == "default") {
-        vocabulary.chat_template = entry["template"].Text();
-      }
-    }
-    return Status();
-  });
-}
-
-Result<std::optional<Vocabulary>> ReadVocabulary(const Path& folder) {
-  const Path path = folder / "tokenizer.json";
-  if (!IsListed(path) && IsListed(folder / "tokenizer.model")) {
-    return Unsupported((folder / "tokenizer.model").string(),
-                       " is a SentencePiece tokenizer; Tare needs byte-level BPE in tokenizer.json");
-  }
-  if (!IsListed(path) && !IsListed(folder / "tokenizer_config.json") && !IsListed(folder / "vocab.json"))
-    return std::nullopt;
-  TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
-  TARE_ASSIGN(Vocabulary vocabulary, ParseHubTokenizer(file.bytes).In(path.string()));
-  TARE_TRY(ReadChatTemplate(folder, vocabulary));
-  for (const char* name : {"config.json", "generation_config.json"}) {
-    if (!IsListed(folder / name)) continue;
-    TARE_TRY(WithJsonFile(folder / name, [&](const Fields& config) { return AddStopTokens(config, vocabulary); }));
-  }
-  return std::optional(std::move(vocabulary));
 }
 
 }  // namespace
@@ -133,7 +79,9 @@ Result<Checkpoint> ReadHubCheckpoint(const Path& folder) {
     return {};
   }));
   TARE_TRY(ReadShards(folder, checkpoint));
-  TARE_ASSIGN(checkpoint.vocabulary, ReadVocabulary(folder));
+  if (hub::HasTokenizer(folder)) {
+    TARE_ASSIGN(checkpoint.vocabulary, hub::ReadTokenizer(folder));
+  }
   return checkpoint;
 }
 

@@ -3,6 +3,8 @@
 namespace tare::tools {
 namespace {
 
+using hub::Fields;
+
 struct ModelType {
   std::string_view name, class_name;
   Architecture::Family family;

@@ -1,9 +1,11 @@
 #include "tools/import/safetensors.h"
 
-#include "tools/import/json_fields.h"
+#include "runtime/hub/json_fields.h"
 
 namespace tare::tools {
 namespace {
+
+using hub::Fields;
 
 // How tools name the tensors of one 4-bit weight, after its stem.
 struct Fp4Naming {
@@ -82,10 +84,11 @@ Result<StoredTensors> ParseSafetensors(Bytes file, const std::string& path) {
   constexpr uint64_t kMostBytes = uint64_t{1} << 50;
   if (file.size() <= kLengthBytes) return CutShort(file.size(), kLengthBytes + 2);
   const auto length = LoadUnaligned<uint64_t>(file, 0);
-  if (length > kMaxJsonBytes || !HasTag(file, kLengthBytes, "{")) return BadModel("this is not a safetensors file");
+  if (length > hub::kMaxJsonBytes || !HasTag(file, kLengthBytes, "{"))
+    return BadModel("this is not a safetensors file");
   const uint64_t start = kLengthBytes + length;
   if (start > file.size()) return CutShort(file.size(), start);
-  TARE_ASSIGN(const nlohmann::json json, ParseJsonObject(file.subspan(kLengthBytes, length)));
+  TARE_ASSIGN(const nlohmann::json json, hub::ParseJsonObject(file.subspan(kLengthBytes, length)));
 
   Status mistake;
   const Fields header(json, mistake);

@@ -1,7 +1,9 @@
-#include "runtime/text/split_patterns.h"
-#include "tools/import/hub.h"
+#include "runtime/hub/tokenizer_json.h"
 
-namespace tare::tools {
+#include "runtime/hub/json_fields.h"
+#include "runtime/text/split_patterns.h"
+
+namespace tare::hub {
 namespace {
 
 // Takes the tokens and the merges as the parser meets them. As a tree they would take ten times the memory.
@@ -138,7 +140,7 @@ Status ReadPipeline(const Fields& root, Vocabulary& result) {
 
 }  // namespace
 
-Result<Vocabulary> ParseHubTokenizer(Bytes text) {
+Result<Vocabulary> ParseTokenizerJson(Bytes text) {
   Vocabulary result;
   TableCollector collector(result);
   TARE_ASSIGN(const nlohmann::json json, ParseJsonObject(text, std::bind_front(&TableCollector::Visit, &collector)));
@@ -150,4 +152,4 @@ Result<Vocabulary> ParseHubTokenizer(Bytes text) {
   return result;
 }
 
-}  // namespace tare::tools
+}  // namespace tare::hub

@@ -8,7 +8,7 @@
 #include "backend/base/bytes.h"
 #include "backend/base/status.h"
 
-namespace tare::tools {
+namespace tare::hub {
 
 inline constexpr size_t kMaxTokens = 1 << 21;
 
@@ -30,4 +30,4 @@ struct Vocabulary {
   Result<SharedBytes> Serialize(uint32_t context_limit) const;
 };
 
-}  // namespace tare::tools
+}  // namespace tare::hub

@@ -1,11 +1,11 @@
-#include "tools/import/vocabulary.h"
+#include "runtime/hub/vocabulary.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
 
-namespace tare::tools {
+namespace tare::hub {
 namespace {
 
 using schema::text::ChatFormat;
@@ -158,4 +158,4 @@ Result<SharedBytes> Vocabulary::Serialize(uint32_t context_limit) const {
   return SharedBytes{std::as_bytes(std::span(builder->GetBufferPointer(), builder->GetSize())), builder};
 }
 
-}  // namespace tare::tools
+}  // namespace tare::hub

@@ -1,0 +1,21 @@
+#pragma once
+
+// The files of a downloaded model. Errors name the file, and the usual ways in which a download goes wrong.
+
+#include <filesystem>
+#include <functional>
+
+#include "runtime/hub/json_fields.h"
+
+namespace tare::hub {
+
+// A link whose file is missing counts, so that it is reported.
+bool IsListed(const std::filesystem::path& path);
+
+// Mapped, so that parsing a header touches only the header.
+Result<SharedBytes> MapCheckpointFile(const std::filesystem::path& path);
+
+// A field of the wrong type is reported before what `read` returns.
+Status WithJsonFile(const std::filesystem::path& path, const std::function<Status(const Fields&)>& read);
+
+}  // namespace tare::hub
