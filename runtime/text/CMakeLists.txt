@@ -8,8 +8,9 @@ if(NOT (TARE_PCRE2_INCLUDE AND TARE_UTF8PROC_INCLUDE AND TARE_PCRE2_LIBRARY AND 
                       "Install them, or configure with -DTARE_BUILD_TEXT=OFF.")
 endif()
 
-tare_library(tare_text_core SOURCES chat.cc decoder.cc generate.cc splitter.cc tokenizer.cc unicode.cc
-             LINKS tare_runtime "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
+tare_library(tare_text_core
+  SOURCES chat.cc constant_methods.cc decoder.cc forward.cc generate.cc signature.cc splitter.cc tokenizer.cc unicode.cc
+  LINKS tare_runtime tare_hub "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
 target_include_directories(tare_text_core PUBLIC ../include)
 target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_PCRE2_INCLUDE}" "${TARE_UTF8PROC_INCLUDE}")
 

@@ -2,6 +2,7 @@
 
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "runtime/hub/tokenizer_folder.h"
 #include "runtime/text/chat.h"
 #include "runtime/text/generate.h"
 #include "runtime/text/unicode.h"
@@ -34,6 +35,35 @@ Result<std::span<const Token>> ReadTokens(const tare_tokens& tokens) {
   return ReadArray(tokens.ids, tokens.count, "the list of tokens");
 }
 
+Result<Tokenizer> OpenStoredTokenizer(const ModelFile& model) {
+  Result<ModelBytes> stored = model.Metadata("tokenizer");
+  if (stored.status().code() == Code::kUnsupported) {
+    return Unsupported(
+        "the model has no tokenizer; name a tokenizer.json or its folder, with --tokenizer or "
+        "tare_text_open_with_tokenizer");
+  }
+  TARE_TRY(stored.status());
+  return Tokenizer::Open(*std::move(stored));
+}
+
+Result<Tokenizer> OpenTokenizerAt(const char* path) {
+  if (*path == 0) return BadArgument("the tokenizer's path is empty");
+  TARE_ASSIGN(const hub::Vocabulary vocabulary, hub::ReadTokenizer(path));
+  TARE_ASSIGN(SharedBytes tables, vocabulary.Serialize(/*context_limit=*/0).In(path));
+  return Tokenizer::Open(ModelBytes::FromMemory(path, std::move(tables))).In(path);
+}
+
+// For an imported model whose own tokenizer, which states the limit, is absent or unused.
+Result<size_t> ReadAttentionCapacity(const ModelFile& model, const tare_session_options* options) {
+  TARE_ASSIGN(const tare_session_options known, ReadStruct(options, "tare_session_options"));
+  TARE_ASSIGN(const Graph graph, model.ReadMethod(known.method != nullptr ? known.method : ""));
+  size_t capacity = INT32_MAX;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kCachedAttention) capacity = std::min<size_t>(capacity, node.get<Heads>().capacity);
+  }
+  return capacity;
+}
+
 // Runs `work`, and stores what it gives in `*result`.
 template <typename Given, typename Work>
 tare_status Give(const tare_text* text, Given* result, const Work& work) {
@@ -50,17 +80,27 @@ tare_status Give(const tare_text* text, Given* result, const Work& work) {
 
 tare_status tare_text_open(tare_context* context, const tare_model* model, const tare_session_options* options,
                            tare_text** text) {
+  return tare_text_open_with_tokenizer(context, model, nullptr, options, text);
+}
+
+tare_status tare_text_open_with_tokenizer(tare_context* context, const tare_model* model, const char* tokenizer_path,
+                                          const tare_session_options* options, tare_text** text) {
   return GuardNew(text, [&]() -> Result<std::unique_ptr<tare_text>> {
     TARE_TRY(Require(model, "the model"));
     auto opened = std::make_unique<tare_text>();
-    TARE_ASSIGN(ModelBytes stored, model->file->Metadata("tokenizer"));
-    TARE_ASSIGN(opened->tokenizer, Tokenizer::Open(std::move(stored)));
+    TARE_ASSIGN(opened->tokenizer,
+                tokenizer_path != nullptr ? OpenTokenizerAt(tokenizer_path) : OpenStoredTokenizer(*model->file));
     const schema::text::Tokenizer& tables = opened->tokenizer.tables();
-    TARE_ASSIGN(opened->decoder, Decoder::Open(context, model, options, tables.context_limit()));
+    const auto imported_limit = [&]() -> Result<size_t> {
+      if (tokenizer_path == nullptr) return tables.context_limit();
+      return ReadAttentionCapacity(*model->file, options);
+    };
+    TARE_ASSIGN(opened->decoder, Decoder::Open(context, model, options, imported_limit));
     opened->info = {.vocabulary = opened->decoder.vocabulary(),
-                    .context_limit = tables.context_limit(),
+                    .context_limit = opened->decoder.context_limit(),
                     .start_token = tables.start_token(),
-                    .session = opened->decoder.session()};
+                    .session = opened->decoder.session(),
+                    .max_batch = opened->decoder.max_batch()};
     return opened;
   });
 }
@@ -121,7 +161,8 @@ tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, c
 }
 
 void tare_text_reset(tare_text* text) {
-  if (text != nullptr) text->decoder.Reset();
+  // A state that failed to reset is reset again before it is used.
+  if (text != nullptr) Guard([&] { return text->decoder.Reset(); });
 }
 
 tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_generate_options* options,

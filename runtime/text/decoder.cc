@@ -1,35 +1,52 @@
 #include "runtime/text/decoder.h"
 
 #include <algorithm>
-#include <numeric>
+
+#include "runtime/text/calls.h"
+#include "runtime/text/constant_methods.h"
 
 namespace tare::text {
 namespace {
 
-Status StatusOf(const Error& error) { return {static_cast<Code>(error.status), error.message}; }
-
-bool IsDecoder(const Session& session) {
-  const std::vector<tare_port> in = session.inputs(), out = session.outputs();
-  const auto is_list = [](const tare_port& port) {
-    return port.type == TARE_INT32 && port.max_shape.rank == 1 && port.max_shape.dims[0] != 0;
-  };
-  return in.size() == 3 && std::ranges::all_of(in, is_list) && out.size() == 1 && out[0].type == TARE_FP32 &&
-         out[0].max_shape.rank == 2 && out[0].max_shape.dims[1] != 0;
-}
+// Bounds the logits of a method that scores every token of a batch.
+constexpr size_t kMaxScoredBatch = 256;
 
 }  // namespace
 
 Result<Decoder> Decoder::Open(tare_context* context, const tare_model* model, const tare_session_options* options,
-                              size_t context_limit) {
-  tare_session* session = nullptr;
-  TARE_TRY(StatusOf(Expected<>(tare_session_open(context, model, options, &session)).error()));
+                              const std::function<Result<size_t>()>& imported_limit) {
   Decoder decoder;
-  decoder.session_ = Session(session);
-  if (!IsDecoder(decoder.session_)) return Unsupported("the method does not have a language model's inputs and output");
-  decoder.max_batch_ = tare_session_input(session, 0)->max_shape.dims[0];
-  decoder.vocabulary_ = tare_session_output(session, 0)->max_shape.dims[1];
-  decoder.context_limit_ = context_limit;
+  TARE_ASSIGN(decoder.session_, OpenSession(context, model, options));
+  TARE_ASSIGN(decoder.signature_, ReadSignature(decoder.session_.inputs(), decoder.session_.outputs()));
+  decoder.forward_ = ForwardPass(decoder.signature_);
+  decoder.max_batch_ = decoder.signature_.max_tokens;
+  if (decoder.signature_.inputs == Signature::Inputs::kImported) {
+    TARE_ASSIGN(decoder.context_limit_, imported_limit());
+  } else {
+    TARE_TRY(decoder.ReadExported(context, model));
+  }
   return decoder;
+}
+
+Status Decoder::ReadExported(tare_context* context, const tare_model* model) {
+  const tare_state_info& state = *tare_session_state(session());
+  const bool is_cached = signature_.inputs != Signature::Inputs::kTokensOnly && state.buffers != 0;
+  const bool scores_all = signature_.rows == Signature::Rows::kAll;
+  if (signature_.fixed_length && (is_cached || !scores_all)) {
+    return Unsupported("the method takes exactly ", max_batch_,
+                       " tokens; export it with a dynamic length, or with a KV cache and one token");
+  }
+  TARE_ASSIGN(const std::optional<size_t> stated_limit, ReadContextLimit(context, model));
+  TARE_ASSIGN(stop_tokens_, ReadStopTokens(context, model, vocabulary()));
+  context_limit_ = stated_limit.value_or(max_batch_);
+  if (is_cached) {
+    memory_ = state.positional ? Memory::kKvCache : Memory::kRecurrent;
+    if (scores_all) max_batch_ = std::min(max_batch_, kMaxScoredBatch);
+  } else {
+    memory_ = Memory::kNone;
+    context_limit_ = std::min(context_limit_, max_batch_);
+  }
+  return {};
 }
 
 Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows) {
@@ -39,31 +56,53 @@ Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, 
     return Unsupported(tokens.size(), " tokens are past the model's context limit of ", context_limit_);
   }
   for (const int32_t token : tokens) {
-    if (static_cast<size_t>(token) >= vocabulary_) return BadArgument("the model has no token ", token);
+    if (static_cast<size_t>(token) >= vocabulary()) return BadArgument("the model has no token ", token);
   }
-  logits_.resize(rows * vocabulary_);
-  const size_t first_scored = tokens.size() - rows;
-  held_.erase(std::ranges::mismatch(held_, tokens.first(first_scored)).in1, held_.end());
-  while (held_.size() < tokens.size()) {
-    const size_t begin = held_.size();
-    const size_t end = std::min(tokens.size(), begin + max_batch_);
-    // A batch before the scored tokens gives one row too, which is written over.
-    const size_t from = std::max(begin, first_scored);
-    TARE_TRY(RunBatch(tokens.subspan(begin, end - begin), end > from ? end - from : 1,
-                      logits_.data() + (from - first_scored) * vocabulary_));
+  logits_.resize(rows * vocabulary());
+  const size_t rows_at_once = signature_.rows == Signature::Rows::kLast ? 1 : rows;
+  for (size_t done = 0; done < rows; done += rows_at_once) {
+    const size_t first_scored = tokens.size() - rows + done;
+    TARE_TRY(Rewind(tokens.first(first_scored)));
+    TARE_TRY(Extend(tokens.first(first_scored + rows_at_once),
+                    std::span(logits_).subspan(done * vocabulary(), rows_at_once * vocabulary())));
   }
   return std::span<const float>(logits_);
 }
 
-Status Decoder::RunBatch(std::span<const int32_t> tokens, size_t rows, float* logits) {
-  positions_.resize(tokens.size());
-  std::iota(positions_.begin(), positions_.end(), held_.size());
-  picks_.resize(rows);
-  std::iota(picks_.begin(), picks_.end(), tokens.size() - rows);
-  TARE_TRY(StatusOf(session_.Resize({Dims({tokens.size()}), Dims({tokens.size()}), Dims({rows})}).error()));
-  const tare_output output = Out(std::span(logits, rows * vocabulary_));
-  TARE_TRY(StatusOf(session_.Run({In(tokens), In(positions_), In(picks_)}, {output}).error()));
-  held_.insert(held_.end(), tokens.begin(), tokens.end());
+Status Decoder::Reset() {
+  held_.clear();
+  // An imported model's attention forgets by itself, when a run starts at position 0.
+  if (signature_.inputs == Signature::Inputs::kImported) return {};
+  state_is_known_ = false;
+  TARE_TRY(StatusOf(Expected<>(tare_session_reset(session_.get()))));
+  state_is_known_ = true;
+  return {};
+}
+
+Status Decoder::Rewind(std::span<const int32_t> tokens) {
+  const auto shared_end = std::ranges::mismatch(held_, tokens).in1;
+  if (memory_ == Memory::kKvCache) {
+    held_.erase(shared_end, held_.end());
+    return {};
+  }
+  const bool continues = memory_ == Memory::kRecurrent ? shared_end == held_.end() : held_.empty();
+  return continues && state_is_known_ ? Status() : Reset();
+}
+
+Status Decoder::Extend(std::span<const int32_t> tokens, std::span<float> logits) {
+  const size_t first_scored = tokens.size() - logits.size() / vocabulary();
+  while (held_.size() < tokens.size()) {
+    const size_t begin = held_.size();
+    const std::span<const int32_t> batch = tokens.subspan(begin, std::min(tokens.size() - begin, max_batch_));
+    // A batch before the scored tokens gives one row too, which is written over.
+    const size_t from = std::max(begin, first_scored), end = begin + batch.size();
+    const size_t rows = end > from ? end - from : 1;
+    state_is_known_ = false;
+    TARE_TRY(forward_.Run(session_, batch, begin,
+                          logits.subspan((from - first_scored) * vocabulary(), rows * vocabulary())));
+    held_.insert(held_.end(), batch.begin(), batch.end());
+    state_is_known_ = true;
+  }
   return {};
 }
 

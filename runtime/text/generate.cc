@@ -40,7 +40,8 @@ Result<tare_generation> Generate(Decoder& decoder, const Tokenizer& tokenizer, c
   const auto emit = [&](const std::string& piece) {
     return piece.empty() || options.on_text == nullptr || options.on_text(options.user, {piece.data(), piece.size()});
   };
-  const auto& stops = OrEmpty(tokenizer.tables().stop_tokens());
+  std::vector<Token> stops(decoder.stop_tokens().begin(), decoder.stop_tokens().end());
+  for (const Token stop : OrEmpty(tokenizer.tables().stop_tokens())) stops.push_back(stop);
   const size_t prompt_size = sequence.size();
   std::mt19937_64 random(options.seed);
   CharacterStream characters;

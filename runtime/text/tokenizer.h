@@ -12,7 +12,7 @@ namespace tare::text {
 
 using Token = int32_t;
 
-// Byte-level BPE, straight from the tables in a .tare file. Use from one thread at a time.
+// Byte-level BPE, straight from the tables of schema/tokenizer.fbs. Use from one thread at a time.
 class Tokenizer {
  public:
   // What becomes of a special token's spelling.

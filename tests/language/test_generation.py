@@ -62,12 +62,12 @@ def test_endings(tare, text, folder):
 def test_perplexity_scores_the_second_half_of_each_chunk(tare, text):
     words = " ".join(map(str, range(300)))
     (tare.folder / "words.txt").write_text(words)
-    tokens, surprises = text.encode(words), []
+    tokens, losses = text.encode(words), []
     for chunk in (tokens[:300], tokens[300:600]):
         logits = text.logits(chunk[:-1], 149).astype(np.float64)
-        surprises += list(np.log(np.exp(logits).sum(axis=1)) - logits[np.arange(149), chunk[151:]])
+        losses += list(np.log(np.exp(logits).sum(axis=1)) - logits[np.arange(149), chunk[151:]])
     found = tare.json("perplexity", "text.tare", "--file", "words.txt", "--context", "300", "--chunks", "2")
-    assert found["perplexity"] == pytest.approx(np.exp(np.mean(surprises)), rel=1e-6)
+    assert found["perplexity"] == pytest.approx(np.exp(np.mean(losses)), rel=1e-6)
     (tare.folder / "words.txt").write_text("short")
     assert "fewer than one chunk" in tare("perplexity", "text.tare", "--file", "words.txt", status=1).stderr
 

@@ -162,7 +162,7 @@ bool HasTokenizer(const ModelFlags& model) {
 }  // namespace
 
 Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags) {
-  if (flags.prefill || flags.decode || (flags.inputs.empty() && HasTokenizer(model))) {
+  if (flags.prefill || flags.decode || model.tokenizer || (flags.inputs.empty() && HasTokenizer(model))) {
     const bool by_default = !flags.prefill && !flags.decode;
     return BenchLanguageModel(model, load, flags.prefill.value_or(by_default ? 128 : 0),
                               flags.decode.value_or(by_default ? 64 : 0), flags.runs.value_or(5));

@@ -28,6 +28,7 @@ struct ModelFlags {
   std::string path;
   std::vector<std::string> data;
   std::string method;
+  std::optional<std::string> tokenizer;  // a tokenizer.json, or its folder
 };
 
 Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std::string>& inputs,

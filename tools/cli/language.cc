@@ -20,7 +20,9 @@ class LanguageModel {
  public:
   static Result<LanguageModel> Open(const ModelFlags& flags, const LoadFlags& load) {
     const Stopwatch stopwatch;
-    const Expected<Model> model = Model::Open(flags.path);
+    std::vector<tare_file> data;
+    for (const std::string& path : flags.data) data.push_back(tare_path(path.c_str()));
+    const Expected<Model> model = Model::Open(tare_path(flags.path.c_str()), data);
     TARE_TRY(Checked(model.error().status));
     const CacheChoice cache = ChooseCache(load);
     Expected<Context> context =
@@ -33,7 +35,9 @@ class LanguageModel {
                                        .method = flags.method.c_str(),
                                        .engine = static_cast<tare_engine>(load.engine.value_or(EngineChoice::kAuto))};
     tare_text* text = nullptr;
-    TARE_TRY(Checked(tare_text_open(context->get(), model->get(), &options, &text)).In(flags.path));
+    const char* tokenizer = flags.tokenizer ? flags.tokenizer->c_str() : nullptr;
+    TARE_TRY(Checked(tare_text_open_with_tokenizer(context->get(), model->get(), tokenizer, &options, &text))
+                 .In(flags.path));
 
     LanguageModel result;
     result.text_.reset(text);
@@ -97,7 +101,7 @@ Result<tare_tokens> EncodePrompt(const LanguageModel& model, const GenerateFlags
   return tokens;
 }
 
-double Surprise(std::span<const float> logits, int32_t token) {
+double NegativeLogLikelihood(std::span<const float> logits, int32_t token) {
   const float most = std::ranges::max(logits);
   double total = 0;
   for (const float logit : logits) total += std::exp(logit - most);
@@ -105,7 +109,7 @@ double Surprise(std::span<const float> logits, int32_t token) {
 }
 
 // Of the tokens from `first` on. They are scored some at a time, since logits are large.
-Result<double> TotalSurprise(const LanguageModel& model, std::span<const int32_t> chunk, size_t first) {
+Result<double> TotalNegativeLogLikelihood(const LanguageModel& model, std::span<const int32_t> chunk, size_t first) {
   constexpr size_t kRows = 128;
   const size_t vocabulary = model.info().vocabulary;
   double total = 0;
@@ -114,7 +118,8 @@ Result<double> TotalSurprise(const LanguageModel& model, std::span<const int32_t
     if (static_cast<size_t>(chunk[first + rows - 1]) >= vocabulary)
       return BadModel("the tokenizer has more tokens than the model");
     TARE_ASSIGN(const float* logits, model.Logits(chunk.first(first + rows - 1), rows));
-    for (size_t i = 0; i < rows; ++i) total += Surprise({logits + i * vocabulary, vocabulary}, chunk[first + i]);
+    for (size_t i = 0; i < rows; ++i)
+      total += NegativeLogLikelihood({logits + i * vocabulary, vocabulary}, chunk[first + i]);
   }
   return total;
 }
@@ -189,13 +194,13 @@ Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const Perplexi
     return BadArgument(perplexity.file, " has ", tokens.count, " tokens, fewer than one chunk of ", context);
 
   const size_t first_scored = context / 2 + 1;
-  double surprise = 0, result = 0;
+  double loss = 0, result = 0;
   for (size_t i = 0; i < chunks; ++i) {
     std::vector chunk(tokens.ids + i * context, tokens.ids + (i + 1) * context);
     if (model.info().start_token >= 0) chunk[0] = model.info().start_token;
-    TARE_ASSIGN(const double added, TotalSurprise(model, chunk, first_scored));
-    surprise += added;
-    result = std::exp(surprise / static_cast<double>((i + 1) * (context - first_scored)));
+    TARE_ASSIGN(const double added, TotalNegativeLogLikelihood(model, chunk, first_scored));
+    loss += added;
+    result = std::exp(loss / static_cast<double>((i + 1) * (context - first_scored)));
     std::fprintf(stderr, "chunk %zu of %zu: %.4f\n", i + 1, chunks, result);
   }
   const size_t scored = chunks * (context - first_scored);

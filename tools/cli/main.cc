@@ -50,7 +50,12 @@ void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
   AddSizeFlag(command, "--cache-max-size", flags, "Evict to keep the cache below this, such as 500M");
 }
 
-void AddBenchFlags(CLI::App& command, BenchFlags& flags) {
+CLI::Option* AddTokenizerFlag(CLI::App& command, ModelFlags& model) {
+  return command.add_option("--tokenizer", model.tokenizer, "A tokenizer.json or its folder, which a .pte needs")
+      ->type_name("PATH");
+}
+
+void AddBenchFlags(CLI::App& command, ModelFlags& model, BenchFlags& flags) {
   auto* input = command.add_option("--input", flags.inputs, "A .npy file for each input, in order");
   command.add_option("--shape", flags.shapes, "Or a shape for each, such as 4x2048. Default: the largest")
       ->excludes(input);
@@ -63,6 +68,7 @@ void AddBenchFlags(CLI::App& command, BenchFlags& flags) {
   command.add_option("--decode", flags.decode, "And on this many tokens, one at a time")
       ->check(CLI::Range(0, INT32_MAX).description(""))
       ->excludes(input);
+  AddTokenizerFlag(command, model)->excludes(input);
 }
 
 void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
@@ -128,7 +134,7 @@ int Main(int argc, char** argv) {
   BenchFlags bench_flags;
   CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine");
   AddModelFlags(bench, model, load);
-  AddBenchFlags(bench, bench_flags);
+  AddBenchFlags(bench, model, bench_flags);
   bench.callback([&] { status = Bench(model, load, bench_flags); });
 
   ImportFlags import_flags;
@@ -137,15 +143,17 @@ int Main(int argc, char** argv) {
   importer.callback([&] { status = Import(import_flags, load); });
 
   GenerateFlags generate_flags;
-  CLI::App& generate = *app.add_subcommand("generate", "Continue a prompt with an imported model");
+  CLI::App& generate = *app.add_subcommand("generate", "Continue a prompt with a language model");
   AddGenerateFlags(generate, generate_flags);
   AddModelFlags(generate, model, load);
+  AddTokenizerFlag(generate, model);
   generate.callback([&] { status = Generate(model, load, generate_flags); });
 
   PerplexityFlags perplexity_flags;
   CLI::App& perplexity = *app.add_subcommand("perplexity", "Score the second half of each chunk of a text");
   AddPerplexityFlags(perplexity, perplexity_flags);
   AddModelFlags(perplexity, model, load);
+  AddTokenizerFlag(perplexity, model);
   perplexity.callback([&] { status = Perplexity(model, load, perplexity_flags); });
 
   CLI::App& cache = *app.add_subcommand("cache", "Look after a cache file")->require_subcommand(1);

@@ -1,4 +1,4 @@
-// Text generation with a model made by `tare import`. docs/language-models.md is the guide to it.
+// Text generation with a model made by `tare import` or exported by ExecuTorch. docs/language-models.md is the guide.
 //
 // Link libtare_text in place of libtare: it holds all of tare.h too, whose rules apply here. Calls on one tare_text
 // may not overlap. Tokens, text and logits that a call gives are the handle's own, and last until its next call of
@@ -20,6 +20,11 @@ typedef struct tare_text tare_text;  // a language model, its tokenizer, and the
 // `options` may be NULL. The model may be closed afterwards.
 TARE_API tare_status tare_text_open(tare_context* context, const tare_model* model, const tare_session_options* options,
                                     tare_text** text);
+// For a .pte, which has no tokenizer, or in place of a .tare file's own. `tokenizer_path` is a tokenizer.json or its
+// folder, whose other files give the chat format and stop tokens. If it is NULL, this is tare_text_open.
+TARE_API tare_status tare_text_open_with_tokenizer(tare_context* context, const tare_model* model,
+                                                   const char* tokenizer_path, const tare_session_options* options,
+                                                   tare_text** text);
 TARE_API void tare_text_close(tare_text* text);
 
 typedef struct tare_text_info {
@@ -27,6 +32,7 @@ typedef struct tare_text_info {
   size_t context_limit;         // in tokens
   int32_t start_token;          // what a text should begin with, or -1
   const tare_session* session;  // for its statistics, audit and timings
+  size_t max_batch;             // the most tokens in one run of the session
 } tare_text_info;
 
 TARE_API const tare_text_info* tare_text_describe(const tare_text* text);
@@ -63,7 +69,7 @@ TARE_API tare_status tare_text_decode(tare_text* text, tare_tokens tokens, tare_
 
 // A row of logits for each of the last `rows` tokens, which scores the token after it.
 TARE_API tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits);
-// Forgets the last sequence.
+// Forgets the last sequence, and puts an exported model's state back as it was at load.
 TARE_API void tare_text_reset(tare_text* text);
 
 // Gets the continuation in whole characters. Returning false ends it.
