@@ -14,11 +14,13 @@ tare_library(tare_import
 target_compile_options(tare_import PRIVATE -ffp-contract=off)
 
 tare_program(tare_command
-  SOURCES cli/bench.cc cli/cache.cc cli/import.cc cli/inspect.cc cli/loader.cc cli/main.cc cli/run.cc cli/test.cc
-  LINKS tare_tools tare_import tare_pthreadpool)
+  SOURCES cli/app.cc cli/bench.cc cli/bench_inputs.cc cli/cache.cc cli/import.cc cli/inspect.cc cli/loader.cc
+          cli/main.cc cli/profile.cc cli/run.cc cli/test.cc
+  LINKS tare_api tare_tools tare_import tare_pthreadpool)
+target_include_directories(tare_command PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
 if(TARE_BUILD_TEXT)
   target_sources(tare_command PRIVATE cli/language.cc)
-  target_link_libraries(tare_command PRIVATE tare_api tare_text_api tare_text_core)
+  target_link_libraries(tare_command PRIVATE tare_text_api tare_text_core)
 else()
   target_sources(tare_command PRIVATE cli/no_language.cc)
 endif()

@@ -5,6 +5,7 @@
 #include "backend/compiler/compile.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "runtime/api/profile.h"
 #include "runtime/platform.h"
 #include "runtime/ports.h"
 #include "runtime/threads.h"
@@ -133,7 +134,7 @@ using namespace tare::api;
 struct tare_session {  // NOLINT(readability-identifier-naming)
  public:
   tare_session(std::shared_ptr<Commons> commons, std::unique_ptr<Executable> executable, Clock::duration load_time)
-      : commons_(std::move(commons)), executable_(std::move(executable)) {
+      : commons_(std::move(commons)), executable_(std::move(executable)), profile_(*executable_) {
     const Graph& graph = executable_->graph();
     for (const Port& port : graph.inputs) {
       inputs.push_back(Describe(graph, port));
@@ -143,7 +144,6 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     input_addresses_.resize(inputs.size());
     output_addresses_.resize(outputs.size());
     DescribeLoad(load_time);
-    DescribeSteps();
     state = DescribeState(*executable_);
     const std::lock_guard guard(commons_->mutex);
     commons_->sessions.insert(this);
@@ -177,7 +177,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     TARE_TRY(CheckOutputsStandApart());
     const RestAfterwards rest(commons_->pool.get());
     TARE_TRY(executable_->Run(input_addresses_, output_addresses_));
-    for (size_t i = 0; i < timings.size(); ++i) timings[i].nanoseconds = executable_->step_times()[i].count();
+    profile_.Record(*executable_);
     return {};
   }
 
@@ -195,11 +195,12 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     executable_->MoveTo(std::make_shared<Workspace>());
   }
 
+  const Profile& profile() const { return profile_; }
+
   // Callers hold pointers into these, so their sizes never change.
   std::vector<tare_port> inputs;
   std::vector<tare_port> outputs;
   std::vector<tare_audit_row> audit;
-  std::vector<tare_timing> timings;
   tare_stats stats{};
   tare_state_info state{};
 
@@ -235,15 +236,6 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     }
   }
 
-  void DescribeSteps() {
-    for (size_t i = 0; i < executable_->step_times().size(); ++i) {
-      const StepPlan& step = executable_->steps()[i];
-      std::vector<std::string> nodes;
-      for (const Node* node : step.nodes) nodes.push_back(ToString(*node));
-      timings.push_back({Keep(Join(nodes)), Keep(std::string(step.engine->name()))});
-    }
-  }
-
   Status Reshape(std::span<const Shape> shapes) {
     TARE_TRY(executable_->Reshape(shapes));
     const auto update = [this](std::vector<tare_port>& described, const std::vector<Port>& ports) {
@@ -269,6 +261,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
 
   std::shared_ptr<Commons> commons_;  // first, so that the pool outlives the executable
   std::unique_ptr<Executable> executable_;
+  Profile profile_;
   std::mutex busy_;            // keeps a release of memory out of a resize or a run
   std::vector<Shape> shapes_;  // of the inputs, in memory order
   std::vector<const void*> input_addresses_;
@@ -350,5 +343,9 @@ const tare_audit_row* tare_session_audit(const tare_session* session, size_t ind
 }
 
 const tare_timing* tare_session_timing(const tare_session* session, size_t index) {
-  return session != nullptr ? ItemOrNull(session->timings, index) : nullptr;
+  return session != nullptr ? ItemOrNull(session->profile().timings(), index) : nullptr;
+}
+
+const tare_kind_timing* tare_session_kind_timing(const tare_session* session, size_t index) {
+  return session != nullptr ? ItemOrNull(session->profile().kinds(), index) : nullptr;
 }

@@ -4,14 +4,13 @@
 
 #include "backend/engines/native/engine.h"
 #include "runtime/threads.h"
+#include "tools/cli/bench_inputs.h"
 #include "tools/cli/loader.h"
+#include "tools/cli/profile.h"
 #include "tools/cli/report.h"
 #include "tools/measure/child.h"
 #include "tools/measure/measure.h"
 #include "tools/tensors/files.h"
-#include "tools/tensors/made_up.h"
-#include "tools/tensors/npy.h"
-#include "tools/tensors/run_arrays.h"
 
 namespace tare::tools {
 namespace {
@@ -116,7 +115,7 @@ Json Summarize(EngineSamples& samples) {
 void PrintTable(const Json& report) {
   PrintLine("cpu      ", report["cpu"].get<std::string>(), "; ", report["threads"].get<size_t>(), " thread(s)");
   PrintLine("kernels  ", report["kernels"].get<std::string>(), " on the native engine");
-  PrintLine("inputs   ", Join(report["inputs"].get<std::vector<std::string>>()), "\n");
+  PrintLine("inputs   ", DescribeInputs(report), "\n");
   const auto row = [&](const std::string& label, const std::function<std::string(const std::string&)>& cell) {
     std::printf("%-26s", label.c_str());
     for (const auto& engine : report["engines"].items()) std::printf("%12s", cell(engine.key()).c_str());
@@ -140,20 +139,6 @@ void PrintTable(const Json& report) {
   figure("warm, file-backed memory", "warm", "file_bytes");
 }
 
-Result<std::vector<Array>> ChooseInputs(const ModelFlags& model, const BenchFlags& flags, Json& descriptions) {
-  TARE_ASSIGN(const std::unique_ptr<ModelFile> file, ModelFile::Open(model.path, model.data));
-  TARE_ASSIGN(const Graph graph, file->ReadMethod(model.method));
-  std::vector<Array> inputs;
-  for (const std::string& path : flags.inputs) {
-    TARE_ASSIGN(inputs.emplace_back(), ReadNpy(path));
-  }
-  if (inputs.empty()) {
-    TARE_ASSIGN(inputs, MakeUpInputs(graph, flags.shapes));
-  }
-  for (const Array& input : inputs) descriptions.push_back(Concat(input.type, " ", input.shape));
-  return PrepareInputs(graph, std::move(inputs));
-}
-
 bool HasTokenizer(const ModelFlags& model) {
   const Result<std::unique_ptr<ModelFile>> file = ModelFile::Open(model.path, model.data);
   return file.ok() && (*file)->Metadata("tokenizer").ok();
@@ -163,18 +148,16 @@ bool HasTokenizer(const ModelFlags& model) {
 
 Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags) {
   if (flags.prefill || flags.decode || model.tokenizer || (flags.inputs.empty() && HasTokenizer(model))) {
-    const bool by_default = !flags.prefill && !flags.decode;
-    return BenchLanguageModel(model, load, flags.prefill.value_or(by_default ? 128 : 0),
-                              flags.decode.value_or(by_default ? 64 : 0), flags.runs.value_or(5));
+    return BenchLanguageModel(model, load, flags);
   }
-  const size_t all_runs = flags.runs.value_or(50);
+  if (flags.profile) return ProfileModel(model, load, flags);
+  const size_t all_runs = flags.runs.value_or(kDefaultRuns);
   Json report = {{"model", model.path},
                  {"cpu", CpuName()},
                  {"threads", load.threads != 0 ? load.threads : DefaultThreadCount()},
                  {"kernels", NativeEngine::ForHost().kernels().name},
-                 {"checksums", !load.no_verify},
-                 {"inputs", Json::array()}};
-  TARE_ASSIGN(const std::vector<Array> inputs, ChooseInputs(model, flags, report["inputs"]));
+                 {"checksums", !load.no_verify}};
+  TARE_ASSIGN(const BenchInputs inputs, ChooseInputs(model, flags, report));
   // Cold launches need a cache of their own. It goes beside a named one, to be on the same disk.
   const bool beside_cache = flags.cache_folder.empty() && !load.cache_path.empty();
   TARE_ASSIGN(const ScratchFolder folder,
@@ -189,7 +172,7 @@ Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& f
     const size_t runs = all_runs / flags.launches + (launch < all_runs % flags.launches ? 1 : 0);
     for (auto& [engine, taken] : samples) {
       each.engine = engine;
-      TARE_TRY(Sample(model, each, inputs, runs, taken).In("engine ", engine));
+      TARE_TRY(Sample(model, each, inputs.arrays, runs, taken).In("engine ", engine));
     }
   }
   for (auto& [engine, taken] : samples) report["engines"][std::string(ToString(engine))] = Summarize(taken);

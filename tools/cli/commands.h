@@ -36,6 +36,8 @@ Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std
 Status Inspect(const ModelFlags& model, const LoadFlags& load);
 Status Test(const std::vector<std::string>& paths, const LoadFlags& load);
 
+inline constexpr size_t kDefaultRuns = 50;
+
 struct BenchFlags {
   std::vector<std::string> inputs;  // .npy files
   std::vector<std::string> shapes;  // such as "4x2048", for made-up inputs
@@ -43,6 +45,8 @@ struct BenchFlags {
   size_t launches = 5;
   std::optional<size_t> runs;
   std::optional<size_t> prefill, decode;  // tokens
+  bool profile = false;
+  std::optional<std::string> trace;  // where the profile's trace goes
 };
 Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags);
 
@@ -72,8 +76,7 @@ struct PerplexityFlags {
 // These three need the text library.
 Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFlags& generate);
 Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const PerplexityFlags& perplexity);
-Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, size_t prefill_tokens, size_t decode_tokens,
-                          size_t runs);
+Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, const BenchFlags& bench);
 
 enum class CacheAction { kInfo, kVerify, kPrune, kClear };
 // Uses the path, the cap and `json` of the flags.

@@ -2,61 +2,31 @@
 
 #include <cmath>
 
-#include "tare/tare.hpp"
 #include "tare/text.h"
-#include "tools/cli/loader.h"
-#include "tools/cli/report.h"
+#include "tools/cli/app.h"
+#include "tools/cli/profile.h"
 #include "tools/measure/measure.h"
 #include "tools/tensors/files.h"
 
 namespace tare::tools {
 namespace {
 
-Status Checked(tare_status status) {
-  return status == TARE_OK ? Status() : Status(static_cast<Code>(status), tare_last_error());
-}
-
 class LanguageModel {
  public:
-  static Result<LanguageModel> Open(const ModelFlags& flags, const LoadFlags& load) {
-    const Stopwatch stopwatch;
-    std::vector<tare_file> data;
-    for (const std::string& path : flags.data) data.push_back(tare_path(path.c_str()));
-    const Expected<Model> model = Model::Open(tare_path(flags.path.c_str()), data);
-    TARE_TRY(Checked(model.error().status));
-    const CacheChoice cache = ChooseCache(load);
-    Expected<Context> context =
-        Context::Create({.threads = load.threads,
-                         .cache = cache.path.empty() ? tare_file{} : tare_path(cache.path.c_str()),
-                         .skip_checksums = load.no_verify,
-                         .cache_max_bytes = cache.max_bytes});
-    TARE_TRY(Checked(context.error().status));
-    const tare_session_options options{.struct_size = sizeof(options),
-                                       .method = flags.method.c_str(),
-                                       .engine = static_cast<tare_engine>(load.engine.value_or(EngineChoice::kAuto))};
-    tare_text* text = nullptr;
+  static Result<LanguageModel> Open(const ModelFlags& flags, const LoadFlags& load, bool profile = false) {
+    TARE_ASSIGN(App app, App::Open(flags, load));
+    app.options.profile = profile;
     const char* tokenizer = flags.tokenizer ? flags.tokenizer->c_str() : nullptr;
-    TARE_TRY(Checked(tare_text_open_with_tokenizer(context->get(), model->get(), tokenizer, &options, &text))
+    tare_text* text = nullptr;
+    TARE_TRY(Checked(tare_text_open_with_tokenizer(app.context.get(), app.model.get(), tokenizer, &app.options, &text))
                  .In(flags.path));
-
     LanguageModel result;
     result.text_.reset(text);
-    result.load_ms_ = stopwatch.ms();
-    result.threads_ = context->threads();
-    const tare_stats& stats = *tare_session_stats(result.info().session);
-    result.stats_ = {
-        .hits = stats.hits,
-        .misses = stats.misses,
-        .mapped_bytes = stats.mapped_bytes,
-        .heap_bytes = stats.heap_bytes,
-        .source_bytes_read = stats.source_bytes_read,
-        .source_bytes_held = stats.source_bytes_held,
-        .peak_source_bytes = stats.peak_source_bytes,
-        .fallback_reason = stats.fallback_reason != nullptr ? stats.fallback_reason : cache.fallback_reason};
-    WarnOfFallback(result.stats_);
+    result.loaded_ = LoadReport(app, result.info().session);
     return result;
   }
 
+  const LoadReport& loaded() const { return loaded_; }
   tare_text* get() const { return text_.get(); }
   const tare_text_info& info() const { return *tare_text_describe(get()); }
 
@@ -66,23 +36,9 @@ class LanguageModel {
     return logits;
   }
 
-  void PrintJsonWith(Json figures) const {
-    figures.update({{"threads", threads_},
-                    {"load_ms", load_ms_},
-                    {"memory", ToJson(MemoryUse::Now())},
-                    {"cache", ToJson(stats_)}});
-    PrintJson(figures);
-  }
-
-  std::string DescribeLoad() const {
-    return Concat("load     ", FormatMs(load_ms_), "\nmemory   ", Describe(MemoryUse::Now()), "\n", Describe(stats_));
-  }
-
  private:
   std::unique_ptr<tare_text, decltype(&tare_text_close)> text_{nullptr, tare_text_close};
-  CacheStats stats_;
-  double load_ms_ = 0;
-  size_t threads_ = 0;
+  LoadReport loaded_;
 };
 
 tare_string StringOf(std::string_view text) { return {text.data(), text.size()}; }
@@ -124,14 +80,19 @@ Result<double> TotalNegativeLogLikelihood(const LanguageModel& model, std::span<
   return total;
 }
 
+Result<std::vector<int32_t>> MakeUpTokens(const LanguageModel& model, size_t count) {
+  if (count > model.info().context_limit) {
+    return Unsupported(count, " tokens are past the model's context limit of ", model.info().context_limit);
+  }
+  std::vector<int32_t> tokens(count);
+  for (size_t i = 0; i < count; ++i) tokens[i] = static_cast<int32_t>(7919 * (i + 1) % model.info().vocabulary);
+  return tokens;
+}
+
 // Runs `tokens` from an empty context, `step` at a time, and gives the median speed after one run to warm up.
 Result<double> TokensPerSecond(const LanguageModel& model, size_t tokens, size_t step, size_t runs) {
   if (tokens == 0) return 0;
-  if (tokens > model.info().context_limit) {
-    return Unsupported(tokens, " tokens are past the model's context limit of ", model.info().context_limit);
-  }
-  std::vector<int32_t> sequence(tokens);
-  for (size_t i = 0; i < tokens; ++i) sequence[i] = static_cast<int32_t>(7919 * (i + 1) % model.info().vocabulary);
+  TARE_ASSIGN(const std::vector<int32_t> sequence, MakeUpTokens(model, tokens));
   TARE_TRY(model.Logits(std::span(sequence).first(step), 1).status());
   std::vector<double> times;
   while (times.size() < runs) {
@@ -142,6 +103,22 @@ Result<double> TokensPerSecond(const LanguageModel& model, size_t tokens, size_t
     times.push_back(stopwatch.ms());
   }
   return PerSecond(tokens, Percentile(times, 0.5));
+}
+
+// The same work, in which each `step` tokens are a repeat. They are given in batches, to see each run of the session.
+Status ProfileTokens(const LanguageModel& model, size_t tokens, size_t step, size_t runs, Profile& profile) {
+  TARE_ASSIGN(const std::vector<int32_t> sequence, MakeUpTokens(model, tokens));
+  TARE_TRY(model.Logits(std::span(sequence).first(step), 1).status());
+  for (size_t run = 0; run < runs; ++run) {
+    tare_text_reset(model.get());
+    for (size_t done = 0; done < tokens;) {
+      if (done % step == 0) profile.BeginRepeat();
+      done += std::min(model.info().max_batch, step - done % step);
+      TARE_TRY(model.Logits(std::span(sequence).first(done), 1).status());
+      profile.AddRun(model.info().session);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -165,17 +142,17 @@ Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFl
     std::puts("");
     std::fflush(stdout);
     std::fprintf(stderr, "\ntokens   %zu in at %.0f/s, %zu out at %.0f/s; %s\n%s\n", prompt.count, prefill,
-                 result->tokens.count, decode, kEndings[result->ending].data(), model.DescribeLoad().c_str());
+                 result->tokens.count, decode, kEndings[result->ending].data(), model.loaded().Describe().c_str());
     return {};
   }
   tare_string text{};
   TARE_TRY(Checked(tare_text_decode(model.get(), result->tokens, &text)));
-  model.PrintJsonWith({{"text", std::string(text.data, text.size)},
-                       {"prompt_tokens", std::vector(prompt.ids, prompt.ids + prompt.count)},
-                       {"tokens", std::vector(result->tokens.ids, result->tokens.ids + result->tokens.count)},
-                       {"ending", kEndings[result->ending]},
-                       {"prefill_tokens_per_s", prefill},
-                       {"decode_tokens_per_s", decode}});
+  model.loaded().PrintJsonWith({{"text", std::string(text.data, text.size)},
+                                {"prompt_tokens", std::vector(prompt.ids, prompt.ids + prompt.count)},
+                                {"tokens", std::vector(result->tokens.ids, result->tokens.ids + result->tokens.count)},
+                                {"ending", kEndings[result->ending]},
+                                {"prefill_tokens_per_s", prefill},
+                                {"decode_tokens_per_s", decode}});
   return {};
 }
 
@@ -205,31 +182,46 @@ Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const Perplexi
   }
   const size_t scored = chunks * (context - first_scored);
   if (load.json) {
-    model.PrintJsonWith({{"perplexity", result}, {"chunks", chunks}, {"context", context}, {"scored_tokens", scored}});
+    model.loaded().PrintJsonWith(
+        {{"perplexity", result}, {"chunks", chunks}, {"context", context}, {"scored_tokens", scored}});
   } else {
     std::printf("perplexity %.4f over %zu tokens in %zu chunk(s) of %zu\n", result, scored, chunks, context);
   }
   return {};
 }
 
-Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, size_t prefill_tokens, size_t decode_tokens,
-                          size_t runs) {
-  TARE_ASSIGN(const LanguageModel model, LanguageModel::Open(flags, load));
+Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, const BenchFlags& bench) {
+  TARE_ASSIGN(const LanguageModel model, LanguageModel::Open(flags, load, bench.profile));
+  const bool by_default = !bench.prefill && !bench.decode;
+  const size_t limit = model.info().context_limit;
+  const size_t prefill_tokens = bench.prefill.value_or(by_default ? std::min<size_t>(128, limit) : 0);
+  const size_t decode_tokens = bench.decode.value_or(by_default ? std::min<size_t>(64, limit) : 0);
+  const size_t runs = bench.runs.value_or(5);
+  if (bench.profile) {
+    std::vector<Profile> profiles;
+    if (prefill_tokens != 0) {
+      TARE_TRY(ProfileTokens(model, prefill_tokens, prefill_tokens, runs, profiles.emplace_back("prefill")));
+    }
+    if (decode_tokens != 0) TARE_TRY(ProfileTokens(model, decode_tokens, 1, runs, profiles.emplace_back("decode")));
+    if (profiles.empty()) return BadArgument("there is nothing to profile: --prefill or --decode must be more than 0");
+    return ReportProfiles(profiles, {{"prefill_tokens", prefill_tokens}, {"decode_tokens", decode_tokens}},
+                          model.loaded(), flags, load, bench);
+  }
   TARE_ASSIGN(const double prefill, TokensPerSecond(model, prefill_tokens, prefill_tokens, runs));
   TARE_ASSIGN(const double decode, TokensPerSecond(model, decode_tokens, 1, runs));
   if (load.json) {
-    model.PrintJsonWith({{"model", flags.path},
-                         {"cpu", CpuName()},
-                         {"prefill_tokens", prefill_tokens},
-                         {"decode_tokens", decode_tokens},
-                         {"prefill_tokens_per_s", prefill},
-                         {"decode_tokens_per_s", decode}});
+    model.loaded().PrintJsonWith({{"model", flags.path},
+                                  {"cpu", CpuName()},
+                                  {"prefill_tokens", prefill_tokens},
+                                  {"decode_tokens", decode_tokens},
+                                  {"prefill_tokens_per_s", prefill},
+                                  {"decode_tokens_per_s", decode}});
     return {};
   }
   PrintLine("cpu      ", CpuName());
   std::printf("prefill  %.1f tokens/s over %zu\ndecode   %.1f tokens/s over %zu\n", prefill, prefill_tokens, decode,
               decode_tokens);
-  PrintLine(model.DescribeLoad());
+  PrintLine(model.loaded().Describe());
   return {};
 }
 

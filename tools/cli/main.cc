@@ -59,8 +59,16 @@ void AddBenchFlags(CLI::App& command, ModelFlags& model, BenchFlags& flags) {
   auto* input = command.add_option("--input", flags.inputs, "A .npy file for each input, in order");
   command.add_option("--shape", flags.shapes, "Or a shape for each, such as 4x2048. Default: the largest")
       ->excludes(input);
-  command.add_option("--cache-dir", flags.cache_folder, "Where to make a cache, for the time of the benchmark");
-  command.add_option("--launches", flags.launches, "Launches of each kind")->check(CLI::Range(1, 1000));
+  auto* profile =
+      command.add_flag("--profile", flags.profile, "Time each node and kind of operator, and write a trace");
+  command.add_option("--trace", flags.trace, "Where the trace goes. Default: NAME.trace.json, after the model")
+      ->type_name("FILE")
+      ->needs(profile);
+  command.add_option("--cache-dir", flags.cache_folder, "Where to make a cache, for the time of the benchmark")
+      ->excludes(profile);
+  command.add_option("--launches", flags.launches, "Launches of each kind")
+      ->check(CLI::Range(1, 1000))
+      ->excludes(profile);
   command.add_option("--runs", flags.runs, "Runs to take percentiles of")->check(CLI::Range(1, 1000000));
   command.add_option("--prefill", flags.prefill, "Time a language model on a prompt of this many tokens")
       ->check(CLI::Range(0, INT32_MAX).description(""))
@@ -132,7 +140,7 @@ int Main(int argc, char** argv) {
   test.callback([&] { status = Test(paths, load); });
 
   BenchFlags bench_flags;
-  CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine");
+  CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine, or profile a run");
   AddModelFlags(bench, model, load);
   AddBenchFlags(bench, model, bench_flags);
   bench.callback([&] { status = Bench(model, load, bench_flags); });

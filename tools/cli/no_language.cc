@@ -11,6 +11,6 @@ Status NoTextLibrary() { return Unsupported("this tare was built without the tex
 
 Status Generate(const ModelFlags&, const LoadFlags&, const GenerateFlags&) { return NoTextLibrary(); }
 Status Perplexity(const ModelFlags&, const LoadFlags&, const PerplexityFlags&) { return NoTextLibrary(); }
-Status BenchLanguageModel(const ModelFlags&, const LoadFlags&, size_t, size_t, size_t) { return NoTextLibrary(); }
+Status BenchLanguageModel(const ModelFlags&, const LoadFlags&, const BenchFlags&) { return NoTextLibrary(); }
 
 }  // namespace tare::tools

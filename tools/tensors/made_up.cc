@@ -1,6 +1,7 @@
 #include "tools/tensors/made_up.h"
 
 #include <charconv>
+#include <cstring>
 #include <random>
 
 #include "runtime/ports.h"
@@ -24,7 +25,6 @@ Result<Shape> ParseShape(const std::string& text) {
 
 // A float's last byte holds its sign and the top of its exponent, in all three formats.
 void FillWithNoise(Array& array, DataType type, std::mt19937& random) {
-  if (type == DataType::kInt32 || type == DataType::kInt64) return;
   for (std::byte& byte : array.bytes) byte = static_cast<std::byte>(random());
   if (HasTensorScale(type)) return;
   const std::byte exponent{type == DataType::kFp16 ? uint8_t{0x38} : uint8_t{0x3f}};
@@ -33,21 +33,49 @@ void FillWithNoise(Array& array, DataType type, std::mt19937& random) {
   }
 }
 
+// A narrower integer is the first bytes of a wider one, since elements are little-endian.
+void FillWithIntegers(Array& array, int64_t first, int64_t step) {
+  for (size_t at = 0; at < array.bytes.size(); at += array.type.size, first += step) {
+    std::memcpy(&array.bytes[at], &first, array.type.size);
+  }
+}
+
+// Transformers take their ids or samples first, as [batch, length], and then a mask of that shape or positions.
+std::string_view Fill(Array& array, DataType type, std::span<const MadeUpInput> earlier, std::mt19937& random) {
+  if (array.type.kind == 'f' || array.type.kind == 'V' || HasTensorScale(type)) {
+    FillWithNoise(array, type, random);
+    return "noise";
+  }
+  const Shape first = earlier.empty() ? Shape() : earlier[0].array.shape;
+  const bool is_sequence = first.rank() >= 2;
+  if (array.type.kind == 'b' || (is_sequence && earlier.size() == 1 && array.shape == Shape{first[0], first[1]})) {
+    FillWithIntegers(array, 1, 0);
+    return "ones";
+  }
+  if (first.rank() == 2 && earlier[0].values == "zeros" && first[1] > 1 && array.shape == Shape{first[1]}) {
+    FillWithIntegers(array, 0, 1);
+    return "positions";
+  }
+  return "zeros";
+}
+
 }  // namespace
 
-Result<std::vector<Array>> MakeUpInputs(const Graph& graph, std::span<const std::string> shapes) {
+Result<std::vector<MadeUpInput>> MakeUpInputs(const Graph& graph, std::span<const std::string> shapes) {
   if (!shapes.empty() && shapes.size() != graph.inputs.size()) {
     return BadArgument("got ", shapes.size(), " shape(s), but the model has ", graph.inputs.size(), " input(s)");
   }
   std::mt19937 random(1);
-  std::vector<Array> arrays;
+  std::vector<MadeUpInput> inputs;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Value& value = graph.values[graph.inputs[i].value];
     TARE_ASSIGN(const Shape shape, shapes.empty() ? LogicalShape(graph.inputs[i], value.shape) : ParseShape(shapes[i]));
     TARE_TRY(AcceptInputShape(graph, i, shape).status());
-    FillWithNoise(arrays.emplace_back(Array::Zeros(ElementType::Of(value.type), shape)), value.type, random);
+    Array array = Array::Zeros(ElementType::Of(value.type), shape);
+    const std::string_view values = Fill(array, value.type, inputs, random);
+    inputs.push_back({std::move(array), values});
   }
-  return arrays;
+  return inputs;
 }
 
 }  // namespace tare::tools

@@ -9,8 +9,14 @@
 
 namespace tare::tools {
 
-// Seeded inputs for a graph: floats of about 1 in size, and zeros for plain integers, which may be indices.
+struct MadeUpInput {
+  Array array;
+  std::string_view values;  // "noise", "zeros", "ones" or "positions"
+};
+
+// Seeded inputs for a graph. Floats are about 1 in size. Plain integers may be indices, so they are zeros, unless their
+// place and shape are those of an attention mask or of positions: then attention must not be let off its work.
 // `shapes` holds texts such as "4x2048", one for each input, or none to take the largest that the graph allows.
-Result<std::vector<Array>> MakeUpInputs(const Graph& graph, std::span<const std::string> shapes);
+Result<std::vector<MadeUpInput>> MakeUpInputs(const Graph& graph, std::span<const std::string> shapes);
 
 }  // namespace tare::tools

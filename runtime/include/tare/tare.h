@@ -280,17 +280,36 @@ typedef struct tare_audit_row {
   bool mapped;
 } tare_audit_row;
 
+typedef struct tare_operand {
+  tare_type type;
+  tare_shape shape;  // in memory order
+} tare_operand;
+
 // A node's part in the last run. A dynamic quantization is timed together with its consumers.
 typedef struct tare_timing {
   const char* nodes;  // such as "node 3 (linear)"
   const char* engine;
   uint64_t nanoseconds;
+  const char* kind;            // the operator, such as "linear"
+  uint64_t start_nanoseconds;  // the time of the nodes before it
+  const tare_operand* inputs;  // with the weights. The next run writes over these shapes
+  size_t input_count;
+  const tare_operand* outputs;
+  size_t output_count;
 } tare_timing;
+
+// The timings of one kind, added up. Kinds are listed in the order in which they first run.
+typedef struct tare_kind_timing {
+  const char* kind;
+  size_t count;
+  uint64_t nanoseconds;
+} tare_kind_timing;
 
 TARE_API const tare_stats* tare_session_stats(const tare_session* session);
 // NULL past the last. Only a session opened with `profile` has timings.
 TARE_API const tare_audit_row* tare_session_audit(const tare_session* session, size_t index);
 TARE_API const tare_timing* tare_session_timing(const tare_session* session, size_t index);
+TARE_API const tare_kind_timing* tare_session_kind_timing(const tare_session* session, size_t index);
 
 // ---- Building models. A mistake does not stop the calls that follow: ending the method reports the first. ----
 

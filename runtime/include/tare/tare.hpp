@@ -190,10 +190,11 @@ class Session : public detail::Owner<tare_session, tare_session_close> {
     return Expected<>(tare_session_run(get(), from.data(), from.size(), to.data(), to.size()));
   }
 
-  // The strings in these live as long as the session.
+  // The strings in these live as long as the session. A timing's operands are the session's too, and follow its runs.
   tare_stats stats() const { return get() != nullptr ? *tare_session_stats(get()) : tare_stats{}; }
   std::vector<tare_audit_row> audit() const { return detail::Collect(tare_session_audit, get()); }
   std::vector<tare_timing> timings() const { return detail::Collect(tare_session_timing, get()); }
+  std::vector<tare_kind_timing> kind_timings() const { return detail::Collect(tare_session_kind_timing, get()); }
 };
 
 class Builder : public detail::Owner<tare_builder, tare_builder_close> {
