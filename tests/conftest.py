@@ -35,3 +35,9 @@ def tare(tmp_path):
 @pytest.fixture
 def cases():
     return TESTS / "cases"
+
+
+@pytest.fixture
+def programs():
+    """The cases that have operators outside their payloads."""
+    return TESTS / "programs"

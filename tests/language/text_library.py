@@ -38,14 +38,17 @@ class TextError(Exception):
 
 
 class Text:
-    def __init__(self, library, model_path):
+    def __init__(self, library, model_path, tokenizer=None):
         self.library = ctypes.CDLL(library)
         self.library.tare_last_error.restype = c_char_p
         self.library.tare_text_describe.restype = POINTER(c_size_t)
         context, model, self.handle = c_void_p(), c_void_p(), c_void_p()
         self.call("context_create", None, byref(context))
         self.call("model_open", File(1, -1, bytes(model_path)), None, c_size_t(0), byref(model))
-        self.call("text_open", context, model, None, byref(self.handle))
+        if tokenizer is None:
+            self.call("text_open", context, model, None, byref(self.handle))
+        else:
+            self.call("text_open_with_tokenizer", context, model, bytes(tokenizer), None, byref(self.handle))
         self.library.tare_model_close(model)
         self.library.tare_context_close(context)
 
@@ -68,6 +71,9 @@ class Text:
     def decode(self, ids):
         self.call("text_decode", self.handle, tokens(ids), byref(found := String()))
         return found.data[: found.size].decode()
+
+    def reset(self):
+        self.library.tare_text_reset(self.handle)
 
     def logits(self, ids, rows):
         self.call("text_logits", self.handle, tokens(ids), c_size_t(rows), byref(found := POINTER(ctypes.c_float)()))

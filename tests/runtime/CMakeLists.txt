@@ -1,8 +1,11 @@
 tare_test(api_test
-  SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc session_test.cc support.cc
+  SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc profile_test.cc session_test.cc support.cc
   LINKS tare_shared tare_test_support tare_pthreadpool)
 tare_test(topology_test SOURCES topology_test.cc LINKS tare_tools tare_pthreadpool)
 tare_test(workers_test SOURCES workers_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
+if(TARE_BUILD_TEXT)
+  tare_test(text_decoder_test SOURCES fake_language_model.cc text_decoder_test.cc LINKS tare_text_core tare_pthreadpool)
+endif()
 
 # The headers in the oldest languages that they promise, as an app would compile them.
 add_executable(c_test c_test.c cpp17_check.cc)
