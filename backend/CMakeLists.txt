@@ -16,7 +16,7 @@ tare_library(tare_backend
     engines/native/row_chain.cc engines/native/tiled_attention.cc engines/weight_sources.cc
     formats/aten/call.cc formats/aten/convolutions.cc formats/aten/indexing.cc formats/aten/llama.cc
     formats/aten/pointwise.cc formats/aten/quantized.cc formats/aten/reductions.cc formats/aten/scalars.cc
-    formats/aten/views.cc
+    formats/aten/resampling.cc formats/aten/views.cc
     formats/method_values.cc formats/model_bytes.cc formats/model_file.cc formats/named_data.cc
     formats/payload_nodes.cc formats/payload_reader.cc formats/program.cc formats/program_reader.cc
     formats/tare_reader.cc formats/tare_tables.cc formats/tare_writer.cc

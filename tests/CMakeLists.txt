@@ -1,5 +1,6 @@
 # Without GoogleTest, so that benchmarks and fuzzers can use it.
-tare_library(tare_test_layers SOURCES support/layers.cc support/watched_file_system.cc LINKS tare_tools)
+tare_library(tare_test_layers SOURCES support/layers.cc support/transformers.cc support/watched_file_system.cc
+             LINKS tare_tools)
 target_compile_definitions(tare_test_layers PUBLIC TARE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 # The float64 reference quantizes as the kernels do, rounding after every operation.
 target_compile_options(tare_test_layers PRIVATE -ffp-contract=off)
@@ -10,6 +11,8 @@ tare_test(backend_test
   SOURCES backend/base_test.cc backend/compile_test.cc backend/executable_test.cc backend/linear_test.cc
           backend/operator_test.cc backend/decoder_test.cc
   LINKS tare_test_support tare_pthreadpool)
+tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc backend/size_test.cc
+          LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
   SOURCES formats/executorch_format_test.cc formats/payload_writer.cc formats/tare_file_test.cc
@@ -22,6 +25,8 @@ tare_test(thread_test SOURCES cache/thread_test.cc LINKS tare_test_support tare_
 
 if(TARGET tare_command)
   add_test(NAME cases COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/cases")
+  add_test(NAME programs COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/programs")
+  set_tests_properties(programs PROPERTIES FAIL_REGULAR_EXPRESSION " [1-9][0-9]* skipped")
   add_dependencies(tests tare_command)
 endif()
 if(TARGET tare-executorch)

@@ -39,7 +39,12 @@ DigestStream::DigestStream() : state_(std::make_unique<State>()) { XXH3_128bits_
 
 DigestStream::~DigestStream() = default;
 
-void DigestStream::Add(Bytes bytes) { XXH3_128bits_update(&state_->xxh3, bytes.data(), bytes.size()); }
+void DigestStream::Add(Bytes bytes) {
+#if defined(__x86_64__)
+  if (HostCpu().has_avx2) return Xxh3UpdateAvx2(&state_->xxh3, bytes.data(), bytes.size());
+#endif
+  XXH3_128bits_update(&state_->xxh3, bytes.data(), bytes.size());
+}
 
 Digest DigestStream::Finish() const {
   const XXH128_hash_t hash = XXH3_128bits_digest(&state_->xxh3);

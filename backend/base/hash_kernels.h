@@ -15,5 +15,6 @@ void Sha256BlocksPortable(uint32_t* state, const std::byte* blocks, size_t count
 void Sha256BlocksHardware(uint32_t* state, const std::byte* blocks, size_t count);
 
 void Xxh3Avx2(const std::byte* data, size_t size, uint64_t* low, uint64_t* high);
+void Xxh3UpdateAvx2(void* state, const void* data, size_t size);
 
 }  // namespace tare

@@ -11,4 +11,8 @@ void Xxh3Avx2(const std::byte* data, size_t size, uint64_t* low, uint64_t* high)
   *high = hash.high64;
 }
 
+void Xxh3UpdateAvx2(void* state, const void* data, size_t size) {
+  XXH3_128bits_update(static_cast<XXH3_state_t*>(state), data, size);
+}
+
 }  // namespace tare

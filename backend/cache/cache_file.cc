@@ -72,7 +72,18 @@ Result<CacheEntry> CacheFile::LoadPayload(const Slot& slot) {
   return CacheEntry{std::move(copy).Share().Slice(0, slot.size), false, mapped.status().message()};
 }
 
-std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced) {
+static std::optional<uint64_t> ChecksumByReading(const File& file, uint64_t offset, uint64_t size) {
+  std::vector<std::byte> piece(std::min<uint64_t>(size, 128 << 10));
+  DigestStream stream;
+  for (uint64_t done = 0; done < size; done += piece.size()) {
+    piece.resize(std::min<uint64_t>(piece.size(), size - done));
+    if (!file.Read(offset + done, piece).ok()) return std::nullopt;
+    stream.Add(piece);
+  }
+  return stream.Finish().low;
+}
+
+std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, EntryUse use) {
   std::unique_lock guard(mutex_);
   // Before every look: touching the mapping of a file that was cut since would be fatal.
   if (!Refresh().ok()) return std::nullopt;
@@ -93,7 +104,7 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced) 
   const std::shared_ptr<File> file = file_;
   guard.unlock();
   const Bytes padded(entry->data.bytes.data(), PaddedSize(slot->size));
-  const bool intact = ChecksumOf(padded) == header->payload_checksum;
+  const bool intact = header->payload_checksum == (use == EntryUse::kSparse ? ChecksumByReading(*file, slot->offset + kHeaderSize, padded.size()) : ChecksumOf(padded));
   guard.lock();
   if (file == file_ && !intact) catalog_.DropDamaged(*slot);
   if (file == file_ && intact && !synced) checked_.insert(slot->offset);

@@ -36,6 +36,9 @@ struct CacheInfo {
 
 namespace cache {
 
+// An entry that runs read only parts of, such as an embedding table, is checked without becoming resident.
+enum class EntryUse { kWhole, kSparse };
+
 // One cache file, shared with other threads and processes. Follows the path when the file there is replaced.
 class CacheFile {
  public:
@@ -48,7 +51,7 @@ class CacheFile {
   static Result<std::unique_ptr<CacheFile>> Adopt(std::unique_ptr<File> file, Wait lock_wait);
 
   // Damaged entries miss. `trust_synced` skips the checksum of entries known to have reached the disk.
-  std::optional<CacheEntry> Find(const Digest& key, bool trust_synced);
+  std::optional<CacheEntry> Find(const Digest& key, bool trust_synced, EntryUse use = EntryUse::kWhole);
   // Returns the stored entry, which is another process's if that got there first.
   Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size);
 

@@ -47,7 +47,7 @@ void WeightCache::Attach(Result<std::unique_ptr<cache::CacheFile>> file) {
   }
 }
 
-WeightCache::Entry WeightCache::Find(const Digest& key) {
+WeightCache::Entry WeightCache::Find(const Digest& key, cache::EntryUse use) {
   {
     const std::lock_guard guard(mutex_);
     if (const auto live = live_.find(key); live != live_.end()) {
@@ -55,7 +55,7 @@ WeightCache::Entry WeightCache::Find(const Digest& key) {
     }
   }
   if (file_ == nullptr) return nullptr;
-  std::optional<CacheEntry> found = file_->Find(key, !options_.verify_weights);
+  std::optional<CacheEntry> found = file_->Find(key, !options_.verify_weights, use);
   if (file_->needs_repair() || (can_compact_ && file_->size() > options_.max_bytes)) committer_.Request();
   return found ? Share(key, *std::move(found)) : nullptr;
 }

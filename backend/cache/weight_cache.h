@@ -38,7 +38,7 @@ class WeightCache {
   explicit WeightCache(const std::string& path, const CacheOptions& options = {});
   explicit WeightCache(Result<std::unique_ptr<File>> file, const CacheOptions& options = {});
 
-  Entry Find(const Digest& key);  // null on a miss
+  Entry Find(const Digest& key, cache::EntryUse use = cache::EntryUse::kWhole);  // null on a miss
   Entry Store(const CacheKey& key, Block packed);
 
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.

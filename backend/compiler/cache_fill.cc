@@ -50,7 +50,9 @@ class CacheFiller {
   // Finding an entry checks its bytes, which is worth the threads.
   Status Find() {
     return ForEachInParallel(pool_, items_.size(), [&](size_t i) {
-      items_[i].entry = cache_.Find(items_[i].key.digest);
+      const Node* node = items_[i].need->node;
+      const bool is_table = node != nullptr && (node->op == Op::kTake && items_[i].need->verbatim == node->inputs[0]);
+      items_[i].entry = cache_.Find(items_[i].key.digest, is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole);
       items_[i].hit = items_[i].entry != nullptr;
       return Status();
     });

@@ -54,6 +54,41 @@ const pte::Value& None() {
 
 }  // namespace
 
+MethodValues::MethodValues(const Program& program, const pte::Method& method, GraphEditor& editor)
+    : program_(program), method_(method), editor_(editor) {
+  // A buffer with first contents is there from the start, and a view of it may be read before it is.
+  for (uint32_t index = 0; index < OrEmpty(method.values()).size(); ++index) {
+    const pte::Tensor* tensor = method.values()->Get(index)->value_as_Tensor();
+    const std::optional<Place> place = tensor != nullptr && Program::HasContents(*tensor) ? PlaceOf(index) : std::nullopt;
+    if (place) occupants_.try_emplace(*place, index);
+  }
+}
+
+std::optional<MethodValues::Place> MethodValues::PlaceOf(int32_t index) const {
+  const pte::Tensor* tensor = stored(index).value_as_Tensor();
+  if (tensor == nullptr || tensor->allocation() == nullptr) return std::nullopt;
+  const auto& shape = OrEmpty(tensor->shape());
+  if (std::count(shape.begin(), shape.end(), 0) != 0) return std::nullopt;
+  return Place(tensor->allocation()->arena(), tensor->allocation()->offset_high(), tensor->allocation()->offset_low());
+}
+
+std::optional<int32_t> MethodValues::BaseInPlan(int32_t index) const {
+  const std::optional<Place> place = tensors_.contains(index) ? std::nullopt : PlaceOf(index);
+  const auto occupant = place ? occupants_.find(*place) : occupants_.end();
+  return occupant != occupants_.end() && occupant->second != index ? std::optional(occupant->second) : std::nullopt;
+}
+
+void MethodValues::Set(int32_t index, ValueId id) {
+  const std::optional<int32_t> base = BaseInPlan(index);
+  if (base && buffers_.contains(*base)) {
+    // A result that is planned into a buffer, as that of an operator working in place is, becomes its contents.
+    tensors_[*base] = Reshape({editor_, id}, editor_.extents(tensors_[*base])).id();
+    return;
+  }
+  tensors_[index] = id;
+  if (const std::optional<Place> place = PlaceOf(index)) occupants_[*place] = index;
+}
+
 const pte::Value& MethodValues::stored(int64_t index) const {
   const Result<const pte::Value*> value = TableAt(method_.values(), index, "value");
   editor_.Fail(value.status());
@@ -92,7 +127,8 @@ void MethodValues::AddInput(int32_t index) {
   }
   if (stored(index).value_as_Null() != nullptr || stored(index).value_as_Text() != nullptr) return;  // fixed at export
   const Declaration declared = DeclarationOf(index);
-  const ValueId id = tensors_[index] = editor_.AddValue({declared.type, declared.in_memory});
+  const ValueId id = editor_.AddValue({declared.type, declared.in_memory});
+  Set(index, id);
   graph.inputs.push_back({id, declared.is_static ? 0 : Port::kAllAxes, declared.order, declared.is_scalar});
   InferInputExtents(graph, graph.inputs.size() - 1);
   unread_inputs_.insert(id);
@@ -117,9 +153,11 @@ void MethodValues::AddOutput(int32_t index, bool as_declared) {
 }
 
 void MethodValues::AddStates() {
-  for (size_t i = 0; i < state_indices_.size(); ++i) {
-    const ValueId after = InMemoryOrder(state_indices_[i]).id();
-    editor_.graph().states[i].after = after;
+  for (const auto& [index, i] : buffers_) {
+    const ValueId after = InMemoryOrder(index).id();
+    State& state = editor_.graph().states[i];
+    state.after = after;
+    if (after == state.before && !state.initial) editor_.Fail(BadModel("value ", index, " is never written"));
   }
 }
 
@@ -151,6 +189,10 @@ ValueId MethodValues::Resolve(int32_t index) {
   if (declared.tensor == nullptr || declared.in_memory.element_count() == 0) {
     return Expand(ScalarOf(editor_, 0, declared.type), Extents::Of(declared.in_memory)).id();
   }
+  if (const std::optional<int32_t> base = BaseInPlan(index)) {
+    // The base is bound, or else it is its own place's occupant, so this goes no deeper.
+    return Reshape({editor_, Resolve(*base)}, Extents::Of(declared.in_memory)).id();
+  }
   std::optional<ValueId> contents;
   if (Program::HasContents(*declared.tensor)) {
     const Result<Value> value = StoredValue(declared);
@@ -162,8 +204,9 @@ ValueId MethodValues::Resolve(int32_t index) {
     editor_.Fail(BadModel("value ", index, " is read before it is written"));
   const ValueId before = editor_.AddValue({declared.type, declared.in_memory});
   editor_.graph().states.push_back({before, before, contents});
-  state_indices_.push_back(index);
-  return tensors_[index] = before;
+  buffers_.emplace(index, editor_.graph().states.size() - 1);
+  Set(index, before);
+  return before;
 }
 
 // What the program declares to be static is, even where algebra cannot show it.
@@ -230,16 +273,17 @@ ValueId MethodValues::ForPayload(int32_t index, const Value& as_read) {
 
 void MethodValues::Bind(int32_t index, Expr tensor) {
   const Declaration declared = DeclarationOf(index);
-  tensors_[index] = Conform(declared.order.rank() == 0 ? tensor : Transpose(tensor, declared.order), declared).id();
+  Set(index, Conform(declared.order.rank() == 0 ? tensor : Transpose(tensor, declared.order), declared).id());
 }
 
 void MethodValues::Overwrite(int32_t index, Expr tensor) {
   constexpr int kDeepestView = 16;
-  Resolve(index);  // so that a buffer which is only written is a state all the same
-  Bind(index, tensor);
-  for (int depth = 0; bases_.contains(index) && depth < kDeepestView; ++depth) {
-    index = bases_[index];
+  for (int depth = 0; depth < kDeepestView; ++depth) {
+    index = BaseInPlan(index).value_or(index);
+    // Reading it first makes a state even of a buffer that is only written.
     Bind(index, Reshape(tensor, Tensor(index).shape()));
+    if (!bases_.contains(index)) return;
+    index = bases_[index];
   }
 }
 

@@ -3,7 +3,8 @@
 // The value table of an ExecuTorch method, as values of the graph that is being read from it.
 //
 // The program overwrites its values and the graph cannot, so each index stands for the latest graph value bound to it.
-// A tensor that is read before anything was bound to it is a constant, or else a buffer that keeps state between runs.
+// A tensor that is read before anything was bound to it is a constant, a view, or a buffer that keeps state between runs.
+// The exporter leaves out the instruction for a view of static shape, and just plans it into its base's memory.
 
 #include <unordered_map>
 #include <unordered_set>
@@ -24,8 +25,7 @@ struct Scalar {
 // Mistakes go to the editor.
 class MethodValues {
  public:
-  MethodValues(const Program& program, const schema::pte::Method& method, GraphEditor& editor)
-      : program_(program), method_(method), editor_(editor) {}
+  MethodValues(const Program& program, const schema::pte::Method& method, GraphEditor& editor);
 
   GraphEditor& editor() const { return editor_; }
   // A None in place of one that is missing.
@@ -48,7 +48,7 @@ class MethodValues {
 
   void Bind(int32_t index, Expr tensor);
   void Bind(int32_t index, const Scalar& scalar) { scalars_.insert_or_assign(index, scalar); }
-  void BindPayloadOutput(int32_t index, ValueId id) { tensors_[index] = id; }
+  void BindPayloadOutput(int32_t index, ValueId id) { Set(index, id); }
   // Changes a tensor, and what it is a view of.
   void Overwrite(int32_t index, Expr tensor);
   void NoteView(int32_t view, int32_t base) { bases_[view] = base; }
@@ -63,6 +63,12 @@ class MethodValues {
     bool is_static = true;
   };
 
+  using Place = std::tuple<uint32_t, uint32_t, uint32_t>;  // in the program's planned memory
+
+  std::optional<Place> PlaceOf(int32_t index) const;
+  // What a tensor that is not bound shares its memory with.
+  std::optional<int32_t> BaseInPlan(int32_t index) const;
+  void Set(int32_t index, ValueId id);
   Declaration DeclarationOf(int32_t index) const;
   Result<Declaration> ReadDeclaration(int32_t index) const;
   ValueId Resolve(int32_t index);
@@ -75,7 +81,8 @@ class MethodValues {
   std::unordered_map<int32_t, ValueId> tensors_;  // in memory order
   std::unordered_map<int64_t, Scalar> scalars_;
   std::unordered_map<int32_t, int32_t> bases_;
-  std::vector<int32_t> state_indices_;  // by state
+  std::map<Place, int32_t> occupants_;  // the latest tensor in each
+  std::map<int32_t, size_t> buffers_;  // to their states
   std::unordered_set<ValueId> unread_inputs_;
   std::map<std::tuple<const Source*, uint64_t, uint64_t>, ConstantSlice> constants_;  // by where their bytes are
 };

@@ -15,8 +15,8 @@ void AddFactors(const GraphEditor& editor, const Node& product, bool inverted, i
     const ValueId id = product.inputs[product.op == Op::kSquare ? 0 : i];
     const bool is_below = inverted != (product.op == Op::kDivide && i == 1);
     const Node* inner = editor.producer(id);
-    if (const std::optional<double> number = UniformValue(editor, id); number && std::isnormal(*number)) {
-      factors.coefficient *= is_below ? 1 / *number : *number;
+    if (const double number = UniformValue(editor, id).value_or(0); std::isnormal(number)) {
+      factors.coefficient *= is_below ? 1 / number : number;
     } else if (inner != nullptr && IsProduct(editor.graph(), *inner) && editor.has_one_reader(id) &&
                product.op != Op::kSquare && depth < kDeepestProduct) {
       AddFactors(editor, *inner, is_below, depth + 1, factors);

@@ -20,7 +20,8 @@ class FaultyEngine final : public Engine {
   }
 
   std::string_view name() const override { return "faulty"; }
-  bool merges_nodes() const override { return true; }
+  std::optional<ValueId> Legalize(GraphEditor&, const Node&) const override { return std::nullopt; }
+  bool Joins(const Graph&, std::span<const Node* const>, const Node&) const override { return true; }
   Status CanRun(const Graph&, const Node&) const override { return {}; }
   Result<std::unique_ptr<Step>> Bind(const StepContext& context) const override {
     return XnnpackEngine().Bind(context);

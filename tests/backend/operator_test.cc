@@ -367,23 +367,23 @@ TEST(AnyOperator, OnAnyTypeRunsOrIsRefusedByName) {
                                    Region{{0, 1, 0, 0}, {0, 2, 0, 0}},
                                    Padding{{0, 1, 0, 0}, {0, 0, 2, 0}}};
   size_t ran = 0;
-  for (size_t number = 0; number < kOpCount; ++number) {
-    const OpFacts& facts = FactsOf(static_cast<Op>(number));
-    const auto* fitting = std::ranges::find(attributes, facts.attributes.index(), &Attributes::index);
+  for (size_t number = 0; number < kStoredOpCount; ++number) {
+    const OpTraits& traits = TraitsOf(static_cast<Op>(number));
+    const auto* fitting = std::ranges::find(attributes, traits.attributes.index(), &Attributes::index);
     for (DataType from : {kFp32, kFp16, kBf16, kInt32, kInt64, kQint8, kQuint8, kQint32}) {
       for (DataType to : {kFp32, kFp16, kBf16, kInt32, kQint8, kQuint8}) {
         Random random(8);
         GraphBuilder builder;
         const Array input = RandomArray(random, {1, 4, 4, 4}, from);
-        const std::vector<ValueId> inputs(facts.min_inputs, builder.Input(from, input.shape));
+        const std::vector<ValueId> inputs(traits.form.min_inputs, builder.Input(from, input.shape));
         builder.Output(
-            builder.AddAs(to, {}, facts.op, inputs, fitting != std::end(attributes) ? *fitting : facts.attributes));
+            builder.AddAs(to, {}, traits.op, inputs, fitting != std::end(attributes) ? *fitting : traits.attributes));
         Result<Graph> graph = std::move(builder).Build();
         const auto executable = graph.ok() ? Compile(*std::move(graph)) : graph.status();
         const Status status = executable.ok() ? tools::RunArrays(**executable, {input}).status() : executable.status();
         ran += status.ok();
         EXPECT_TRUE(status.ok() || FailsWith(status, {"node 0"}))
-            << Concat(facts.op, " ", from, " ", to, ": ", status.message());
+            << Concat(traits.op, " ", from, " ", to, ": ", status.message());
       }
     }
   }

@@ -60,12 +60,6 @@ TEST(Payload, FaultsAreNamed) {
   EXPECT_FAILS(Read(WritePayload(layer, 1, {.linear_flags = 4})), "node 1", "flags 4");
 }
 
-TEST(Program, ForeignOperatorsAreRefusedByName) {
-  const auto method = Must(ModelFile::Open(CasePath("partly_delegated/model.pte")))->ReadMethod();
-  EXPECT_EQ(method.status().code(), Code::kNeedsHost);
-  EXPECT_FAILS(method, "aten::cumsum.out", "docs/executorch.md");
-}
-
 TEST(Program, MethodsShareEntriesFromADataFile) {
   const std::string program = CasePath("data_file/model.pte");
   const std::vector<std::string> data = {CasePath("data_file/weights.ptd")};

@@ -3,6 +3,7 @@
 #include "backend/compiler/compile.h"
 #include "backend/formats/payload_reader.h"
 #include "backend/formats/tare_file.h"
+#include "backend/graph/elements.h"
 #include "backend/graph/validate.h"
 #include "tests/fuzz/targets.h"
 
@@ -29,14 +30,17 @@ Result<Buffers> RunInto(Executable& executable, std::byte background) {
   for (const Port& port : executable.graph().inputs) {
     std::vector<std::byte>& input = inputs.emplace_back(executable.byte_size(port), kFiller);
     // Counting up, integers serve as indices and as positions.
-    for (size_t i = 0; executable.graph().values[port.value].type == DataType::kInt32 && i < input.size(); ++i) {
-      input[i] = static_cast<std::byte>(i / 4 >> (i % 4 * 8));
+    const DataType type = executable.graph().values[port.value].type;
+    const bool counts = type == DataType::kInt32 || type == DataType::kInt64 || type == DataType::kBool;
+    for (int64_t i = 0; counts && i * ElementSize(type) < input.size(); ++i) {
+      StoreElements<int64_t>(type, {&i, 1}, &input[i * ElementSize(type)]);
     }
     from.push_back(input.data());
   }
   for (const Port& port : executable.graph().outputs) {
     to.push_back(outputs.emplace_back(executable.byte_size(port), background).data());
   }
+  if (!executable.states().empty()) TARE_TRY(executable.ResetState());
   TARE_TRY(executable.Run(from, to));
   return outputs;
 }

@@ -171,7 +171,8 @@ public class BindingTest {
   @Test
   public void mistakesThrowWithTheirCause() throws IOException {
     assertFails(Status.IO_ERROR, "\uD83D\uDE00.pte", () -> new Model("\uD83D\uDE00.pte"));
-    assertFails(Status.NEEDS_HOST, "aten::", () -> new Session(context(), new Model("partly_delegated/model.pte")));
+    assertFails(Status.NEEDS_HOST, "aten::",
+        () -> new Session(context(), new Model("../programs_refused/unknown_operators.pte")));
     assertThrows(IllegalArgumentException.class, () -> new Model(MODEL + "\0.txt"));
 
     Session session = new Session(context(), new Model(MODEL));

@@ -41,7 +41,61 @@ TEST_P(DecoderKernelsTest, RmsNorm) {
   }
 }
 
-TEST_P(DecoderKernelsTest, Rotate) {
+TEST_P(DecoderKernelsTest, LayerNormOfRowsFarFromZero) {
+  for (const size_t size : {1, 3, 16, 21, 961}) {
+    std::vector<float> x = Random(size);
+    for (float& value : x) value += 100;
+    const std::vector<float> weights = Random(size), bias = Random(size);
+    float* y = Out(size);
+    decoder().layer_norm(In(x), In(weights), In(bias), size, 0.25F, y);
+    double mean = 0, variance = 0;
+    for (const double value : x) mean += value / size;
+    for (const double value : x) variance += (value - mean) * (value - mean) / size;
+    for (size_t i = 0; i < size; ++i) EXPECT_NEAR(y[i], (x[i] - mean) / std::sqrt(variance + 0.25) * weights[i] + bias[i], 2e-4);
+  }
+}
+
+TEST_P(DecoderKernelsTest, Activations) {
+  std::vector<float> x = {-1e30F, 1e30F};
+  for (int i = -1200; i <= 1200; ++i) x.push_back(static_cast<float>(i) / 100);
+  const std::pair<kernels::UnaryKernel*, double (*)(double)> curves[] = {
+      {decoder().gelu, [](double v) { return v * std::erfc(-v / std::sqrt(2.0)) / 2; }},
+      {decoder().approx_gelu, [](double v) { return v * (1 + std::tanh(0.7978845608 * (v + 0.044715 * v * v * v))) / 2; }},
+      {decoder().silu, [](double v) { return v / (1 + std::exp(-v)); }}};
+  for (const auto& [kernel, exact] : curves) {
+    float* y = Out(x.size());
+    kernel(In(x), x.size(), y);
+    for (size_t i = 0; i < x.size(); ++i) EXPECT_NEAR(y[i], exact(x[i]), 5e-7 * std::abs(x[i])) << x[i];
+  }
+}
+
+TEST_P(DecoderKernelsTest, ArithmeticOnRowsAndScalars) {
+  for (const size_t size : {1, 7, 32, 45}) {
+    const std::vector<float> a = Random(size), b = Random(size);
+    float *sum = Out(size), *difference = Out(size), *product = Out(size), *quotient = Out(size);
+    decoder().add({In(a), false}, {In(b), false}, size, sum);
+    decoder().subtract({In({3}), true}, {In(b), false}, size, difference);
+    decoder().multiply_elements({In(a), false}, {In(b), false}, size, product);
+    decoder().divide({In(a), false}, {In({3}), true}, size, quotient);
+    for (size_t i = 0; i < size; ++i) {
+      EXPECT_EQ((std::array{sum[i], difference[i], product[i], quotient[i]}), (std::array{a[i] + b[i], 3 - b[i], a[i] * b[i], a[i] / 3}));
+    }
+  }
+}
+
+TEST_P(DecoderKernelsTest, RopeOfNeighbours) {
+  for (const size_t pairs : {1, 4, 12, 32, 37}) {
+    const std::vector<float> x = Random(2 * pairs), cosines = Random(pairs), sines = Random(pairs);
+    float* y = Out(2 * pairs);
+    decoder().rope_neighbours({In(x), pairs, In(cosines), In(sines), 0, y});
+    for (size_t i = 0; i < pairs; ++i) {
+      EXPECT_EQ(y[2 * i], x[2 * i] * cosines[i] - x[2 * i + 1] * sines[i]);
+      EXPECT_EQ(y[2 * i + 1], x[2 * i + 1] * cosines[i] + x[2 * i] * sines[i]);
+    }
+  }
+}
+
+TEST_P(DecoderKernelsTest, RopeOfHalves) {
   for (const size_t half : {1, 4, 12, 32, 37}) {
     const std::vector<float> x = Random(2 * half), table = Random(2 * half);
     float* y = Out(2 * half);

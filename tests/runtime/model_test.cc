@@ -95,9 +95,9 @@ TEST_F(ModelTest, MissingDataFileOrMethodIsNamed) {
   EXPECT_TRUE(Fails(Session::Open(context, model, {.method = "other"}), TARE_BAD_ARGUMENT, "no method 'other'"));
 }
 
-TEST_F(ModelTest, PartlyDelegatedModelNeedsItsHost) {
-  const Model partly = Ok(Model::Open(CaseFile("partly_delegated/model.pte")));
-  EXPECT_TRUE(Fails(Session::Open(context, partly), TARE_NEEDS_HOST, "cumsum"));
+TEST_F(ModelTest, AnUnknownOperatorNeedsItsHost) {
+  const Model unknown = Ok(Model::Open(CaseFile("../programs_refused/unknown_operators.pte")));
+  EXPECT_TRUE(Fails(Session::Open(context, unknown), TARE_NEEDS_HOST, "nonzero"));
 }
 
 TEST_F(ModelTest, WhatIsNoModelIsRefusedWithTheReason) {

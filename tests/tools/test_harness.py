@@ -12,9 +12,12 @@ def case(cases, tmp_path):
     return shutil.copytree(cases / "gated_qb4", tmp_path / "case")
 
 
-def test_counts_passes_and_skips(tare, cases):
-    report = tare.json("test", cases)
-    assert (report["passed"], report["failed"], report["skipped"]) == (6, 0, 1)
+def test_counts_passes_and_skips(tare, cases, case):
+    shutil.copy(cases.parent / "programs_refused/unknown_operators.pte", case / "model.pte")
+    description = json.loads((case / "case.json").read_text()) | {"other_ops": ["aten::nonzero"]}
+    (case / "case.json").write_text(json.dumps(description))
+    report = tare.json("test", cases, case)
+    assert (report["passed"], report["failed"], report["skipped"]) == (7, 0, 1)
 
 
 @pytest.mark.parametrize("spoil", [lambda y: y * 1.1, lambda y: y * np.nan, lambda y: y[:, :-1]])

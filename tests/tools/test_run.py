@@ -74,11 +74,25 @@ def test_a_cache_that_cannot_be_used_is_a_warning(tare, cases):
 
 
 def test_foreign_operators_are_refused_by_name(tare, cases):
-    case = cases / "partly_delegated"
-    done = tare("run", case / "model.pte", "--input", case / "run0_in0.npy", "--output-dir", "out", status=1)
-    assert "aten::" in done.stderr
+    done = tare("run", cases.parent / "programs_refused/unknown_operators.pte", "--output-dir", "out", status=1)
+    assert "aten::nonzero.out, aten::rand.out" in done.stderr
     assert "ExecuTorch with Tare's backend" in done.stderr
     assert done.stdout == ""
+
+
+def test_a_transformer_runs_whole_on_integer_inputs(tare, programs, tmp_path):
+    case = programs / "bert"
+    tare("run", case / "model.pte", "--input", case / "run0_in0.npy", case / "run0_in1.npy", "--output-dir", "out")
+    np.testing.assert_allclose(np.load(tmp_path / "out/out0.npy"), np.load(case / "run0_out0.npy"), atol=1e-4)
+
+
+def test_inspect_lists_fusions_state_and_constant_methods(tare, programs):
+    methods = {method["name"]: method for method in tare.json("inspect", programs / "llm_plain_attention/model.pte")["methods"]}
+    forward = methods["forward"]
+    assert "tiled_attention, from its parts" in [row["fusion"] for row in forward["fusions"]]
+    assert forward["graph"]["nodes"] < forward["graph"]["nodes_read"] / 2
+    assert forward["graph"]["states"] == forward["graph"]["states_in_place"] > 0
+    assert methods["get_max_seq_len"]["outputs"][0]["description"] == "int64 []"
 
 
 @pytest.mark.parametrize(

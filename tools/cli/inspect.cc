@@ -37,6 +37,38 @@ Json CountOperators(const Executable& executable) {
   return list;
 }
 
+// What stands for several of the model's nodes: operators found as patterns, and steps that share a pass over memory.
+Json CountFusions(const Executable& executable) {
+  std::map<std::string, size_t> counts;
+  for (const StepPlan& step : executable.steps()) {
+    std::vector<std::string_view> names;
+    for (const Node* node : step.nodes) {
+      if (node->fused) ++counts[Concat(node->op, ", from its parts")];
+      names.push_back(executable.graph().output(*node).type == DataType::kQdint8 ? "quantize" : ToString(node->op));
+    }
+    if (step.engine == &NativeEngine::ForHost() && names.size() > 1) ++counts[Join(names, " + ")];
+  }
+  Json list = Json::array();
+  for (const auto& [what, count] : counts) list.push_back({{"fusion", what}, {"count", count}});
+  return list;
+}
+
+Json DescribeGraph(const Executable& executable) {
+  size_t in_place = 0, state_bytes = 0;
+  for (const StateBuffer& state : executable.states()) {
+    in_place += state.in_place() ? 1 : 0;
+    state_bytes += state.size();
+  }
+  const auto is_folded = [](const Constant& constant) { return constant.recipe != nullptr; };
+  return {{"nodes_read", executable.nodes_read()},
+          {"nodes", executable.graph().nodes.size()},
+          {"steps", executable.steps().size()},
+          {"folded_constants", std::ranges::count_if(executable.graph().constants, is_folded)},
+          {"states", executable.states().size()},
+          {"states_in_place", in_place},
+          {"state_bytes", state_bytes}};
+}
+
 Json DescribeAudit(const Audit& audit) {
   Json list = Json::array();
   for (const Audit::Source& constant : audit.constants) {
@@ -64,7 +96,7 @@ void PrintAudit(const Audit& audit) {
   constexpr const char* kRow = "    %-32s %10s  %-36s %s\n";
   std::printf(kRow, "constant", "size", "cache entries", "source");
   for (const Audit::Source& constant : audit.constants) {
-    std::string entries = "none: unused";
+    std::string entries = "none: unused, or in an operator";
     if (!constant.entries.empty()) {
       const Audit::Entry& first = audit.entries[constant.entries[0]];
       entries = Concat(first.kind, " ", ToString(first.key).substr(0, 8), first.hit ? " (hit)" : " (new)");
@@ -83,6 +115,17 @@ void PrintMethod(const Json& method, const Audit& audit) {
   PrintLine("method ", method["name"].get<std::string>());
   for (const Json& port : method["inputs"]) PrintLine("  input   ", port["description"].get<std::string>());
   for (const Json& port : method["outputs"]) PrintLine("  output  ", port["description"].get<std::string>());
+  const auto count = [&](const char* name) { return method["graph"][name].get<size_t>(); };
+  if (count("states") != 0) {
+    PrintLine("  state   ", count("states"), " buffer(s) of up to ", FormatBytes(count("state_bytes")), " in all, ",
+              count("states_in_place"), " updated in place");
+  }
+  PrintLine("  graph   ", count("nodes_read"), " nodes became ", count("nodes"), ", in ", count("steps"), " step(s); ",
+            count("folded_constants"), " constant(s) folded");
+  if (!method["fusions"].empty()) PrintLine("  fused");
+  for (const Json& row : method["fusions"]) {
+    std::printf("    %5zu  %s\n", row["count"].get<size_t>(), row["fusion"].get<std::string>().c_str());
+  }
   PrintLine("  operators");
   for (const Json& row : method["operators"]) {
     std::printf("    %5zu  %-28s %s\n", row["count"].get<size_t>(), row["operator"].get<std::string>().c_str(),
@@ -109,6 +152,8 @@ Status Inspect(const ModelFlags& model, const LoadFlags& load) {
     methods.push_back({{"name", name},
                        {"inputs", DescribePorts(executable.graph(), executable.graph().inputs)},
                        {"outputs", DescribePorts(executable.graph(), executable.graph().outputs)},
+                       {"graph", DescribeGraph(executable)},
+                       {"fusions", CountFusions(executable)},
                        {"operators", CountOperators(executable)},
                        {"audit", DescribeAudit(executable.audit())}});
     if (!load.json) PrintMethod(methods.back(), executable.audit());

@@ -22,6 +22,7 @@ Json ToJson(const CacheStats& stats) {
           {"heap_bytes", stats.heap_bytes},
           {"source_bytes_read", stats.source_bytes_read},
           {"named_bytes_read", stats.named_bytes_read},
+          {"hashed_bytes", stats.hashed_bytes},
           {"source_bytes_held", stats.source_bytes_held},
           {"peak_source_bytes", stats.peak_source_bytes},
           {"fallback_reason", stats.fallback_reason.empty() ? Json() : Json(stats.fallback_reason)}};
@@ -30,7 +31,7 @@ Json ToJson(const CacheStats& stats) {
 std::string Describe(const CacheStats& stats) {
   return Concat("cache    ", stats.hits, " hits, ", stats.misses, " misses; ", FormatBytes(stats.mapped_bytes),
                 " mapped, ", FormatBytes(stats.heap_bytes), " in memory\n", "sources  ",
-                FormatBytes(stats.source_bytes_read), " read, at most ", FormatBytes(stats.peak_source_bytes),
+                FormatBytes(stats.source_bytes_read), " read", stats.hashed_bytes == 0 ? "" : Concat(" (", FormatBytes(stats.hashed_bytes), " to hash unnamed constants)"), ", at most ", FormatBytes(stats.peak_source_bytes),
                 " at once; ", FormatBytes(stats.source_bytes_held), " still held");
 }
 

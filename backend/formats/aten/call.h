@@ -31,7 +31,7 @@ struct Operator {
 const Operator* FindOperator(std::string_view name);
 
 // The tables, a file for each.
-std::span<const Operator> Pointwise(), Views(), Indexings(), Reductions(), Convolutions(), Scalars(), Quantized(),
+std::span<const Operator> Pointwise(), Views(), Indexings(), Reductions(), Convolutions(), Resamplings(), Scalars(), Quantized(),
     Llama();
 
 // The type in which arithmetic on `type` is done.
@@ -116,6 +116,8 @@ Stretch StretchOf(const Call& call, size_t first, Size extent);
 Expr PadAxis(Expr x, size_t axis, Size before, Size after, Expr fill);
 // Checks indices against an extent, and counts those below 0 from the end if that is allowed.
 Expr CheckedIndices(Expr indices, Size extent, bool from_end = true);
+// For each element of x, how many of the boundaries lie below it, or not above it.
+Expr CountBoundaries(Expr x, Expr boundaries, bool count_equal);
 // Those axes stay, as 1. `axes` has a bit for each.
 Expr ReduceAxes(Op op, Expr x, uint32_t axes);
 Expr MatrixProduct(Expr a, Expr b);

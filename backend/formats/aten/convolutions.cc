@@ -1,4 +1,4 @@
-// Convolutions, pools and resampling that the exporter left outside its payloads. Images are channels first.
+// Convolutions and pools that the exporter left outside its payloads. Images are channels first.
 
 #include <cmath>
 
@@ -173,106 +173,10 @@ Results MaxPool(Call& c) {
   return {pool.AsImage(Reduce(Op::kReduceMax, windows, 1)), pool.AsImage(Take(Flatten(places), 0, chosen))};
 }
 
-// Resamples the last axis but one, and then the last, with `resample(x, axis, which)`.
-Results ResampleImage(const Call& c, const auto& resample) {
-  Expr x = c.wide(0);
-  for (size_t i = 0; i < 2 && c.Require(x.rank() >= 2, "its input is no image"); ++i)
-    x = resample(x, x.rank() - 2 + i, i);
-  return x;
-}
-
-// `weights` is [inputs, outputs], and each column is scaled to add up to 1.
-Expr Blend(Expr x, size_t axis, Expr weights) {
-  const size_t last = x.rank() - 1;
-  return SwapAxes(MatrixProduct(SwapAxes(x, axis, last), weights / Reduce(Op::kReduceSum, weights, 0)), axis, last);
-}
-
-Results AdaptiveAveragePool(Call& c) {
-  return ResampleImage(c, [&](Expr x, size_t axis, size_t which) {
-    const Size from = x.extent(axis), to = c.extents(1)[which];
-    // On a scale of from * to, an input belongs to each output that it overlaps.
-    const Expr inputs = AlongAxis(Range(c.editor(), from, 0, to), 0, 2), outputs = Range(c.editor(), to, 0, from);
-    const Expr overlap = Apply(Op::kBitAnd, {Less(inputs, outputs + ScalarOf(c.editor(), from)),
-                                             Less(outputs, inputs + ScalarOf(c.editor(), to))});
-    return Blend(x, axis, Cast(overlap, x.type()));
-  });
-}
-
-// Along one axis: how many outputs there are, and how many inputs apart they lie.
-struct Resampling {
-  Resampling(const Call& c, Size from, size_t which, std::optional<double> factor, bool align_corners)
-      : to(c.has(1) ? c.extents(1)[which] : Scaled(c, from, factor.value_or(1))),
-        spacing(align_corners ? Real(c, from - 1) / Real(c, Larger(to - 1, 1))
-                : factor      ? c.Number(1 / *factor, DataType::kFp32)
-                              : Real(c, from) / Real(c, to)),
-        outputs(Cast(Range(c.editor(), to), DataType::kFp32)) {}
-
-  static Expr Real(const Call& c, Size size) { return ScalarOf(c.editor(), size, DataType::kFp32); }
-
-  static Size Scaled(const Call& c, Size from, double factor) {
-    constexpr double kDenominator = 1 << 24;
-    if (!c.Require(factor > 0 && factor < kDenominator, "a scale factor is out of range")) return from;
-    if (from.is_number()) return static_cast<int64_t>(std::min(static_cast<double>(from.number()) * factor, 0x1p60));
-    return from * static_cast<int64_t>(std::ceil(factor * kDenominator)) / static_cast<int64_t>(kDenominator);
-  }
-
-  Size to;
-  Expr spacing;
-  Expr outputs;  // 0, 1, ...
-};
-
-std::optional<double> FactorAt(const Call& c, size_t position, size_t which) {
-  const std::vector<double> factors = c.reals(position);
-  return which < factors.size() ? std::optional(factors[which]) : std::nullopt;
-}
-
-Expr TakeOrLast(Expr x, size_t axis, Expr positions) {
-  return Take(x, axis, Minimum(Cast(positions, DataType::kInt64), ScalarOf(x.editor(), x.extent(axis) - 1)));
-}
-
-Results UpsampleNearest(Call& c) {
-  return ResampleImage(c, [&](Expr x, size_t axis, size_t which) {
-    const Resampling along(c, x.extent(axis), which, FactorAt(c, 2, which), /*align_corners=*/false);
-    return TakeOrLast(x, axis, along.outputs * along.spacing);
-  });
-}
-
-Results UpsampleBilinear(Call& c) {
-  return ResampleImage(c, [&](Expr x, size_t axis, size_t which) {
-    const Resampling along(c, x.extent(axis), which, FactorAt(c, 3, which), c.flag(2));
-    const double centre = c.flag(2) ? 0 : 0.5;
-    const Expr places = Clamp((along.outputs + centre) * along.spacing - centre, 0, INFINITY),
-               below = Apply(Op::kFloor, {places});
-    const Expr shares = Cast(AlongAxis(places - below, axis, x.rank()), x.type());
-    return TakeOrLast(x, axis, below) * (1 - shares) + TakeOrLast(x, axis, below + 1) * shares;
-  });
-}
-
-// The filter widens with the spacing, so that every input counts.
-template <bool kCubic>
-Results UpsampleAntialiased(Call& c) {
-  return ResampleImage(c, [&](Expr x, size_t axis, size_t which) {
-    const Resampling along(c, x.extent(axis), which, c.has(3 + which) ? std::optional(c.real(3 + which)) : std::nullopt,
-                           c.flag(2));
-    const Expr inputs = AlongAxis(Cast(Range(c.editor(), x.extent(axis)), DataType::kFp32), 0, 2);
-    const Expr d =
-        Apply(Op::kAbs, {inputs + 0.5 - (along.outputs + 0.5) * along.spacing}) / Clamp(along.spacing, 1, INFINITY);
-    if (!kCubic) return Blend(x, axis, Clamp(1 - d, 0, 1));
-    const Expr near = (d * 1.5 - 2.5) * d * d + 1,
-               far = Where(Less(d, d.Like(2)), ((d * -0.5 + 2.5) * d - 4) * d + 2, d.Like(0));
-    return Blend(x, axis, Where(Less(d, d.Like(1)), near, far));
-  });
-}
-
 constexpr Operator kConvolutions[] = {
-    {"aten::_adaptive_avg_pool2d.out", AdaptiveAveragePool},
-    {"aten::_upsample_bicubic2d_aa.out", UpsampleAntialiased<true>},
-    {"aten::_upsample_bilinear2d_aa.out", UpsampleAntialiased<false>},
     {"aten::avg_pool2d.out", AveragePool},
     {"aten::convolution.out", Convolve},
     {"aten::max_pool2d_with_indices.out", MaxPool},
-    {"aten::upsample_bilinear2d.vec_out", UpsampleBilinear},
-    {"aten::upsample_nearest2d.vec_out", UpsampleNearest},
 };
 
 }  // namespace

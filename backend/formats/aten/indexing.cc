@@ -125,14 +125,6 @@ Results MaskedScatter(Call& c) {
   return Reshape(Where(mask, Take(source, 0, counts), Flatten(x)), x.shape());
 }
 
-// For each element of x, how many of the boundaries lie below it, or not above it.
-Expr CountBoundaries(Expr x, Expr boundaries, bool count_equal) {
-  const DataType type = IsFloat(x.type()) || IsFloat(boundaries.type()) ? DataType::kFp64 : DataType::kInt64;
-  const Expr column = AlongAxis(Cast(x, type), 0, 2), row = Cast(boundaries, type);
-  const Expr passed = Not(count_equal ? Less(column, row) : LessOrEqual(column, row));
-  return Reshape(Reduce(Op::kReduceSum, Cast(passed, DataType::kInt64), 1), x.shape());
-}
-
 Results Bucketize(Call& c) { return CountBoundaries(c.operand(0), c.tensor(1), c.flag(3)); }
 
 Results RepeatInterleave(Call& c) {
@@ -185,6 +177,13 @@ constexpr Operator kIndexings[] = {
 
 Expr CheckedIndices(Expr indices, Size extent, bool from_end) {
   return Apply(Op::kWrapIndex, {Cast(indices, DataType::kInt64)}, IndexLimit{extent, from_end});
+}
+
+Expr CountBoundaries(Expr x, Expr boundaries, bool count_equal) {
+  const DataType type = IsFloat(x.type()) || IsFloat(boundaries.type()) ? DataType::kFp64 : DataType::kInt64;
+  const Expr column = AlongAxis(Cast(x, type), 0, 2), row = Cast(boundaries, type);
+  const Expr passed = Not(count_equal ? Less(column, row) : LessOrEqual(column, row));
+  return Reshape(Reduce(Op::kReduceSum, Cast(passed, DataType::kInt64), 1), x.shape());
 }
 
 std::span<const Operator> Indexings() { return kIndexings; }

@@ -72,8 +72,7 @@ Results DivideWithMode(Call& c) {
 // Small powers are products, which have fast kernels, and which the patterns of norms and GELU know.
 Results Power(Call& c) {
   const Expr x = c.wide(0), exponent = c.wide(1);
-  const std::optional<double> number =
-      IsFloat(x.type()) && !c.is_tensor(1) ? c.editor().value(exponent.id()).literal : std::nullopt;
+  const double number = IsFloat(x.type()) && !c.is_tensor(1) ? c.editor().value(exponent.id()).literal.value_or(0) : 0;
   if (number == 1) return x;
   if (number == 2) return x * x;
   if (number == 3) return x * x * x;

@@ -169,12 +169,10 @@ Results Linear(Call& c) {
   return c.has(2) ? y + c.wide(2) : y;
 }
 
-Results Distances(Call& c) {
-  const Expr a = c.wide(0), b = c.wide(1);
+Expr DistancesBetween(const Call& c, Expr a, Expr b, double p) {
   if (!c.Require(a.rank() >= 2 && b.rank() >= 2, "its inputs are no matrices")) return a;
   const Expr gaps =
       Apply(Op::kAbs, {MergeAxes(a, a.rank() - 1, a.rank() - 1) - MergeAxes(b, b.rank() - 2, b.rank() - 2)});
-  const double p = c.real(2);
   const size_t last = gaps.rank() - 1;
   if (std::isinf(p)) return Dropping(Reduce(Op::kReduceMax, gaps, last), 1U << last, false);
   const Expr terms = p == 0 ? Cast(Cast(gaps, DataType::kBool), a.type()) : Apply(Op::kPower, {gaps, a.Like(p)});
@@ -182,8 +180,30 @@ Results Distances(Call& c) {
                   false);
 }
 
+// Of the pairs of different rows, in the order of the upper triangle.
+Results PairwiseDistances(Call& c) {
+  const Expr x = c.wide(0);
+  const Size rows = x.extent(0);
+  const Expr row = Range(c.editor(), rows), pair = Range(c.editor(), rows * (rows - 1) / 2);
+  // Before the pairs of row i, the square has 1 + 2 + ... + (i + 1) entries that are no such pair.
+  const Expr skipped = Apply(Op::kCumulativeSum, {row + 1}, Axis{0});
+  const Expr ends = (row + 1) * ScalarOf(c.editor(), rows) - skipped;
+  const Expr places = pair + Take(skipped, 0, CountBoundaries(pair, ends, /*count_equal=*/true));
+  return Take(Flatten(DistancesBetween(c, x, x, c.real(1))), 0, places);
+}
+
+// Position i looks at the elements up to i, latest first, so that the last of equal ones wins.
+Results CumulativeMinimum(Call& c) {
+  const size_t axis = c.axis(1, c.tensor(0).rank());
+  const Expr x = c.tensor(0).rank() == 0 ? Flatten(c.tensor(0)) : c.tensor(0), places = Range(c.editor(), x.extent(axis));
+  const Expr earlier = Maximum(AlongAxis(places, 0, 2) - places, places.Like(0));
+  const Expr windows = Take(Widen(x), axis, earlier);
+  const auto shaped = [&](Op op) { return Reshape(Reduce(op, windows, axis + 1), x.shape()); };
+  return {shaped(Op::kReduceMin), AlongAxis(places, axis, x.rank()) - shaped(Op::kArgMin)};
+}
+
 constexpr Operator kReductions[] = {
-    {"aten::_cdist_forward.out", Distances},
+    {"aten::_cdist_forward.out", [](Call& c) -> Results { return DistancesBetween(c, c.wide(0), c.wide(1), c.real(2)); }},
     {"aten::_log_softmax.out", LogSoftmax},
     {"aten::_native_batch_norm_legit.no_stats_out", BatchNormWithoutStatistics},
     {"aten::_native_batch_norm_legit.out",
@@ -191,6 +211,7 @@ constexpr Operator kReductions[] = {
        return c.flag(5) ? c.Refuse("it updates its statistics, as in training") : BatchNorm(c, c.real(7));
      }},
     {"aten::_native_batch_norm_legit_no_training.out", [](Call& c) { return BatchNorm(c, c.real(6)); }},
+    {"aten::_pdist_forward.out", PairwiseDistances},
     {"aten::_softmax.out", Softmax},
     {"aten::addmm.out", MultiplyAndAdd},
     {"aten::amax.out", Reducing<Op::kReduceMax>},
@@ -201,6 +222,7 @@ constexpr Operator kReductions[] = {
     {"aten::argmax.out", Position<Op::kArgMax>},
     {"aten::argmin.out", Position<Op::kArgMin>},
     {"aten::bmm.out", Multiply},
+    {"aten::cummin.out", CumulativeMinimum},
     {"aten::cumsum.out",
      [](Call& c) -> Results {
        return Apply(Op::kCumulativeSum, {c.wide(0)}, Axis{static_cast<uint32_t>(c.axis(1, c.tensor(0).rank()))});
