@@ -3,7 +3,7 @@ project(tare VERSION 0.1.0 LANGUAGES C CXX)
 
 include(CMakeDependentOption)
 option(TARE_BUILD_TOOLS "Build the tare command" ${PROJECT_IS_TOP_LEVEL})
-option(TARE_LINEAR_ONLY "Leave XNNPACK out, and run only dynamically quantized linear layers" OFF)
+option(TARE_LINEAR_ONLY "Leave XNNPACK out, and run only on Tare's own kernels" OFF)
 cmake_dependent_option(TARE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        "TARE_BUILD_TOOLS;NOT TARE_LINEAR_ONLY" OFF)
 option(TARE_BUILD_BENCHMARKS "Build the benchmarks" OFF)

@@ -56,13 +56,13 @@ struct Mask {
 };
 
 inline constexpr size_t kTileKeys = 48;
-inline constexpr size_t kMaxBandQueries = 64;
-constexpr size_t BandScratchFloats(size_t depth, size_t width) { return (depth + width + kTileKeys) * kMaxBandQueries; }
+inline constexpr size_t kMaxBandLanes = 64;
+constexpr size_t BandScratchFloats(size_t depth, size_t width) { return (depth + width + kTileKeys) * kMaxBandLanes; }
 
 // Neighbouring queries of one head.
 struct BandArgs {
   MatrixView queries, keys, values;  // [query_count, depth], [key_count, depth], [key_count, width]
-  size_t query_count;                // From 1 to DecoderKernels::band_queries.
+  size_t query_count;                // From 1 to DecoderKernels::band_lanes.
   size_t key_count, depth, width;
   size_t first_query_keys;  // How many keys the first query sees. Each later one sees one more, up to key_count.
   std::span<const Mask> masks;
@@ -71,6 +71,19 @@ struct BandArgs {
   float* output;
   size_t output_step;
   float* scratch;  // BandScratchFloats of them.
+};
+
+inline constexpr size_t kMaxDenseRows = 96;
+
+// Some rows of an fp32 linear layer, by one panel of its output channels.
+struct DenseArgs {
+  const float* input;  // [rows, depth]
+  const float* panel;  // [1 + depth, band_lanes]: the biases, then the weights.
+  size_t rows, depth;
+  size_t columns;  // Of the panel, that are written.
+  float* output;
+  size_t output_step;
+  float min, max;
 };
 
 // One side of a row's arithmetic.
@@ -108,7 +121,8 @@ struct DecoderKernels {
   // For small matrices that change from run to run.
   void (*multiply)(const ProductArgs& args);
   void (*attend_band)(const BandArgs& args);
-  size_t band_queries;
+  void (*dense)(const DenseArgs& args);
+  size_t band_lanes;  // How many queries, or output channels, those two take at a time.
 };
 
 }  // namespace tare::kernels

@@ -58,7 +58,8 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool meas
                       .attend = Attention<Isa>::Attend,
                       .multiply = FloatProduct<Isa>::Multiply,
                       .attend_band = TiledAttention<Widest>::Attend,
-                      .band_queries = TiledAttention<Widest>::kBandQueries}};
+                      .dense = LaneProduct<Widest>::Dense,
+                      .band_lanes = LaneProduct<Widest>::kBandLanes}};
 }
 
 // For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and

@@ -8,6 +8,7 @@
 #include "kernels/decoder_kernels.h"
 #include "kernels/exp.h"
 #include "kernels/float_product.h"
+#include "kernels/lane_product.h"
 #include "kernels/vector.h"
 
 namespace tare::kernels {
@@ -16,10 +17,6 @@ namespace {
 template <class Isa>
 class TiledAttention {
  public:
-  static constexpr size_t kVectors = Isa::kRegisters / 8;  // 6 rows of them take three quarters of the registers
-  static constexpr size_t kBandQueries = kVectors * Isa::kLanes;
-  static_assert(kBandQueries <= kMaxBandQueries);
-
   static void Attend(const BandArgs& args) {
     const bool has_whole_vectors = args.depth % kLanes == 0 && args.width % kLanes == 0 &&
                                    args.queries.column_step == 1 && args.keys.column_step == 1 &&
@@ -27,19 +24,19 @@ class TiledAttention {
     if (has_whole_vectors && args.query_count <= Max<size_t>(kLanes / 4, 1)) {
       for (size_t query = 0; query < args.query_count; ++query) AttendAlone(args, query);
     } else {
-      WithCount<kVectors>(DivideRoundingUp(args.query_count, kLanes),
-                          [&](auto vectors) { AttendInLanes<vectors()>(args); });
+      WithCount<Product::kVectors>(DivideRoundingUp(args.query_count, kLanes),
+                                   [&](auto vectors) { AttendInLanes<vectors()>(args); });
     }
   }
 
  private:
+  using Product = LaneProduct<Isa>;
   using Floats = typename Isa::Floats;
   using Uints = typename Isa::Uints;
 
   static constexpr size_t kLanes = Isa::kLanes;
-  static constexpr size_t kRows = 6;
   static constexpr float kMinusInfinity = -__builtin_inff();
-  static_assert(kTileKeys % kRows == 0 && kTileKeys % kLanes == 0);
+  static_assert(kTileKeys % Product::kRows == 0 && kTileKeys % kLanes == 0);
 
   // Some queries against some keys.
   struct Tile {
@@ -93,48 +90,6 @@ class TiledAttention {
     }
   }
 
-  // Rows of `sums` (times `fades`, or else from zero) += left [kCount, depth] times right [depth, lanes].
-  template <size_t kCount, size_t kWidth>
-  [[gnu::noinline]] static void AddRows(const MatrixView left, size_t depth, const float* right, const Floats* fades,
-                                        float* sums) {
-    Floats totals[kCount][kWidth];
-    TARE_UNROLL
-    for (size_t row = 0; row < kCount; ++row) {
-      TARE_UNROLL
-      for (size_t v = 0; v < kWidth; ++v) {
-        totals[row][v] = fades != nullptr ? Load<Floats>(sums + (row * kWidth + v) * kLanes) * fades[v] : Floats{};
-      }
-    }
-    const float* column = left.data;
-    for (size_t i = 0; i < depth; ++i, column += left.column_step, right += kWidth * kLanes) {
-      Floats operands[kWidth];
-      TARE_UNROLL
-      for (size_t v = 0; v < kWidth; ++v) operands[v] = Load<Floats>(right + v * kLanes);
-      TARE_UNROLL
-      for (size_t row = 0; row < kCount; ++row) {
-        const Floats factor = Isa::Splat(column[static_cast<ptrdiff_t>(row) * left.row_step]);
-        TARE_UNROLL
-        for (size_t v = 0; v < kWidth; ++v) totals[row][v] = Isa::MulAdd(factor, operands[v], totals[row][v]);
-      }
-    }
-    TARE_UNROLL
-    for (size_t row = 0; row < kCount; ++row) {
-      TARE_UNROLL
-      for (size_t v = 0; v < kWidth; ++v) Store(sums + (row * kWidth + v) * kLanes, totals[row][v]);
-    }
-  }
-
-  template <size_t kWidth>
-  static void Multiply(MatrixView left, size_t rows, size_t depth, const float* right, const Floats* fades,
-                       float* sums) {
-    for (size_t row = 0; row < rows; row += kRows) {
-      const MatrixView part = {left.At(row, 0), left.row_step, left.column_step};
-      WithCount<kRows>(Min(kRows, rows - row), [&](auto count) {
-        AddRows<count(), kWidth>(part, depth, right, fades, sums + row * kWidth * kLanes);
-      });
-    }
-  }
-
   // Turns scores into weights, and gives the factors for the weights before them.
   template <size_t kWidth>
   TARE_INLINE static void AddToSoftmax(float* scores, size_t keys, Floats (&greatest)[kWidth], Floats (&sums)[kWidth],
@@ -182,16 +137,16 @@ class TiledAttention {
       const Tile tile = {0, args.query_count, first, Min(kTileKeys, keys - first)};
       const uint32_t survey = Survey(args, tile);
       if ((survey & kHidden) != 0) continue;
-      Multiply<kWidth>({args.keys.At(first, 0), args.keys.row_step, args.keys.column_step}, tile.keys, args.depth,
-                       queries, nullptr, scores);
+      Product::template Multiply<kWidth>({args.keys.At(first, 0), args.keys.row_step, args.keys.column_step}, tile.keys,
+                                         args.depth, queries, nullptr, scores);
       if (survey != 0) ApplyMasks(args, tile, survey, scores, kStride);
       for (size_t key = Max(first, args.first_query_keys); key < first + tile.keys; ++key) {
         float* row = scores + (key - first) * kStride;
         for (size_t query = 0; query <= key - args.first_query_keys; ++query) row[query] = kMinusInfinity;
       }
       AddToSoftmax(scores, tile.keys, greatest, sums, fades);
-      Multiply<kWidth>({args.values.At(first, 0), args.values.column_step, args.values.row_step}, args.width, tile.keys,
-                       scores, fades, outputs);
+      Product::template Multiply<kWidth>({args.values.At(first, 0), args.values.column_step, args.values.row_step},
+                                         args.width, tile.keys, scores, fades, outputs);
     }
 
     for (size_t v = 0; v < kWidth; ++v) {

@@ -1,6 +1,7 @@
 #include "backend/base/block.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <limits>
@@ -24,6 +25,14 @@ bool IsSafeForKernels(const void* data, size_t size, size_t element_size) {
   const auto start = reinterpret_cast<uintptr_t>(data);
   const uintptr_t last = start + size - 1;
   return size != 0 && start % element_size == 0 && last / kSmallestPage == (last + kAlignment) / kSmallestPage;
+}
+
+void KeepPagesSmall([[maybe_unused]] Bytes mapping) {
+#if defined(MADV_NOHUGEPAGE)
+  const size_t lead = reinterpret_cast<uintptr_t>(mapping.data()) % sysconf(_SC_PAGESIZE);
+  if (mapping.size() > kLargestHeapBlock)
+    madvise(const_cast<std::byte*>(mapping.data()) - lead, lead + mapping.size(), MADV_NOHUGEPAGE);
+#endif
 }
 
 Result<Block> Block::Allocate(uint64_t size, Use use) {

@@ -14,6 +14,9 @@ inline constexpr size_t kAlignment = 64;
 // Loads that stay on the operand's last page cannot fault.
 bool IsSafeForKernels(const void* data, size_t size, size_t element_size);
 
+// Says that few pages of this mapping will be touched, so that touching one does not bring in a huge one.
+void KeepPagesSmall(Bytes mapping);
+
 // Zeroed, aligned memory. Large blocks bypass the heap, so freeing one returns its pages to the system.
 class Block {
  public:

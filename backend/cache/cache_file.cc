@@ -97,6 +97,7 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, 
   }
   Result<CacheEntry> entry = LoadPayload(*slot);
   if (!entry.ok()) return std::nullopt;
+  if (use == EntryUse::kSparse) KeepPagesSmall(entry->data.bytes);
   use_log_.NoteUse(*header);
   const bool synced = slot->end() <= catalog_.synced_size();
   if (synced && trust_synced) return *std::move(entry);
@@ -104,7 +105,9 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, 
   const std::shared_ptr<File> file = file_;
   guard.unlock();
   const Bytes padded(entry->data.bytes.data(), PaddedSize(slot->size));
-  const bool intact = header->payload_checksum == (use == EntryUse::kSparse ? ChecksumByReading(*file, slot->offset + kHeaderSize, padded.size()) : ChecksumOf(padded));
+  const bool intact = header->payload_checksum ==
+                      (use == EntryUse::kSparse ? ChecksumByReading(*file, slot->offset + kHeaderSize, padded.size())
+                                                : ChecksumOf(padded));
   guard.lock();
   if (file == file_ && !intact) catalog_.DropDamaged(*slot);
   if (file == file_ && intact && !synced) checked_.insert(slot->offset);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kEngineNames = {"auto", "xnnpack", "native"};
 
-bool Always(const Graph&, const Node&) { return true; }
+bool IsQuantizedLayer(const Graph& graph, const Node& node) { return graph.input(node, 0).type == DataType::kQdint8; }
 
 // The right side is read where it lies, which pays while it stays in a core's cache. A constant one is packed once.
 bool HasSmallRightSide(const Graph& graph, const Node& node) {
@@ -23,21 +23,44 @@ bool HasLongRows(const Graph& graph, const Node& node) {
   return output.type == DataType::kFp32 && output.extents.size() <= 3 && FromEnd(output.extents, 1).least() >= 32;
 }
 
-// Where both engines have a kernel, and Tare's was the faster on each kernel set that is marked as measured.
-// docs/performance.md has the figures.
+bool HasLargeWeights(const Graph& graph, const Node& node) {
+  return std::ranges::min(graph.input(node, 1).shape) >= 128;
+}
+
+// Such as heads and tokens. XNNPACK is the faster where single elements move.
+bool MovesWholeRows(const Graph& graph, const Node& node) {
+  const Shape& order = node.get<Permutation>().order;
+  return order.from_end(1) + 1 == order.rank() && FromEnd(graph.output(node).extents, 1).least() >= 32;
+}
+
+// Where both engines have a kernel, and Tare's was the faster. docs/performance.md has the figures.
 struct NativeLead {
   Op op;
   bool (*applies)(const Graph&, const Node&);
+  kernels::CpuFeatures only_with = 0;  // if the other sets that are marked as measured were not timed on it
 };
 constexpr NativeLead kNativeLeads[] = {
-    {Op::kLinear, Always},        {Op::kBatchMatmul, HasSmallRightSide}, {Op::kAdd, HasLongRows},
-    {Op::kSubtract, HasLongRows}, {Op::kMultiply, HasLongRows},          {Op::kDivide, HasLongRows},
-    {Op::kGelu, HasLongRows},     {Op::kApproxGelu, HasLongRows},        {Op::kSilu, HasLongRows},
+    {Op::kLinear, IsQuantizedLayer},
+    {Op::kLinear, HasLargeWeights, kernels::kAvx512Vnni},
+    {Op::kBatchMatmul, HasSmallRightSide},
+    {Op::kTranspose, MovesWholeRows},
+    {Op::kAdd, HasLongRows},
+    {Op::kSubtract, HasLongRows},
+    {Op::kMultiply, HasLongRows},
+    {Op::kDivide, HasLongRows},
+    {Op::kGelu, HasLongRows},
+    {Op::kApproxGelu, HasLongRows},
+    {Op::kSilu, HasLongRows},
 };
 
-bool NativeLeads(const Graph& graph, const Node& node) {
-  const auto* lead = std::ranges::find(kNativeLeads, node.op, &NativeLead::op);
-  return lead != std::end(kNativeLeads) && lead->applies(graph, node);
+bool PrefersNative(EngineChoice choice, const kernels::KernelSet& set, const Graph& graph, const Node& node) {
+  // XNNPACK would quantize such an input row by row all the same.
+  const bool wants_groups = node.op == Op::kLinear && graph.input(node, 0).quantization.group_size != 0;
+  return choice != EngineChoice::kXnnpack && std::ranges::any_of(kNativeLeads, [&](const NativeLead& lead) {
+           const bool is_measured = set.measured_faster && (lead.only_with & ~set.needs) == 0;
+           return lead.op == node.op && (choice == EngineChoice::kNative || is_measured || wants_groups) &&
+                  lead.applies(graph, node);
+         });
 }
 
 Result<const Engine*> XnnpackFor([[maybe_unused]] const Graph& graph, [[maybe_unused]] const Node& node) {
@@ -63,13 +86,9 @@ EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeE
 
 EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
   return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
-    const bool is_linear = node.op == Op::kLinear;
-    if (choice == EngineChoice::kXnnpack && is_linear) return XnnpackFor(graph, node);
-    const bool wants_groups = is_linear && graph.input(node, 0).quantization.group_size != 0;
-    const bool may_lead = choice == EngineChoice::kNative ||
-                          (choice == EngineChoice::kAuto && (native.kernels().measured_faster || wants_groups));
+    if (choice == EngineChoice::kXnnpack && node.op == Op::kLinear) return XnnpackFor(graph, node);
     const Status own = native.CanRun(graph, node);
-    if (own.ok() && may_lead && NativeLeads(graph, node)) return &native;
+    if (own.ok() && PrefersNative(choice, native.kernels(), graph, node)) return &native;
     Result<const Engine*> xnnpack = XnnpackFor(graph, node);
     if (xnnpack.ok()) return xnnpack;
     if (own.ok()) return &native;

@@ -31,9 +31,6 @@ Status RunPasses(Graph& graph, const CompileOptions& options) {
   const auto finish = [&](std::string_view pass, const Status& status) {
     return status.ok() && options.after_pass ? options.after_pass(pass, graph) : status;
   };
-  RemoveDeadNodes(graph);
-  InferExtents(graph);
-  TARE_TRY(finish("identify", IdentifyConstants(graph, options.pool)));
   if (options.fuse) {
     TARE_TRY(finish("simplify", Simplify(graph)));
     TARE_TRY(finish("fuse", Fuse(graph)));
@@ -52,7 +49,9 @@ Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& o
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<Executable>> {
     TARE_TRY(Validate(graph));
     const size_t nodes_read = graph.nodes.size();
-    TARE_TRY(RunPasses(graph, options));
+    RemoveDeadNodes(graph);
+    InferExtents(graph);
+    TARE_TRY(IdentifyConstants(graph, options.pool, [&] { return RunPasses(graph, options); }));
     TARE_ASSIGN(Plan plan, MakePlan(graph, options.pick_engine, /*merge_nodes=*/!options.profile));
 
     std::optional<WeightCache> in_memory;

@@ -2,6 +2,7 @@
 
 #include "backend/base/thread_pool.h"
 #include "backend/compiler/constants.h"
+#include "backend/graph/editor.h"
 
 namespace tare {
 namespace {
@@ -37,26 +38,33 @@ void ShareEqualValues(Graph& graph) {
 
 }  // namespace
 
-Status IdentifyConstants(Graph& graph, pthreadpool_t pool) {
+Status IdentifyConstants(Graph& graph, pthreadpool_t pool, const std::function<Status()>& rewrite) {
+  constexpr uint64_t kLargeBytes = 1 << 20;
   std::vector<bool> is_listed(graph.constants.size());
-  std::vector<Constant*> unhashed;
-  uint64_t bytes = 0;
-  const auto list = [&](ValueId id) {
+  std::vector<std::pair<uint32_t, Constant>> tables;  // copies, since rewriting moves the graph's
+  Status hashed;
+  const auto identify = [&](ValueId id) {
     for (const auto& slice : {graph.values[id].data, graph.values[id].quantization.scales}) {
-      if (!slice || is_listed[slice->constant] || graph.constants[slice->constant].hash.index() != 0) continue;
+      if (!slice || is_listed[slice->constant] || !hashed.ok()) continue;
       is_listed[slice->constant] = true;
-      bytes += unhashed.emplace_back(&graph.constants[slice->constant])->size;
+      Constant& constant = graph.constants[slice->constant];
+      if (constant.hash.index() != 0) continue;
+      if (constant.size > kLargeBytes && graph.values[id].type != DataType::kBool) {
+        tables.emplace_back(slice->constant, constant);
+      } else {
+        hashed = Hash(constant);
+      }
     }
   };
-  for (const Node& node : graph.nodes) std::ranges::for_each(node.inputs, list);
-  for (const Port& port : graph.outputs) list(port.value);
-  for (const State& state : graph.states)
-    std::ranges::for_each(std::array{state.initial.value_or(state.after), state.after}, list);
-
-  std::ranges::stable_sort(unhashed, std::greater(), &Constant::size);
-  TARE_TRY(ForEachInParallel(bytes > kCacheSizedPiece ? pool : nullptr, unhashed.size(),
-                             [&](size_t i) { return Hash(*unhashed[i]); }));
+  for (const Node& node : graph.nodes) std::ranges::for_each(node.inputs, identify);
+  for (const State& state : graph.states) identify(state.initial.value_or(state.before));
+  ForEachResult(graph, identify);
+  TARE_TRY(hashed);
   ShareEqualValues(graph);
+
+  TARE_TRY(ForEachInParallel(pool, 1 + tables.size(),
+                             [&](size_t i) { return i == 0 ? rewrite() : Hash(tables[i - 1].second); }));
+  for (auto& [index, table] : tables) graph.constants[index] = std::move(table);
   return {};
 }
 

@@ -37,6 +37,7 @@ std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* c
 
 Status StateBuffer::Reset() {
   TARE_ASSIGN(Block fresh, Block::Allocate(size_, Block::Use::kSparse));
+  KeepPagesSmall(fresh.bytes());
   if (!in_place_ && next_.data() == nullptr) {
     TARE_ASSIGN(next_, Block::Allocate(size_, Block::Use::kSparse));
   }

@@ -56,6 +56,7 @@ class MethodReader {
       : program_(program), method_(method), graph_(graph), editor_(graph), values_(program, method, editor_) {}
 
   Status Read(std::span<const Instruction> instructions, bool has_operators) {
+    graph_.values.reserve(std::min<size_t>(4 * instructions.size(), kMaxValues));
     for (const int32_t index : OrEmpty(method_.inputs())) {
       values_.AddInput(index);
       TARE_TRY(editor_.status().In("input ", graph_.inputs.size() - 1));

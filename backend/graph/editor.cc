@@ -175,6 +175,7 @@ Status GraphEditor::Finish() {
   TARE_TRY(first_mistake_);
   const std::vector<bool> needed = NeededValues(graph_, nodes_);
   graph_.nodes.clear();
+  graph_.nodes.reserve(nodes_.size());
   for (Node& node : nodes_) {
     if (needed[node.outputs[0]]) graph_.nodes.push_back(std::move(node));
   }
@@ -222,6 +223,7 @@ void RemoveDeadValues(Graph& graph) {
   constexpr ValueId kUnseen = UINT32_MAX;
   std::vector<ValueId> new_ids(graph.values.size(), kUnseen);
   std::vector<Value> values;
+  values.reserve(graph.values.size());
   const auto renumber = [&](ValueId& id) {
     if (new_ids[id] == kUnseen) {
       new_ids[id] = values.size();

@@ -10,7 +10,7 @@
 #include "backend/compiler/compile.h"
 #include "backend/formats/tare_file.h"
 #include "runtime/threads.h"
-#include "tests/support/layers.h"
+#include "tests/support/transformers.h"
 #include "tools/measure/measure.h"
 #include "tools/tensors/files.h"
 #include "tools/tensors/run_arrays.h"
@@ -107,6 +107,15 @@ void Launch(benchmark::State& state, EngineChoice engine, bool warm) {
   }
 }
 
+// A warm compile of a transformer that is spelled out in small operators, about a hundred to a layer.
+void CompileTransformer(benchmark::State& state) {
+  const Graph graph = test::SpelledOutTransformer(1, {.layers = static_cast<size_t>(state.range(0)), .most_tokens = 8});
+  WeightCache cache;
+  const auto cold = Compile(graph, {.cache = &cache});
+  state.counters["nodes"] = static_cast<double>(graph.nodes.size());
+  for ([[maybe_unused]] auto iteration : state) Check(state, Compile(graph, {.cache = &cache}).status());
+}
+
 // Entry i is keyed by, and holds, the number i.
 Status Fill(const std::string& path, uint64_t entries) {
   std::filesystem::remove(path);
@@ -139,6 +148,11 @@ void OpenCacheAndFind100(benchmark::State& state) {
 }
 
 void Register() {
+  benchmark::RegisterBenchmark("compile", CompileTransformer)
+      ->ArgsProduct({{36, 360}})
+      ->ArgName("layers")
+      ->Iterations(5)
+      ->Unit(benchmark::kMillisecond);
   for (EngineChoice engine : {EngineChoice::kNative, EngineChoice::kXnnpack}) {
     for (bool warm : {false, true}) {
       benchmark::RegisterBenchmark(Concat("launch/", engine, warm ? "/warm" : "/cold").c_str(), Launch, engine, warm)

@@ -277,6 +277,10 @@ TARE_NATIVE(void, run, jlong session, jobjectArray inputs, jobjectArray outputs)
   });
 }
 
+TARE_NATIVE(void, reset, jlong session) {
+  Check(env, [&] { return tare_session_reset(As<tare_session>(session)); });
+}
+
 TARE_NATIVE(jlongArray, stats, jlong session) {
   const tare_stats& stats = *tare_session_stats(As<tare_session>(session));
   const uint64_t fields[] = {stats.hits,

@@ -226,6 +226,28 @@ TEST(Engines, LayersThatShareAnInputShareItsQuantization) {
   for (size_t i = 0; i < layers.size(); ++i) EXPECT_TRUE(IsClose(outputs[i], Reference(layers[i], input, true), 2e-5));
 }
 
+TEST(Linear, NativeFp32MatchesXnnpackAtEveryEdgeOfItsTiles) {
+  const ThreadPool pool = MakeThreadPool(2);
+  for (uint32_t seed = 0; seed < 8; ++seed) {
+    Random random(seed);
+    const size_t channels = Between(random, 128, 200), depth = Between(random, 128, 500);
+    const bool transposed = seed % 2 != 0;
+    const Array input = RandomArray(random, {seed < 2 ? 1 : Between(random, 2, 200), depth});
+    GraphBuilder builder;
+    std::vector<ValueId> operands = {
+        builder.Input(kFp32, input.shape),
+        builder.Constant("weights", transposed ? Shape{depth, channels} : Shape{channels, depth},
+                         RandomFloats(random, channels * depth))};
+    if (seed % 4 < 2) operands.push_back(builder.Constant("bias", {channels}, RandomFloats(random, channels)));
+    builder.Output(builder.Add(Op::kLinear, operands, Product{transposed}, {.min = -5}));
+    const Graph graph = Must(std::move(builder).Build());
+    EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kNative)), "native:1");
+    EXPECT_TRUE(IsClose(RunEveryWay(graph, {input}, EngineChoice::kNative, pool.get())[0],
+                        Numbers(RunEveryWay(graph, {input}, EngineChoice::kXnnpack)[0]), 1e-5))
+        << seed;
+  }
+}
+
 TEST(Linear, ShapesMayChangeFromRunToRun) {
   for (EngineChoice engine : kBothEngines) {
     Random random(9);

@@ -103,6 +103,39 @@ public class BindingTest {
     assertTrue(cache().exists());
   }
 
+  private static Session method(Context context, String program, String name) {
+    Session.Options options = new Session.Options();
+    options.method = name;
+    try (Model model = new Model("../programs/" + program + "/model.pte")) {
+      return new Session(context, model, options);
+    }
+  }
+
+  @Test
+  public void namesTheTypesOfAProgramsPorts() {
+    try (Context context = context();
+        Session flag = method(context, "ops_scalars", "get_bool");
+        Session number = method(context, "ops_scalars", "get_float")) {
+      assertEquals(Port.Type.BOOL, flag.outputs().get(0).type);
+      assertEquals(Port.Type.FP64, number.outputs().get(0).type);
+    }
+  }
+
+  @Test
+  public void keepsStateUntilAReset() {
+    try (Context context = context();
+        Session session = method(context, "ops_state", "accumulate")) {
+      ByteBuffer addend = session.inputs().get(0).allocate().putFloat(0, 2);
+      ByteBuffer total = session.outputs().get(0).allocate();
+      session.run(addend, total);
+      session.run(addend, total);
+      assertEquals(4, total.getFloat(0), 0);
+      session.reset();
+      session.run(addend, total);
+      assertEquals(2, total.getFloat(0), 0);
+    }
+  }
+
   @Test
   public void opensMemoryAndPartOfADescriptor() throws Exception {
     byte[] bytes = Files.readAllBytes(Paths.get(MODEL));

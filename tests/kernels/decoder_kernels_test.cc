@@ -51,7 +51,8 @@ TEST_P(DecoderKernelsTest, LayerNormOfRowsFarFromZero) {
     double mean = 0, variance = 0;
     for (const double value : x) mean += value / size;
     for (const double value : x) variance += (value - mean) * (value - mean) / size;
-    for (size_t i = 0; i < size; ++i) EXPECT_NEAR(y[i], (x[i] - mean) / std::sqrt(variance + 0.25) * weights[i] + bias[i], 2e-4);
+    for (size_t i = 0; i < size; ++i)
+      EXPECT_NEAR(y[i], (x[i] - mean) / std::sqrt(variance + 0.25) * weights[i] + bias[i], 2e-4);
   }
 }
 
@@ -60,7 +61,8 @@ TEST_P(DecoderKernelsTest, Activations) {
   for (int i = -1200; i <= 1200; ++i) x.push_back(static_cast<float>(i) / 100);
   const std::pair<kernels::UnaryKernel*, double (*)(double)> curves[] = {
       {decoder().gelu, [](double v) { return v * std::erfc(-v / std::sqrt(2.0)) / 2; }},
-      {decoder().approx_gelu, [](double v) { return v * (1 + std::tanh(0.7978845608 * (v + 0.044715 * v * v * v))) / 2; }},
+      {decoder().approx_gelu,
+       [](double v) { return v * (1 + std::tanh(0.7978845608 * (v + 0.044715 * v * v * v))) / 2; }},
       {decoder().silu, [](double v) { return v / (1 + std::exp(-v)); }}};
   for (const auto& [kernel, exact] : curves) {
     float* y = Out(x.size());
@@ -78,7 +80,22 @@ TEST_P(DecoderKernelsTest, ArithmeticOnRowsAndScalars) {
     decoder().multiply_elements({In(a), false}, {In(b), false}, size, product);
     decoder().divide({In(a), false}, {In({3}), true}, size, quotient);
     for (size_t i = 0; i < size; ++i) {
-      EXPECT_EQ((std::array{sum[i], difference[i], product[i], quotient[i]}), (std::array{a[i] + b[i], 3 - b[i], a[i] * b[i], a[i] / 3}));
+      EXPECT_EQ((std::array{sum[i], difference[i], product[i], quotient[i]}),
+                (std::array{a[i] + b[i], 3 - b[i], a[i] * b[i], a[i] / 3}));
+    }
+  }
+}
+
+TEST_P(DecoderKernelsTest, Dense) {
+  const size_t lanes = decoder().band_lanes;
+  for (const auto& [rows, depth, columns] : {std::array<size_t, 3>{1, 1, 1}, {7, 800, lanes}, {96, 5, lanes - 1}}) {
+    const std::vector<float> x = Random(rows * depth), panel = Random((1 + depth) * lanes);
+    float* y = Out(rows * columns);
+    decoder().dense({In(x), In(panel), rows, depth, columns, y, columns, -1, 100});
+    for (size_t i = 0; i < rows * columns; ++i) {
+      double sum = panel[i % columns];
+      for (size_t k = 0; k < depth; ++k) sum += x[i / columns * depth + k] * panel[(1 + k) * lanes + i % columns];
+      EXPECT_NEAR(y[i], std::clamp(sum, -1.0, 100.0), 1e-3);
     }
   }
 }

@@ -49,7 +49,7 @@ int main(int argc, char** argv) {
   tare_context* context = NULL;
   tare_session* session = NULL;
   REQUIRE(tare_context_create(&options, &context) == TARE_OK);
-  REQUIRE(Open(context, "model.pte", &session) == TARE_UNSUPPORTED);
+  REQUIRE(Open(context, "convnet.pte", &session) == TARE_UNSUPPORTED);
   REQUIRE(strstr(tare_last_error(), "TARE_LINEAR_ONLY") != NULL);
 
   WriteLayer("layer.tare");

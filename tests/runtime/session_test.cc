@@ -46,6 +46,24 @@ TEST_F(SessionTest, ShapesPastTheMemoryLimitAreRefusedAndTheLastOnesStay) {
   EXPECT_EQ(RunOnce(session, CaseFloats("gated_qb4/run0_in0.npy")), expected);
 }
 
+TEST_F(SessionTest, EachSessionKeepsItsOwnStateUntilAReset) {
+  Context context = Cached();
+  const Model program = Ok(Model::Open(CaseFile("../programs/ops_state/model.pte")));
+  Session first = Ok(Session::Open(context, program, {.method = "accumulate"}));
+  Session second = Ok(Session::Open(context, program, {.method = "accumulate"}));
+  EXPECT_EQ(first.state().buffers, 1);
+  EXPECT_EQ(first.state().max_bytes, 3 * sizeof(float));
+  EXPECT_FALSE(first.state().positional);
+
+  EXPECT_THAT(RunOnce(first, {1, 2, 3}), ElementsAre(1, 2, 3));
+  EXPECT_THAT(RunOnce(second, {5, 5, 5}), ElementsAre(5, 5, 5));
+  Ok(context.ReleaseMemory());
+  EXPECT_THAT(RunOnce(first, {1, 2, 3}), ElementsAre(2, 4, 6));
+  Ok(first.Reset());
+  EXPECT_THAT(RunOnce(first, {1, 2, 3}), ElementsAre(1, 2, 3));
+  EXPECT_THAT(RunOnce(second, {1, 1, 1}), ElementsAre(6, 6, 6));
+}
+
 TEST_F(SessionTest, NoRowsNeedNoBuffers) {
   Context context = Cached();
   Session session = Ok(Session::Open(context, model));

@@ -2,6 +2,7 @@
 
 #include "backend/engines/native/matrix.h"
 #include "backend/engines/native/row_chain.h"
+#include "backend/graph/expression.h"
 
 namespace tare {
 namespace {
@@ -61,6 +62,7 @@ struct NativeOperator {
 // Besides those in row_chain.cc and elementwise.cc.
 constexpr NativeOperator kNativeOperators[] = {
     {Op::kLinear, BindLinear, HasQuantizedInput},
+    {Op::kLinear, BindDense, IsDense},
     {Op::kBatchMatmul, BindBatchMatmul, IsFp32Product},
     {Op::kGather, BindGather},
     {Op::kCachedAttention, BindCachedAttention},
@@ -76,6 +78,7 @@ constexpr NativeOperator kNativeOperators[] = {
     {Op::kView, Plain<RunCopy>},
     {Op::kStridedCopy, Plain<RunStridedCopy>},
     {Op::kStridedView, Plain<RunStridedCopy>},
+    {Op::kTranspose, Plain<RunStridedCopy>, HasOneScale},  // once legalized
     {Op::kConcat, Plain<RunConcat>, HasOneScale},
     {Op::kReduceSum, Plain<RunReduction>},
     {Op::kReduceMean, Plain<RunReduction>},
@@ -99,8 +102,10 @@ bool IsPlainElementwise(const Graph& graph, const Node& node) {
 Binder* BinderFor(const Graph& graph, const Node& node) {
   if (RowChain::HasKernel(graph, node)) return BindRowChain;
   if (IsPlainElementwise(graph, node)) return Plain<RunElementwise>;
-  const auto* row = std::ranges::find(kNativeOperators, node.op, &NativeOperator::op);
-  return row != std::end(kNativeOperators) && row->takes(graph, node) ? row->bind : nullptr;
+  for (const NativeOperator& row : kNativeOperators) {
+    if (row.op == node.op && row.takes(graph, node)) return row.bind;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -127,6 +132,7 @@ Status NativeEngine::CanRun(const Graph& graph, const Node& node) const {
 }
 
 std::optional<ValueId> NativeEngine::Legalize(GraphEditor& editor, const Node& node) const {
+  if (node.op == Op::kTranspose) return Transpose({editor, node.inputs[0]}, node.get<Permutation>().order).id();
   return node.op == Op::kTiledAttention ? ViewOperandsInPlace(editor, node) : std::nullopt;
 }
 
@@ -135,6 +141,7 @@ bool NativeEngine::Joins(const Graph& graph, std::span<const Node* const> step, 
 }
 
 std::vector<Job> NativeEngine::PackingJobs(const Graph& graph, const Node& node) const {
+  if (IsDense(graph, node)) return {DensePackingJob(kernels_, graph, node)};
   std::vector<Job> jobs;
   for (const Matrix& matrix : MatricesOf(graph, node)) jobs.push_back(matrix.PackingJob(kernels_, graph));
   return jobs;
@@ -142,13 +149,14 @@ std::vector<Job> NativeEngine::PackingJobs(const Graph& graph, const Node& node)
 
 Result<std::unique_ptr<Step>> NativeEngine::Bind(const StepContext& context) const {
   for (size_t i = 0; i < context.nodes.size(); ++i) {
-    const std::vector<Matrix> matrices = MatricesOf(context.graph, *context.nodes[i]);
-    const std::vector<Bytes>& entries = context.packed[i];
-    for (size_t j = 0; j < matrices.size(); ++j) {
-      if (j < entries.size() && entries[j].size() == matrices[j].Linear(kernels_).packed_bytes()) continue;
-      return CacheBypassed(*context.nodes[i], ": the cache has no entry for '",
-                           context.graph.name(*matrices[j].weights.data), "'");
-    }
+    const Node& node = *context.nodes[i];
+    std::vector<uint64_t> sizes;
+    if (IsDense(context.graph, node)) sizes.push_back(DenseEntryBytes(kernels_, context.graph, node));
+    for (const Matrix& matrix : MatricesOf(context.graph, node))
+      sizes.push_back(matrix.Linear(kernels_).packed_bytes());
+    if (std::ranges::equal(sizes, context.packed[i], {}, {}, &Bytes::size)) continue;
+    return CacheBypassed(node, ": the cache has no entry for '",
+                         context.graph.name(*context.graph.input(node, FirstWeightInput(node.op)).data), "'");
   }
   return BinderFor(context.graph, *context.nodes.back())(kernels_, context);
 }

@@ -68,7 +68,7 @@ Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const 
 
 std::vector<Matrix> MatricesOf(const Graph& graph, const Node& node) {
   std::vector<Matrix> matrices;
-  if (node.op == Op::kLinear) {
+  if (node.op == Op::kLinear && graph.input(node, 0).type == DataType::kQdint8) {
     const Value& weights = graph.input(node, 1);
     const bool by_group = graph.input(node, 0).quantization.group_size != 0;
     matrices.push_back({.weights = weights,

@@ -10,12 +10,18 @@ namespace tare::native {
 using Binder = std::unique_ptr<Step>(const kernels::KernelSet& set, const StepContext& context);
 
 Binder BindLinear;  // a row chain if there is one, a convert to qd8, and the linear layers that consume it
+Binder BindDense;
 Binder BindRowChain;
 Binder BindBatchMatmul;
 Binder BindGather;
 Binder BindCachedAttention;
 Binder BindTiledAttention;
 Binder BindExperts;
+
+// A linear layer in fp32, with constant weights and bias.
+bool IsDense(const Graph& graph, const Node& node);
+Job DensePackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
+uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 
 // Has a tiled attention read its operands where they lie.
 std::optional<ValueId> ViewOperandsInPlace(GraphEditor& editor, const Node& attention);

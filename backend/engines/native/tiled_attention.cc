@@ -47,7 +47,7 @@ class TiledAttentionStep final : public Step {
     if (matrices * queries * width == 0) return {};
 
     // The unit of work is one band of one head, in order of head, whose keys and values so stay in one core's cache.
-    const size_t band = kernels_.band_queries, bands = kernels::DivideRoundingUp(queries, band);
+    const size_t band = kernels_.band_lanes, bands = kernels::DivideRoundingUp(queries, band);
     const size_t unit_products = (std::min(band, queries) + 1) * keys * (query_[2] + width);
     ParallelRanges(
         pool_, matrices * bands, 1 + kBandTaskProducts / (unit_products + 1),

@@ -190,6 +190,9 @@ class Session : public detail::Owner<tare_session, tare_session_close> {
     return Expected<>(tare_session_run(get(), from.data(), from.size(), to.data(), to.size()));
   }
 
+  tare_state_info state() const { return get() != nullptr ? *tare_session_state(get()) : tare_state_info{}; }
+  Expected<> Reset() { return Expected<>(tare_session_reset(get())); }
+
   // The strings in these live as long as the session. A timing's operands are the session's too, and follow its runs.
   tare_stats stats() const { return get() != nullptr ? *tare_session_stats(get()) : tare_stats{}; }
   std::vector<tare_audit_row> audit() const { return detail::Collect(tare_session_audit, get()); }

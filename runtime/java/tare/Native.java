@@ -63,6 +63,8 @@ final class Native {
 
   static native void run(long session, ByteBuffer[] inputs, ByteBuffer[] outputs);
 
+  static native void reset(long session);
+
   static native long[] stats(long session);
 
   static native byte[] fallbackReason(long session);

@@ -15,7 +15,18 @@ public final class Port {
     INT64,
     QINT8,
     QUINT8,
-    QINT32
+    QINT32,
+    // No port has one of these seven: they are for weights, and for values inside a graph.
+    QC8,
+    QC32,
+    QC4,
+    QB4,
+    QD8,
+    QH4,
+    QB8,
+    BOOL,
+    FP64,
+    INT16
   }
 
   public final Type type;

@@ -72,6 +72,11 @@ public final class Session extends Handle {
     run(new ByteBuffer[] {input}, new ByteBuffer[] {output});
   }
 
+  /** Puts the model's state, such as a KV cache, back as it was when the session was opened. */
+  public synchronized void reset() {
+    call(Native::reset);
+  }
+
   private static ByteBuffer[] remaining(ByteBuffer[] buffers) {
     ByteBuffer[] slices = new ByteBuffer[buffers.length];
     for (int i = 0; i < buffers.length; ++i) slices[i] = Native.remaining(buffers[i]);
