@@ -63,12 +63,12 @@ Result<ThreadPool> StartThreads(size_t wanted) {
     std::thread([&] {
       if (!plan.processors.empty()) platform::ConfineThread(plan.processors);
       pool = MakeThreadPool(plan.threads);
+      Rest(pool.get());  // before the caller wakes, perhaps on a core where a worker spins
     }).join();
   } catch (const std::system_error& error) {
     return Status(Code::kOutOfMemory, Concat("cannot start a thread: ", error.what()));
   }
   if (pool == nullptr) return OutOfMemory();
-  Rest(pool.get());
   return pool;
 }
 

@@ -52,7 +52,8 @@ class CacheFiller {
     return ForEachInParallel(pool_, items_.size(), [&](size_t i) {
       const Node* node = items_[i].need->node;
       const bool is_table = node != nullptr && (node->op == Op::kTake && items_[i].need->verbatim == node->inputs[0]);
-      items_[i].entry = cache_.Find(items_[i].key.digest, is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole);
+      items_[i].entry =
+          cache_.Find(items_[i].key.digest, is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole);
       items_[i].hit = items_[i].entry != nullptr;
       return Status();
     });

@@ -12,8 +12,10 @@ namespace {
 // A result may be an input, a constant, or another result.
 void GiveResultsTheirOwnValues(Graph& graph) {
   std::vector<bool> available(graph.values.size());
+  std::vector<std::optional<ValueId>> bases(graph.values.size());  // of views
   for (const Node& node : graph.nodes) {
     for (ValueId id : node.outputs) available[id] = true;
+    if (RenamesMemory(node.op)) bases[node.outputs[0]] = node.inputs[0];
   }
   const auto claim = [&](ValueId& id) {
     if (available[id]) return void(available[id] = false);
@@ -23,7 +25,13 @@ void GiveResultsTheirOwnValues(Graph& graph) {
     graph.nodes.push_back({.op = Op::kCopy, .inputs = {std::exchange(id, copy)}, .outputs = {copy}, .number = number});
   };
   // States go first, so that they can stay where they are.
-  for (State& state : graph.states) claim(state.after);
+  for (State& state : graph.states) {
+    const ValueId after = state.after;
+    claim(state.after);
+    // What it is a view of is the state's memory too, and so cannot be a caller's buffer.
+    for (auto base = std::exchange(bases[after], {}); base; base = std::exchange(bases[*base], {}))
+      available[*base] = false;
+  }
   for (Port& port : graph.outputs) claim(port.value);
 }
 

@@ -88,15 +88,18 @@ class Folder {
   // From the end, so that each constant is folded as late in the dataflow as it pays.
   void Run() {
     std::vector<bool> is_read(graph_.values.size());
+    std::vector<bool> is_filter(graph_.values.size());  // a convolution takes constant ones only, however large
     ForEachResult(graph_, [&](ValueId id) { is_read[id] = true; });
     std::vector<std::pair<ValueId, Constant>> folded;
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
       const ValueId output = node->outputs[0];
       if (makers_[output] != nullptr && !is_read[output]) continue;
-      if (std::optional<Constant> constant = makers_[output] != nullptr ? TryFolding(output) : std::nullopt) {
+      if (std::optional<Constant> constant =
+              makers_[output] != nullptr ? TryFolding(output, is_filter[output]) : std::nullopt) {
         folded.emplace_back(output, *std::move(constant));
       } else {
         for (const ValueId id : node->inputs) is_read[id] = true;
+        if (node->op == Op::kConv || node->op == Op::kDepthwiseConv) is_filter[node->inputs[1]] = true;
       }
     }
     for (auto& [id, constant] : folded) {
@@ -147,7 +150,7 @@ class Folder {
     return part;
   }
 
-  std::optional<Constant> TryFolding(ValueId id) const {
+  std::optional<Constant> TryFolding(ValueId id, bool is_filter) const {
     const Shape shape = DeclaredShape(graph_.values[id].extents);
     const std::set<const Node*> nodes = NodesBehind(id);
     if (nodes.empty() || !shape.CheckLimits().ok() || shape.element_count() == 0) return std::nullopt;
@@ -156,7 +159,7 @@ class Folder {
     uint64_t source_bytes = 0;
     for (const ConstantSlice& input : recipe->inputs) source_bytes += input.size;
     const uint64_t bytes = ByteSize(graph_.values[id].type, shape);
-    if (bytes > std::max(kAlwaysStoredBytes, kMostGrowth * source_bytes)) return std::nullopt;
+    if (!is_filter && bytes > std::max(kAlwaysStoredBytes, kMostGrowth * source_bytes)) return std::nullopt;
 
     recipe->steps = DigestOfSteps(part);
     recipe->compute = [part, limit = max_run_bytes_](std::span<const SharedBytes> inputs) {

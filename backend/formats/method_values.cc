@@ -1,6 +1,8 @@
 #include "backend/formats/method_values.h"
 
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "backend/formats/flatbuffer.h"
 #include "backend/graph/elements.h"
@@ -59,13 +61,14 @@ MethodValues::MethodValues(const Program& program, const pte::Method& method, Gr
   // A buffer with first contents is there from the start, and a view of it may be read before it is.
   for (uint32_t index = 0; index < OrEmpty(method.values()).size(); ++index) {
     const pte::Tensor* tensor = method.values()->Get(index)->value_as_Tensor();
-    const std::optional<Place> place = tensor != nullptr && Program::HasContents(*tensor) ? PlaceOf(index) : std::nullopt;
+    const std::optional<Place> place =
+        tensor != nullptr && Program::HasContents(*tensor) ? PlaceOf(index) : std::nullopt;
     if (place) occupants_.try_emplace(*place, index);
   }
 }
 
-std::optional<MethodValues::Place> MethodValues::PlaceOf(int32_t index) const {
-  const pte::Tensor* tensor = stored(index).value_as_Tensor();
+std::optional<MethodValues::Place> MethodValues::PlaceOf(const pte::Value& value) {
+  const pte::Tensor* tensor = value.value_as_Tensor();
   if (tensor == nullptr || tensor->allocation() == nullptr) return std::nullopt;
   const auto& shape = OrEmpty(tensor->shape());
   if (std::count(shape.begin(), shape.end(), 0) != 0) return std::nullopt;
@@ -152,7 +155,27 @@ void MethodValues::AddOutput(int32_t index, bool as_declared) {
   editor_.graph().outputs.push_back(port);
 }
 
+// The exporter's `share_mutable_buffers` gives a buffer the same place in every method, in an arena of its own.
+bool MethodValues::SharesBuffers() const {
+  constexpr uint32_t kSharedArena = 2;
+  std::set<Place> places;
+  for (const auto& [index, state] : buffers_) {
+    if (const std::optional<Place> place = PlaceOf(index); place && std::get<0>(*place) == kSharedArena)
+      places.insert(*place);
+  }
+  const auto is_shared = [&](const pte::Value* value) {
+    const std::optional<Place> place = PlaceOf(*value);
+    return place && places.contains(*place);
+  };
+  const auto& methods = OrEmpty(program_.root().methods());
+  return !places.empty() && std::any_of(methods.begin(), methods.end(), [&](const pte::Method* other) {
+    const auto& values = OrEmpty(other->values());
+    return other != &method_ && std::any_of(values.begin(), values.end(), is_shared);
+  });
+}
+
 void MethodValues::AddStates() {
+  if (SharesBuffers()) editor_.Fail(NeedsHost("buffers that it shares with another method"));
   for (const auto& [index, i] : buffers_) {
     const ValueId after = InMemoryOrder(index).id();
     State& state = editor_.graph().states[i];
@@ -209,14 +232,16 @@ ValueId MethodValues::Resolve(int32_t index) {
   return before;
 }
 
-// What the program declares to be static is, even where algebra cannot show it.
+// What the program declares to be static is, even where algebra cannot show it. So is an axis whose bound is 1.
 Expr MethodValues::Conform(Expr in_memory, const Declaration& declared) {
-  const Extents found = editor_.extents(in_memory.id()), bound = Extents::Of(declared.in_memory);
+  Extents found = editor_.extents(in_memory.id());
+  const Extents bound = Extents::Of(declared.in_memory);
   if (!declared.is_static && found.size() != bound.size()) {
     editor_.Fail(BadModel("a tensor of shape ", DeclaredShape(found), " is declared as ", declared.in_memory));
   }
-  for (size_t axis = 0; declared.is_static && found.size() == bound.size() && axis < found.size(); ++axis) {
-    if (!found[axis].is_number()) editor_.graph().sizes->RequireEqual(found[axis], bound[axis], editor_.number());
+  for (size_t axis = 0; found.size() == bound.size() && axis < found.size(); ++axis) {
+    if (found[axis].is_number() || (!declared.is_static && bound[axis] != 1)) continue;
+    editor_.graph().sizes->RequireEqual(std::exchange(found[axis], bound[axis]), bound[axis], editor_.number());
   }
   return Cast(Reshape(in_memory, declared.is_scalar ? Extents() : declared.is_static ? bound : found), declared.type);
 }

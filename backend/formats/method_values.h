@@ -3,8 +3,8 @@
 // The value table of an ExecuTorch method, as values of the graph that is being read from it.
 //
 // The program overwrites its values and the graph cannot, so each index stands for the latest graph value bound to it.
-// A tensor that is read before anything was bound to it is a constant, a view, or a buffer that keeps state between runs.
-// The exporter leaves out the instruction for a view of static shape, and just plans it into its base's memory.
+// A tensor that is read before anything was bound to it is a constant, a view, or a buffer that keeps state between
+// runs. The exporter leaves out the instruction for a view of static shape, and just plans it into its base's memory.
 
 #include <unordered_map>
 #include <unordered_set>
@@ -65,7 +65,9 @@ class MethodValues {
 
   using Place = std::tuple<uint32_t, uint32_t, uint32_t>;  // in the program's planned memory
 
-  std::optional<Place> PlaceOf(int32_t index) const;
+  static std::optional<Place> PlaceOf(const schema::pte::Value& value);
+  std::optional<Place> PlaceOf(int32_t index) const { return PlaceOf(stored(index)); }
+  bool SharesBuffers() const;
   // What a tensor that is not bound shares its memory with.
   std::optional<int32_t> BaseInPlan(int32_t index) const;
   void Set(int32_t index, ValueId id);
@@ -82,7 +84,7 @@ class MethodValues {
   std::unordered_map<int64_t, Scalar> scalars_;
   std::unordered_map<int32_t, int32_t> bases_;
   std::map<Place, int32_t> occupants_;  // the latest tensor in each
-  std::map<int32_t, size_t> buffers_;  // to their states
+  std::map<int32_t, size_t> buffers_;   // to their states
   std::unordered_set<ValueId> unread_inputs_;
   std::map<std::tuple<const Source*, uint64_t, uint64_t>, ConstantSlice> constants_;  // by where their bytes are
 };

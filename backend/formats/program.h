@@ -6,6 +6,11 @@
 
 namespace tare {
 
+inline Status NeedsHost(std::string_view missing) {
+  return {Code::kNeedsHost, Concat("has what Tare cannot run alone: ", missing,
+                                   ". Run it in ExecuTorch with Tare's backend (docs/executorch.md)")};
+}
+
 // Where things are in an ExecuTorch program file.
 class Program {
  public:

@@ -46,8 +46,7 @@ Result<std::vector<Instruction>> ListInstructions(const pte::Method& method) {
     }
   }
   if (missing.empty()) return instructions;
-  return Status(Code::kNeedsHost, Concat("has what Tare cannot run alone: ", Join(missing),
-                                         ". Run it in ExecuTorch with Tare's backend (docs/executorch.md)"));
+  return NeedsHost(Join(missing));
 }
 
 class MethodReader {

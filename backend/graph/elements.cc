@@ -11,8 +11,11 @@ namespace {
 // NaN and what is out of range give the least integer, as on x86.
 template <typename Number>
 int64_t ToInteger(Number number) {
-  if constexpr (std::is_integral_v<Number>) return number;
-  return std::abs(number) < 0x1p63 ? static_cast<int64_t>(number) : INT64_MIN;
+  if constexpr (std::is_integral_v<Number>) {
+    return number;
+  } else {
+    return std::abs(number) < 0x1p63 ? static_cast<int64_t>(number) : INT64_MIN;
+  }
 }
 
 template <typename Stored>

@@ -70,6 +70,14 @@ Expr AlongAxis(Expr vector, size_t axis, size_t rank) {
   return Reshape(vector, shape);
 }
 
+bool CanExpand(Expr x, const Extents& shape) {
+  for (size_t position = 1; position <= x.rank(); ++position) {
+    if (!x.editor().graph().sizes->BroadcastsAlike(FromEnd(x.shape(), position), FromEnd(shape, position)))
+      return false;
+  }
+  return true;
+}
+
 Expr Expand(Expr x, const Extents& shape) {
   const Strides own = Layout::Dense(x.shape()).strides;
   Layout layout;

@@ -66,6 +66,8 @@ Expr MergeAxes(Expr x, size_t first, size_t end);
 // Adds axes of 1 around a vector, so that it broadcasts along `axis` of `rank`.
 Expr AlongAxis(Expr vector, size_t axis, size_t rank);
 Expr Expand(Expr x, const Extents& shape);
+// False if an axis is 1 at some input shapes and broadcasts there, which no one layout can express.
+bool CanExpand(Expr x, const Extents& shape);
 Expr Transpose(Expr x, const Shape& order);
 Expr SwapAxes(Expr x, size_t a, size_t b);
 // `count` positions along an axis, all of which must lie inside it.

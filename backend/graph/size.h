@@ -85,8 +85,8 @@ struct Formula {
   enum Kind { kAxis, kElement, kPolynomial, kSum, kDifference, kProduct, kQuotient, kSmaller, kLarger, kBroadcast };
   using Monomial = std::vector<uint32_t>;  // indices of formulas, sorted
   struct ByDegree {
-    bool operator()(const Monomial& a, const Monomial& b) const {
-      return a.size() != b.size() ? a.size() < b.size() : a < b;
+    bool operator()(const Monomial& x, const Monomial& y) const {
+      return x.size() != y.size() ? x.size() < y.size() : x < y;
     }
   };
   using Polynomial = std::map<Monomial, int64_t, ByDegree>;  // to coefficients, none of them 0
@@ -122,6 +122,10 @@ class SizeTable {
   Size InputAxis(AxisId id, size_t declared);
   // An unknown that only a run reveals.
   Size NewElement();
+  // Whether `from` broadcasts to `to` in the same way at every input shape.
+  bool BroadcastsAlike(Size from, Size to) const {
+    return from == 1 || from == to || (is_exported_ && from.most() > 1);
+  }
   // The extent that two broadcast to. `node` is as below.
   Size Broadcast(Size a, Size b, uint32_t node);
 

@@ -147,7 +147,13 @@ Status CheckValue(const Graph& graph, const Value& value) {
 Status Validate(Graph& graph) {
   TARE_TRY(CheckGraphSize(graph.nodes.size(), graph.values.size()));
   for (size_t id = 0; id < graph.values.size(); ++id) TARE_TRY(CheckValue(graph, graph.values[id]).In("value ", id));
-  for (const Node& node : graph.nodes) TARE_TRY(CheckNode(graph, node).In(node));
+  for (const Node& node : graph.nodes) {
+    if (static_cast<size_t>(node.op) >= kOpCount) {
+      return Unsupported("node ", node.number, ": operator ", static_cast<int>(node.op),
+                         " is unknown to this version of Tare");
+    }
+    TARE_TRY(CheckNode(graph, node).In(node));
+  }
   TARE_TRY(CheckPorts(graph));
   TARE_TRY(CheckDataFlow(graph));
   TARE_TRY(InferShapes(graph));

@@ -94,7 +94,8 @@ Status Fuse(Graph& graph) {
     for (const auto pattern : {FuseNormBias, FuseRope, FuseAttention}) {
       if (!fused) fused = pattern(editor, node);
     }
-    return fused ? std::optional(Expand(*fused, editor.extents(output)).id()) : std::nullopt;
+    if (!fused || !CanExpand(*fused, editor.extents(output))) return std::nullopt;
+    return Expand(*fused, editor.extents(output)).id();
   });
 }
 

@@ -51,7 +51,7 @@ class AttentionMatcher {
     const Node* softmax = MatchSoftmax(last_.inputs[0]);
     const std::optional<Scores> scores =
         softmax != nullptr ? MatchScores(softmax->inputs[0], kMostStages) : std::nullopt;
-    if (!scores) return std::nullopt;
+    if (!scores || !HasSteadyBatch(*scores->product) || !HasSteadyBatch(last_)) return std::nullopt;
     double scale = scores->scale;
     const Expr query = WithoutScale(Operand(*scores->product, 0), scale);
     const Expr key = SwapAxes(WithoutScale(Operand(*scores->product, 1), scale), 1, 2);
@@ -136,19 +136,29 @@ class AttentionMatcher {
   }
 
   static std::optional<Scores> Masked(std::optional<Scores> scores, const Mask& mask) {
-    if (!scores || scores->masks.size() == Attending::kMaxMasks) return std::nullopt;
+    if (!scores || scores->masks.size() == Attending::kMaxMasks || !CanExpand(mask.values, mask.shape))
+      return std::nullopt;
     scores->masks.push_back(mask);
     return scores;
+  }
+
+  // The shape that one side of a product is broadcast to.
+  Extents Stacked(const Node& product, Expr side) const {
+    const Extents output = editor_.extents(product.outputs[0]);
+    return output.Spliced(output.size() - 2, output.size(), {FromEnd(side.shape(), 2), FromEnd(side.shape(), 1)});
+  }
+
+  bool HasSteadyBatch(const Node& product) const {
+    return std::ranges::all_of(product.inputs, [&](ValueId id) {
+      return CanExpand({editor_, id}, Stacked(product, {editor_, id}));
+    });
   }
 
   // One side of a product, as a stack with a matrix for each of the output's.
   Expr Operand(const Node& product, size_t position) const {
     Expr x(editor_, product.inputs[position]);
     if (position == 1 && product.get<Product>().transposed) x = SwapAxes(x, x.rank() - 2, x.rank() - 1);
-    const Extents output = editor_.extents(product.outputs[0]);
-    const Extents matrix = {FromEnd(x.shape(), 2), FromEnd(x.shape(), 1)};
-    return Reshape(Expand(x, output.Spliced(output.size() - 2, output.size(), matrix)),
-                   matrix.Spliced(0, 0, {stack_[0]}));
+    return Reshape(Expand(x, Stacked(product, x)), {stack_[0], FromEnd(x.shape(), 2), FromEnd(x.shape(), 1)});
   }
 
   Expr WithoutScale(Expr x, double& scale) const {

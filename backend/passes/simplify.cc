@@ -39,6 +39,8 @@ std::optional<ValueId> DropNeutralOperand(GraphEditor& editor, const Node& node)
 std::optional<ValueId> ComputeBeforeLayout(GraphEditor& editor, const Node& node) {
   if (ClassOf(node.op) != OpClass::kElementwise) return std::nullopt;
   const Value output = editor.value(node.outputs[0]);
+  // An element that the layout skips must not fail the run.
+  if (!IsFloat(output.type) && (node.op == Op::kDivide || node.op == Op::kFmod)) return std::nullopt;
   const auto is_tensor = [&](ValueId id) { return ElementCount(editor.extents(id)) != 1; };
   if (std::ranges::count_if(node.inputs, is_tensor) != 1 || HasTensorScale(output.type)) return std::nullopt;
   const ValueId tensor = *std::ranges::find_if(node.inputs, is_tensor);
@@ -47,6 +49,8 @@ std::optional<ValueId> ComputeBeforeLayout(GraphEditor& editor, const Node& node
       ExactQuotient(ElementCount(output.extents), ElementCount(editor.extents(origin.base)));
   const bool pays = growth && (*growth != 1 || editor.has_one_reader(tensor));
   if (origin.copies == 0 || !pays) return std::nullopt;
+  // Behind copies that do not compose, the rule would recurse once for each.
+  if (Trace(editor, origin.base).copies != 0) return std::nullopt;
 
   std::vector<ValueId> inputs;
   for (const ValueId id : node.inputs) inputs.push_back(id == tensor ? origin.base : Flatten({editor, id}).id());

@@ -135,7 +135,7 @@ TEST(Sources, AStackIsReadSliceBySliceWhereItsSourceAllows) {
     const CacheStats stats = Must(Compile(std::move(graph)))->audit().stats;
     EXPECT_EQ(stats.misses, 16);
     EXPECT_EQ(stats.source_bytes_held, 0);
-    EXPECT_EQ(stats.peak_source_bytes, slices ? 1 << 20 : stack.bytes.size());  // checked against its digest in pieces
+    EXPECT_EQ(stats.peak_source_bytes, stack.bytes.size() / (slices ? 16 : 1));
     EXPECT_EQ(stats.source_bytes_read, (slices ? 2 : 1) * stack.bytes.size());
   }
 }

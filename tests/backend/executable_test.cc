@@ -126,7 +126,7 @@ TEST(Executable, ARefusedRunLeavesItUsable) {
     Random random(1);
     const Array input = RandomArray(random, {2, 64});
     const std::vector<Array> before = Must(tools::RunArrays(*executable, {input}));
-    const std::pair<Shape, const char*> refusals[] = {{{2, 65}, "last axis must be 64"},
+    const std::pair<Shape, const char*> refusals[] = {{{2, 65}, "must have [2, 64]"},
                                                       {{64}, "must have rank 2"},
                                                       {{1 << 20, 64}, "past the limit of 1048576"},
                                                       {{1u << 31, 64}, "2^31"},

@@ -23,11 +23,13 @@ Status CheckPass(std::string_view pass, const Graph& passed) {
 
 std::unique_ptr<Executable> CompileChecked(const Graph& graph, bool fuse, EngineChoice engine = EngineChoice::kNative,
                                            pthreadpool_t pool = nullptr) {
-  return Must(Compile(graph, {.pick_engine = PickEngine(engine), .pool = pool, .fuse = fuse, .fold = fuse, .after_pass = CheckPass}));
+  return Must(Compile(
+      graph, {.pick_engine = PickEngine(engine), .pool = pool, .fuse = fuse, .fold = fuse, .after_pass = CheckPass}));
 }
 
 size_t CountOf(const Executable& executable, std::initializer_list<Op> ops) {
-  return std::ranges::count_if(executable.graph().nodes, [&](const Node& node) { return std::ranges::count(ops, node.op) != 0; });
+  return std::ranges::count_if(executable.graph().nodes,
+                               [&](const Node& node) { return std::ranges::count(ops, node.op) != 0; });
 }
 
 TEST(Fusion, EverySpellingOfATransformerIsFusedAndGivesTheSame) {
@@ -35,8 +37,11 @@ TEST(Fusion, EverySpellingOfATransformerIsFusedAndGivesTheSame) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const TransformerShape shape{.layers = 1 + seed % 2, .batch = Between(random, 1, 2), .heads = 4,
-                                 .key_heads = size_t{1} << Between(random, 0, 2), .head_size = 2 * Between(random, 4, 16)};
+    const TransformerShape shape{.layers = 1 + seed % 2,
+                                 .batch = Between(random, 1, 2),
+                                 .heads = 4,
+                                 .key_heads = size_t{1} << Between(random, 0, 2),
+                                 .head_size = 2 * Between(random, 4, 16)};
     const Graph graph = SpelledOutTransformer(seed, shape);
     const auto fused = CompileChecked(graph, true, kBothEngines[seed / 2 % 2], seed % 3 == 0 ? pool.get() : nullptr);
     const auto plain = CompileChecked(graph, false);
@@ -47,7 +52,8 @@ TEST(Fusion, EverySpellingOfATransformerIsFusedAndGivesTheSame) {
     EXPECT_EQ(CountOf(*plain, {Op::kTiledAttention, Op::kRmsNorm, Op::kLayerNorm, Op::kRope}), 0);
     for (const size_t tokens : {Between(random, 2, shape.most_tokens), size_t{1}}) {
       const Array input = RandomArray(random, {shape.batch, tokens, shape.width()});
-      EXPECT_TRUE(IsClose(Must(tools::RunArrays(*fused, {input}))[0], Numbers(Must(tools::RunArrays(*plain, {input}))[0]), 1e-4));
+      EXPECT_TRUE(IsClose(Must(tools::RunArrays(*fused, {input}))[0],
+                          Numbers(Must(tools::RunArrays(*plain, {input}))[0]), 1e-4));
     }
   }
 }
@@ -116,6 +122,36 @@ TEST(Fusion, AxesThatOnlyShareTheirBoundAreNotTakenForEqual) {
   EXPECT_EQ(Must(tools::RunArrays(*executable, {RandomArray(random, {2, 3})}))[0].shape, (Shape{3, 2}));
 }
 
+// As in a payload, whose inputs may take any shape.
+TEST(Fusion, AMaskOfAttentionMayBroadcastAtSomeShapesOnly) {
+  GraphBuilder builder;
+  Random random(1);
+  const ValueId query = builder.Input(kFp32, {2, 6, 4}), key = builder.Input(kFp32, {2, 4, 6});
+  const ValueId value = builder.Input(kFp32, {2, 6, 4}), mask = builder.Input(kFp32, {2, 6, 6}, 0b111);
+  const ValueId scores = builder.Add(Op::kAdd, {builder.Add(Op::kBatchMatmul, {query, key}), mask});
+  builder.Output(builder.Add(Op::kBatchMatmul, {builder.Add(Op::kSoftmax, {scores}), value}));
+  const Graph graph = Must(std::move(builder).Build());
+  const auto fused = CompileChecked(graph, true), plain = CompileChecked(graph, false);
+  for (const Shape& shape : {Shape{2, 6, 6}, Shape{1, 6, 6}, Shape{2, 1, 6}}) {
+    const std::vector<Array> inputs = {RandomArray(random, {2, 6, 4}), RandomArray(random, {2, 4, 6}),
+                                       RandomArray(random, {2, 6, 4}), RandomArray(random, shape)};
+    EXPECT_TRUE(
+        IsClose(Must(tools::RunArrays(*fused, inputs))[0], Numbers(Must(tools::RunArrays(*plain, inputs))[0]), 1e-5));
+  }
+}
+
+TEST(Fusion, LongRunsOfCopiesAndOfArithmeticDoNotMultiply) {
+  constexpr size_t kLength = 1500;
+  GraphDraft draft(1);
+  Expr x = draft.Input(kFp32, {3, 4});
+  for (size_t i = 0; i < kLength; ++i) x = Slice(x, 1, 3, 4, -1);
+  for (size_t i = 0; i < kLength; ++i) x = Apply(Op::kNegate, {x});
+  const auto executable = CompileChecked(std::move(draft).Finish({x}), true);
+  Random random(1);
+  const Array input = RandomArray(random, {3, 4});
+  EXPECT_EQ(Numbers(Must(tools::RunArrays(*executable, {input}))[0]), Numbers(input));
+}
+
 TEST(Fusion, AChainOfRowOperatorsIsOneStepWithTheSameBits) {
   Random random(2);
   const Array input = RandomArray(random, {37, 96});
@@ -124,7 +160,8 @@ TEST(Fusion, AChainOfRowOperatorsIsOneStepWithTheSameBits) {
   const ValueId sum = builder.Add(Op::kAdd, {x, builder.Constant("shift", {96}, RandomFloats(random, 96))});
   const ValueId normed = builder.Add(Op::kRmsNorm, {sum, builder.Constant("norm", {96}, RandomFloats(random, 96))});
   const ValueId gated = builder.Add(Op::kMultiply, {builder.Add(Op::kGelu, {normed}), sum});
-  for (const DataType type : {kQbint4, kQcint8}) builder.Output(Layer::Make(random, type, 24, 96).AddTo(builder, Concat(type), gated));
+  for (const DataType type : {kQbint4, kQcint8})
+    builder.Output(Layer::Make(random, type, 24, 96).AddTo(builder, Concat(type), gated));
   builder.Output(sum);
   const Graph graph = Must(std::move(builder).Build());
   const ThreadPool pool = MakeThreadPool(2);
@@ -146,7 +183,8 @@ TEST(Folding, AFoldedConstantIsCachedAuditedAndNotComputedAgain) {
   Random random(3);
   const Array input = RandomArray(random, {2, 8});
   const Graph graph = TransposedAndScaled(3);
-  EXPECT_TRUE(IsClose(RunEveryWay(graph, {input})[0], Numbers(Must(tools::RunArrays(*CompileChecked(graph, false), {input}))[0]), 1e-6));
+  EXPECT_TRUE(IsClose(RunEveryWay(graph, {input})[0],
+                      Numbers(Must(tools::RunArrays(*CompileChecked(graph, false), {input}))[0]), 1e-6));
 
   WeightCache cache;
   const auto folded = Must(Compile(graph, {.cache = &cache}));

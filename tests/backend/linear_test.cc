@@ -204,9 +204,9 @@ TEST(Engines, AutoIsNativeOnlyWhereThatWasMeasured) {
   const NativeEngine native(set);
   set.measured_faster = false;
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "xnnpack:6");
-  EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kNative, native)), "native:2 xnnpack:1 native:2 xnnpack:1");
+  EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kNative, native)), "native:2 native:3 xnnpack:1");
   set.measured_faster = true;
-  EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "native:2 xnnpack:1 native:2 xnnpack:1");
+  EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "native:2 native:3 xnnpack:1");
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kXnnpack, native)), "xnnpack:6");
 }
 

@@ -22,7 +22,8 @@ std::unique_ptr<Executable> LoadProgram(std::string_view name, WeightCache* cach
 }
 
 Result<std::vector<Array>> RunTokens(Executable& model, const std::vector<float>& tokens, float position) {
-  return tools::RunArrays(model, {MakeArray(kInt64, {1, tokens.size()}, tokens), MakeArray(kInt64, {1}, {&position, 1})});
+  return tools::RunArrays(model,
+                          {MakeArray(kInt64, {1, tokens.size()}, tokens), MakeArray(kInt64, {1}, {&position, 1})});
 }
 
 class LanguageProgram : public testing::TestWithParam<const char*> {};
@@ -31,10 +32,12 @@ INSTANTIATE_TEST_SUITE_P(Both, LanguageProgram, testing::Values("llm_plain_atten
 TEST_P(LanguageProgram, AnIndexOutOfRangeIsAnErrorThatChangesNothing) {
   const auto troubled = LoadProgram(GetParam()), untroubled = LoadProgram(GetParam());
   for (Executable* model : {troubled.get(), untroubled.get()}) Must(RunTokens(*model, {5, 6, 7}, 0));
-  const auto capacity = static_cast<float>(std::ranges::max(troubled->graph().values[troubled->graph().states[0].before].shape));
+  const auto capacity =
+      static_cast<float>(std::ranges::max(troubled->graph().values[troubled->graph().states[0].before].shape));
   EXPECT_FAILS(RunTokens(*troubled, {1, 100000}, 1), "index 100000 is out of range");
   EXPECT_FAILS(RunTokens(*troubled, {-1}, 1), "index -1 is out of range");
-  for (const float position : {-1.0F, capacity - 1, 1e18F}) EXPECT_FAILS(RunTokens(*troubled, {1, 2}, position), "out of range");
+  for (const float position : {-1.0F, capacity - 1, 1e18F})
+    EXPECT_FAILS(RunTokens(*troubled, {1, 2}, position), "out of range");
   EXPECT_TRUE(Must(RunTokens(*troubled, {8}, 3)) == Must(RunTokens(*untroubled, {8}, 3)));
 }
 
@@ -83,8 +86,10 @@ TEST(WholeProgram, InputsMustAgreeOnTheAxesThatTheyShare) {
 }
 
 TEST(WholeProgram, WhatCannotRunIsRefusedInOneMessage) {
-  EXPECT_FAILS(ReadProgram("programs_refused/unknown_operators.pte"), "aten::nonzero.out", "aten::rand.out", "docs/executorch.md");
+  EXPECT_FAILS(ReadProgram("programs_refused/unknown_operators.pte"), "aten::nonzero.out", "aten::rand.out",
+               "docs/executorch.md");
   EXPECT_FAILS(ReadProgram("programs_refused/control_flow.pte"), "control flow");
+  EXPECT_FAILS(ReadProgram("programs_refused/shared_buffers.pte"), "shares with another method");
   EXPECT_FAILS(ReadProgram("programs_refused/other_backend.pte"), "BackendWithCompilerDemo");
   EXPECT_EQ(ReadProgram("programs_refused/control_flow.pte").status().code(), Code::kNeedsHost);
 }

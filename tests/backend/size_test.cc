@@ -30,8 +30,12 @@ TEST(Size, RandomFormulasKeepTheirValuesAndBounds) {
       const auto [a, x] = known[random() % known.size()];
       const auto [b, y] = known[random() % known.size()];
       const int64_t quotient = y == 0 ? 0 : static_cast<int64_t>(std::floor(static_cast<double>(x) / y));
-      const std::pair<Size, int64_t> choices[] = {{a + b, x + y}, {a - b, x - y}, {a * b, x * y}, {a / b, quotient},
-                                                  {Smaller(a, b), std::min(x, y)}, {Larger(a, b), std::max(x, y)}};
+      const std::pair<Size, int64_t> choices[] = {{a + b, x + y},
+                                                  {a - b, x - y},
+                                                  {a * b, x * y},
+                                                  {a / b, quotient},
+                                                  {Smaller(a, b), std::min(x, y)},
+                                                  {Larger(a, b), std::max(x, y)}};
       const auto& chosen = choices[random() % 6];
       // What x * y / y is when y is 0 is left open.
       if (std::abs(chosen.second) < 10000 && y != 0) known.push_back(chosen);
@@ -47,7 +51,8 @@ TEST(Size, RandomFormulasKeepTheirValuesAndBounds) {
 
 TEST(Size, RequirementsTieAxesAndAreChecked) {
   SizeTable table{SizeTable::Ties()};
-  const Size batch = table.InputAxis({0, 0}, 2), tokens = table.InputAxis({0, 1}, 48), masked = table.InputAxis({1, 1}, 48);
+  const Size batch = table.InputAxis({0, 0}, 2), tokens = table.InputAxis({0, 1}, 48),
+             masked = table.InputAxis({1, 1}, 48);
   table.RequireEqual(batch * tokens * 32, tokens * 64, 5);
   table.RequireEqual(masked, tokens, 7);
   std::vector<int64_t> numbers;

@@ -1,10 +1,11 @@
 """Exports the valid programs of tests/programs_refused, which Tare cannot run. Run it with scripts/python."""
 
 import torch
-from executorch.exir import to_edge
+from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.backend.test.op_partitioner_demo import AddMulPartitionerDemo
+from executorch.exir.passes import MemoryPlanningPass
 
-from program_case import PROGRAMS, Function, Method, export_program
+from program_case import PROGRAMS, Function, Method, Tensors, export_program
 
 REFUSED = PROGRAMS.with_name("programs_refused")
 
@@ -22,10 +23,19 @@ def other_backend(x):
     return to_edge(exported).to_backend(AddMulPartitionerDemo()).to_executorch().buffer
 
 
+def shared_buffers(x):
+    module = Function(lambda own, x: own.total.add_(x) * 2, Tensors(total=torch.zeros(2, 2)))
+    methods = {name: torch.export.export(module, (x,)) for name in ("forward", "decode")}
+    planning = MemoryPlanningPass(share_mutable_buffers=True)
+    config = ExecutorchBackendConfig(memory_planning_pass=planning, emit_mutable_buffer_names=True)
+    return to_edge(methods).to_executorch(config).buffer
+
+
 if __name__ == "__main__":
     REFUSED.mkdir(exist_ok=True)
     example = torch.ones(2, 2)
     for function in (control_flow, unknown_operators):
         program = export_program({"forward": Method(Function(function), [(example,)])}, delegate=False)
         (REFUSED / f"{function.__name__}.pte").write_bytes(program)
-    (REFUSED / "other_backend.pte").write_bytes(other_backend(example))
+    for export in (other_backend, shared_buffers):
+        (REFUSED / f"{export.__name__}.pte").write_bytes(export(example))

@@ -41,6 +41,10 @@ def symbolic_sizes(folder):
         square = x[:, :1].expand(n, n).tril()
         return flattened(x.view(2, n).t(), square.sum(0), x.repeat(2, 1), torch.cat([x, table[:3]]), x.roll(2, 0))
 
+    def one_column(x):
+        column = x[:, 1:2]
+        return flattened(column * x, column.squeeze(1) + 1)
+
     def pad_to_multiple(x):
         return functional.pad(x, (0, 0, 0, (4 - x.shape[0] % 4) % 4)).view(-1, 8)
 
@@ -63,7 +67,7 @@ def symbolic_sizes(folder):
 
     rows = [(torch.randn(count, 2),) for count in (9, 12, 5)]
     pictures = [(torch.randn(1, 1, *size),) for size in ((7, 6), (4, 9))]
-    on_rows = (arithmetic, extremes, negative_bounds, sizes_as_values, rounded_sizes, reshapes, reductions)
+    on_rows = (arithmetic, extremes, negative_bounds, sizes_as_values, rounded_sizes, reshapes, one_column, reductions)
     methods = {f.__name__: Method(Function(f), rows, [{0: Dim.DYNAMIC(min=4, max=12)}]) for f in on_rows}
     methods["pad_to_multiple"] = Method(Function(pad_to_multiple), rows[::2], [{0: Dim.DYNAMIC(min=5, max=12)}])
     for f in (scale_factors, windows):

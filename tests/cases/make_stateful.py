@@ -50,6 +50,10 @@ def state(folder):
         own.seen.copy_(own.seen | (x > 0.5))
         return x.masked_fill(own.seen, 9)
 
+    def whole_buffer_as_output(own, x):
+        own.grid[(x[:1] > 0).long(), (x[1:2] > 0).long()] = x
+        return own.grid.view(4, 3).clone()
+
     owners = {
         accumulate: Tensors(total=torch.zeros(3)),
         decay: Tensors(initial_level=torch.randn(3)),
@@ -60,6 +64,7 @@ def state(folder):
         ring: Tensors(slots=torch.zeros(2, 3), initial_next=torch.tensor([1])),
         read_before_and_after: Tensors(slots=torch.zeros(2, 3)),
         flags: Tensors(seen=torch.zeros(3, dtype=torch.bool)),
+        whole_buffer_as_output: Tensors(grid=torch.zeros(2, 2, 3)),
     }
     calls = [(torch.randn(3),) for _ in range(3)]
     methods = {f.__name__: Method(Function(f, own), calls) for f, own in owners.items()}

@@ -36,6 +36,7 @@ def arithmetic():
             aten.floor_divide(ints, divisors),
             ints / divisors,
         ),
+        "unused_zero_divisor": lambda index: 100 // index[:1].expand(4),
         "float_remainders": lambda halves, column: (
             halves % column,
             halves % -1.5,

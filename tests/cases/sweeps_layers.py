@@ -41,7 +41,11 @@ def convolutions():
     bias, filters1, filters2, filters3 = weights(2), weights(2, 4, 3), weights(2, 4, 3, 2), weights(2, 2, 2, 3, 2)
     grouped1, grouped2, depthwise = weights(2, 2, 2), weights(2, 2, 3, 3), weights(8, 1, 3, 3)
     transposed1, transposed2 = weights(4, 2, 3), weights(4, 1, 2, 3)
+    blur = weights(1, 1, 5, 6)
     return {
+        "one_filter_for_all_channels": lambda planes: functional.conv2d(
+            planes[:1].repeat(1, 600, 1, 1), blur.expand(600, 1, 5, 6), groups=600
+        ),
         "conv1d": lambda signal: (
             functional.conv1d(signal, filters1, bias),
             functional.conv1d(signal, filters1, None, 2, 3, 2),
@@ -123,6 +127,7 @@ def images():
             resize(planes, (3, 7), mode="bilinear"),
             resize(planes, (7, 1), mode="bilinear", align_corners=True),
             resize(planes, scale_factor=(1.5, 0.7), mode="bilinear"),
+            resize(planes, scale_factor=(1.1, 2.1), mode="bilinear"),
         ),
         "antialiased": lambda planes: (
             resize(planes, (2, 4), mode="bilinear", antialias=True),

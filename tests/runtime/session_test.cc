@@ -141,7 +141,7 @@ TEST_F(SessionTest, AuditAccountsForEveryByteRead) {
   }
   uint64_t mapped_bytes = 0;
   for (const auto& [key, size] : entry_bytes) mapped_bytes += size;
-  EXPECT_EQ(entry_bytes.size(), kEntries);
+  EXPECT_EQ(entry_bytes.size(), kLayers);
   EXPECT_EQ(mapped_bytes, session.stats().mapped_bytes);
   EXPECT_EQ(bytes_read, session.stats().source_bytes_read);
   EXPECT_EQ(session.stats().source_bytes_held, 0);
@@ -156,8 +156,8 @@ TEST_F(SessionTest, ProfileNamesEachNodeAndItsEngine) {
     std::vector<std::string> nodes;
     uint64_t nanoseconds = 0;
     for (const tare_timing& timing : session.timings()) {
-      const bool is_linear = nodes.emplace_back(timing.nodes).find("(linear)") != std::string::npos;
-      EXPECT_STREQ(timing.engine, is_linear ? name : "xnnpack");
+      nodes.emplace_back(timing.nodes);
+      EXPECT_STREQ(timing.engine, name);
       nanoseconds += timing.nanoseconds;
     }
     EXPECT_THAT(nodes, Contains(HasSubstr("(multiply)")));
@@ -193,7 +193,7 @@ TEST_F(SessionTest, ThreadsShareAContextAndAModelWhileMemoryIsReleased) {
   }
   for (; running != 0; std::this_thread::yield()) Ok(context.ReleaseMemory());
   for (std::thread& thread : threads) thread.join();
-  EXPECT_EQ(Ok(context.DescribeCache()).entries, kEntries);
+  EXPECT_EQ(Ok(context.DescribeCache()).entries, kLayers);
 }
 
 }  // namespace

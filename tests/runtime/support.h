@@ -44,7 +44,6 @@ Floats RunOnce(Session& session, const Floats& input);
 class ApiTest : public ::testing::Test {
  protected:
   static constexpr uint64_t kLayers = 3;
-  static constexpr uint64_t kEntries = kLayers + 2;  // and the constants of its GELU
 
   Context Cached(tare_context_options options = {}) const;
   // Runs the model on three rows, and checks the answer against PyTorch's.

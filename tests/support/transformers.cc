@@ -38,7 +38,8 @@ class Speller {
   }
 
   Expr Mean(Expr x) {
-    return draft_.Pick(2) == 0 ? Reduce(Op::kReduceMean, x, 2) : Reduce(Op::kReduceSum, x, 2) / static_cast<double>(shape_.width());
+    return draft_.Pick(2) == 0 ? Reduce(Op::kReduceMean, x, 2)
+                               : Reduce(Op::kReduceSum, x, 2) / static_cast<double>(shape_.width());
   }
 
   Expr Norm(Expr x) {
@@ -47,7 +48,7 @@ class Speller {
     const Expr power = Sum(Mean(draft_.Pick(2) == 0 ? x * x : Apply(Op::kSquare, {x})), x.Like(1e-3));
     const Expr weights = draft_.Weights({shape_.width()}) + 1;
     const Expr scaled = draft_.Pick(2) == 0 ? Product({x, Apply(Op::kRsqrt, {power}), weights})
-                                        : Product({x / Apply(Op::kSqrt, {power}), weights});
+                                            : Product({x / Apply(Op::kSqrt, {power}), weights});
     return centres ? Sum(scaled, draft_.Weights({shape_.width()})) : scaled;
   }
 
@@ -62,11 +63,15 @@ class Speller {
   // x is [batch, tokens, heads, head size].
   Expr Rotate(Expr x, size_t style) {
     const size_t half = shape_.head_size / 2;
-    const auto table = [&] { return Slice(draft_.Weights({shape_.most_tokens, 1, style == 0 ? 2 * half : half}), 0, 0, x.extent(1)); };
+    const auto table = [&] {
+      return Slice(draft_.Weights({shape_.most_tokens, 1, style == 0 ? 2 * half : half}), 0, 0, x.extent(1));
+    };
     const Expr cosines = table(), sines = table();
-    const Expr a = Slice(x, 3, 0, half, style == 2 ? 2 : 1), b = Slice(x, 3, style == 2 ? 1 : half, half, style == 2 ? 2 : 1);
+    const Expr a = Slice(x, 3, 0, half, style == 2 ? 2 : 1),
+               b = Slice(x, 3, style == 2 ? 1 : half, half, style == 2 ? 2 : 1);
     if (style == 0) return Sum(Product({x, cosines}), Product({Concatenate({Apply(Op::kNegate, {b}), a}, 3), sines}));
-    const Expr first = Product({a, cosines}) - Product({b, sines}), second = Sum(Product({a, sines}), Product({b, cosines}));
+    const Expr first = Product({a, cosines}) - Product({b, sines}),
+               second = Sum(Product({a, sines}), Product({b, cosines}));
     if (style == 1) return Concatenate({first, second}, 3);
     return Reshape(Concatenate({MergeAxes(first, 4, 4), MergeAxes(second, 4, 4)}, 4), x.shape());
   }
@@ -87,8 +92,11 @@ class Speller {
   Expr Mask(Expr scores, bool hides_rows) {
     const Size tokens = scores.extent(3);
     const Expr keys = Range(draft_.editor, tokens), queries = AlongAxis(keys, 0, 2);
-    const Expr seen = hides_rows ? Less(keys, queries) : draft_.Pick(2) == 0 ? LessOrEqual(keys, queries) : Less(keys, keys.Like(50));
-    const Expr hidden = scores.Like(hides_rows ? -INFINITY : std::array<double, 3>{-INFINITY, -FLT_MAX, -1e4}[draft_.Pick(3)]);
+    const Expr seen = hides_rows            ? Less(keys, queries)
+                      : draft_.Pick(2) == 0 ? LessOrEqual(keys, queries)
+                                            : Less(keys, keys.Like(50));
+    const Expr hidden =
+        scores.Like(hides_rows ? -INFINITY : std::array<double, 3>{-INFINITY, -FLT_MAX, -1e4}[draft_.Pick(3)]);
     return draft_.Pick(2) == 0 ? Where(seen, scores, hidden) : Sum(scores, Where(seen, scores.Like(0), hidden));
   }
 
@@ -134,7 +142,8 @@ Expr GraphDraft::Input(DataType type, const Shape& shape, uint32_t dynamic_axes)
 Expr GraphDraft::Weights(const Shape& shape, float scale) {
   std::vector<float> numbers = RandomFloats(random, shape.element_count());
   for (float& number : numbers) number *= scale;
-  const Constant constant = Constant::CopyOf(Concat("weights ", graph.constants.size()), std::as_bytes(std::span(numbers)));
+  const Constant constant =
+      Constant::CopyOf(Concat("weights ", graph.constants.size()), std::as_bytes(std::span(numbers)));
   return {editor, editor.AddValue({.shape = shape, .data = graph.AddConstant(constant)})};
 }
 

@@ -82,12 +82,22 @@ def test_foreign_operators_are_refused_by_name(tare, cases):
 
 def test_a_transformer_runs_whole_on_integer_inputs(tare, programs, tmp_path):
     case = programs / "bert"
-    tare("run", case / "model.pte", "--input", case / "run0_in0.npy", case / "run0_in1.npy", "--output-dir", "out")
-    np.testing.assert_allclose(np.load(tmp_path / "out/out0.npy"), np.load(case / "run0_out0.npy"), atol=1e-4)
+    tare(
+        "run",
+        case / "model.pte",
+        "--input",
+        case / "forward0_in0.npy",
+        case / "forward0_in1.npy",
+        "--output-dir",
+        "out",
+    )
+    np.testing.assert_allclose(np.load(tmp_path / "out/out0.npy"), np.load(case / "forward0_out0.npy"), atol=1e-4)
 
 
 def test_inspect_lists_fusions_state_and_constant_methods(tare, programs):
-    methods = {method["name"]: method for method in tare.json("inspect", programs / "llm_plain_attention/model.pte")["methods"]}
+    methods = {
+        method["name"]: method for method in tare.json("inspect", programs / "llm_plain_attention/model.pte")["methods"]
+    }
     forward = methods["forward"]
     assert "tiled_attention, from its parts" in [row["fusion"] for row in forward["fusions"]]
     assert forward["graph"]["nodes"] < forward["graph"]["nodes_read"] / 2

@@ -40,7 +40,8 @@ LoadReport::LoadReport(const App& app, const tare_session* session)
             .mapped_bytes = stats.mapped_bytes,
             .heap_bytes = stats.heap_bytes,
             .source_bytes_read = stats.source_bytes_read,
-            .hashed_bytes = stats.hashed_bytes, .source_bytes_held = stats.source_bytes_held,
+            .hashed_bytes = stats.hashed_bytes,
+            .source_bytes_held = stats.source_bytes_held,
             .peak_source_bytes = stats.peak_source_bytes,
             .fallback_reason = stats.fallback_reason != nullptr ? stats.fallback_reason : app.fallback_reason};
   WarnOfFallback(stats_);

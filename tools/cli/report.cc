@@ -29,10 +29,12 @@ Json ToJson(const CacheStats& stats) {
 }
 
 std::string Describe(const CacheStats& stats) {
-  return Concat("cache    ", stats.hits, " hits, ", stats.misses, " misses; ", FormatBytes(stats.mapped_bytes),
-                " mapped, ", FormatBytes(stats.heap_bytes), " in memory\n", "sources  ",
-                FormatBytes(stats.source_bytes_read), " read", stats.hashed_bytes == 0 ? "" : Concat(" (", FormatBytes(stats.hashed_bytes), " to hash unnamed constants)"), ", at most ", FormatBytes(stats.peak_source_bytes),
-                " at once; ", FormatBytes(stats.source_bytes_held), " still held");
+  return Concat(
+      "cache    ", stats.hits, " hits, ", stats.misses, " misses; ", FormatBytes(stats.mapped_bytes), " mapped, ",
+      FormatBytes(stats.heap_bytes), " in memory\n", "sources  ", FormatBytes(stats.source_bytes_read), " read",
+      stats.hashed_bytes == 0 ? "" : Concat(" (", FormatBytes(stats.hashed_bytes), " to hash unnamed constants)"),
+      ", at most ", FormatBytes(stats.peak_source_bytes), " at once; ", FormatBytes(stats.source_bytes_held),
+      " still held");
 }
 
 void WarnOfFallback(const CacheStats& stats) {

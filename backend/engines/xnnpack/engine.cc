@@ -105,7 +105,8 @@ class Xnnpack final : public Engine {
 
   Status CanRun(const Graph& graph, const Node& node) const override {
     if (xnnpack::NeedsLegalizing(graph, node)) return {};
-    if (node.op == Op::kSqrt && graph.output(node).type == kFp32) return Unsupported("XNNPACK's root of infinity is NaN");
+    if (node.op == Op::kSqrt && graph.output(node).type == kFp32)
+      return Unsupported("XNNPACK's root of infinity is NaN");
     if (xnnpack::IsElementwiseOperator(node.op)) return kNumbers(graph, node);
     for (const auto& [op, check] : kOperators) {
       if (op == node.op) return check(graph, node);

@@ -5,7 +5,8 @@
 namespace tare::aten {
 
 const Operator* FindOperator(std::string_view name) {
-  for (const auto table : {Views, Pointwise, Scalars, Indexings, Reductions, Convolutions, Resamplings, Quantized, Llama}) {
+  for (const auto table :
+       {Views, Pointwise, Scalars, Indexings, Reductions, Convolutions, Resamplings, Quantized, Llama}) {
     const std::span<const Operator> rows = table();
     if (const auto row = std::ranges::find(rows, name, &Operator::name); row != rows.end()) return &*row;
   }

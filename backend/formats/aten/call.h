@@ -31,8 +31,8 @@ struct Operator {
 const Operator* FindOperator(std::string_view name);
 
 // The tables, a file for each.
-std::span<const Operator> Pointwise(), Views(), Indexings(), Reductions(), Convolutions(), Resamplings(), Scalars(), Quantized(),
-    Llama();
+std::span<const Operator> Pointwise(), Views(), Indexings(), Reductions(), Convolutions(), Resamplings(), Scalars(),
+    Quantized(), Llama();
 
 // The type in which arithmetic on `type` is done.
 constexpr DataType Wide(DataType type) {

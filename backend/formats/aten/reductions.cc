@@ -195,7 +195,8 @@ Results PairwiseDistances(Call& c) {
 // Position i looks at the elements up to i, latest first, so that the last of equal ones wins.
 Results CumulativeMinimum(Call& c) {
   const size_t axis = c.axis(1, c.tensor(0).rank());
-  const Expr x = c.tensor(0).rank() == 0 ? Flatten(c.tensor(0)) : c.tensor(0), places = Range(c.editor(), x.extent(axis));
+  const Expr x = c.tensor(0).rank() == 0 ? Flatten(c.tensor(0)) : c.tensor(0),
+             places = Range(c.editor(), x.extent(axis));
   const Expr earlier = Maximum(AlongAxis(places, 0, 2) - places, places.Like(0));
   const Expr windows = Take(Widen(x), axis, earlier);
   const auto shaped = [&](Op op) { return Reshape(Reduce(op, windows, axis + 1), x.shape()); };
@@ -203,7 +204,8 @@ Results CumulativeMinimum(Call& c) {
 }
 
 constexpr Operator kReductions[] = {
-    {"aten::_cdist_forward.out", [](Call& c) -> Results { return DistancesBetween(c, c.wide(0), c.wide(1), c.real(2)); }},
+    {"aten::_cdist_forward.out",
+     [](Call& c) -> Results { return DistancesBetween(c, c.wide(0), c.wide(1), c.real(2)); }},
     {"aten::_log_softmax.out", LogSoftmax},
     {"aten::_native_batch_norm_legit.no_stats_out", BatchNormWithoutStatistics},
     {"aten::_native_batch_norm_legit.out",

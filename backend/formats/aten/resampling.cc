@@ -75,7 +75,10 @@ Results UpsampleBilinear(Call& c) {
   return ResampleImage(c, [&](Expr x, size_t axis, size_t which) {
     const Resampling along(c, x.extent(axis), which, FactorAt(c, 3, which), c.flag(2));
     const double centre = c.flag(2) ? 0 : 0.5;
-    const Expr places = Clamp((along.outputs + centre) * along.spacing - centre, 0, INFINITY),
+    // PyTorch copies an axis whose extent stays, whatever the scale factor.
+    const Expr stays = Equal(ScalarOf(c.editor(), x.extent(axis)), ScalarOf(c.editor(), along.to));
+    const Expr spacing = Where(stays, along.spacing.Like(1), along.spacing);
+    const Expr places = Clamp((along.outputs + centre) * spacing - centre, 0, INFINITY),
                below = Apply(Op::kFloor, {places});
     const Expr shares = Cast(AlongAxis(places - below, axis, x.rank()), x.type());
     return TakeOrLast(x, axis, below) * (1 - shares) + TakeOrLast(x, axis, below + 1) * shares;
