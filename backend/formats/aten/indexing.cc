@@ -68,7 +68,7 @@ Results IndexPut(Call& c) {
 }
 
 Results IndexPutInPlace(Call& c) {
-  const Results updated = IndexPut(c);
+  Results updated = IndexPut(c);
   c.values().Overwrite(c.index(0), updated.tensors[0]);
   return updated;
 }

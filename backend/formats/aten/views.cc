@@ -230,7 +230,7 @@ Results ConstantPad(Call& c) {
 Results FilledLike(Call& c) { return Expand(c.operand(1, c.result_type()), c.tensor(0).shape()); }
 
 Results CopyInPlace(Call& c) {
-  const Results copied = FilledLike(c);
+  Results copied = FilledLike(c);
   c.values().Overwrite(c.index(0), copied.tensors[0]);
   return copied;
 }
