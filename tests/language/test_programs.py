@@ -103,3 +103,9 @@ def test_bench_and_its_profile_fit_a_short_context(tare, programs, folder, name)
     profiles = tare.json(*command, "--profile")["profiles"]
     assert profiles["prefill"]["runs_per_repeat"] == (3 if name in CACHED else 1)
     assert profiles["decode"]["total_ms"] > 0
+
+
+def test_perplexity_takes_a_short_context_by_default(tare, programs, folder):
+    (tare.folder / "words.txt").write_text(" ".join(map(str, range(20))))
+    found = tare.json("perplexity", programs / "gpt2/model.pte", "--tokenizer", folder, "--file", "words.txt")
+    assert found["context"] == 16

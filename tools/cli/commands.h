@@ -69,7 +69,7 @@ struct GenerateFlags {
 
 struct PerplexityFlags {
   std::string file;
-  size_t context = 512;
+  std::optional<size_t> context;
   size_t chunks = SIZE_MAX;
 };
 

@@ -160,7 +160,7 @@ Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const Perplexi
   TARE_ASSIGN(const std::string file, ReadWholeFile(perplexity.file));
   const std::string_view text = std::string_view(file).substr(file.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   TARE_ASSIGN(const LanguageModel model, LanguageModel::Open(flags, load));
-  const size_t context = perplexity.context;
+  const size_t context = perplexity.context.value_or(std::clamp<size_t>(model.info().context_limit, 4, 512));
   if (context > model.info().context_limit) {
     return Unsupported("--context ", context, " is past the model's limit of ", model.info().context_limit);
   }

@@ -107,9 +107,10 @@ void AddGenerateFlags(CLI::App& command, GenerateFlags& flags) {
 
 void AddPerplexityFlags(CLI::App& command, PerplexityFlags& flags) {
   command.add_option("--file", flags.file, "A UTF-8 text")->required();
-  command.add_option("--context", flags.context, "Tokens in a chunk")
-      ->check(CLI::Range(4, INT32_MAX).description(""))
-      ->capture_default_str();
+  command
+      .add_option("--context", flags.context,
+                  "Tokens in a chunk; by default 512, or the model's limit if that is lower")
+      ->check(CLI::Range(4, INT32_MAX).description(""));
   command.add_option("--chunks", flags.chunks, "Score no more than this many")
       ->check(CLI::Range(1, INT32_MAX).description(""));
 }
