@@ -106,6 +106,6 @@ def test_bench_and_its_profile_fit_a_short_context(tare, programs, folder, name)
 
 
 def test_perplexity_takes_a_short_context_by_default(tare, programs, folder):
-    (tare.folder / "words.txt").write_text(" ".join(map(str, range(20))))
+    (tare.folder / "words.txt").write_text(" ".join(map(str, range(40))))
     found = tare.json("perplexity", programs / "gpt2/model.pte", "--tokenizer", folder, "--file", "words.txt")
-    assert found["context"] == 16
+    assert found["context"] == 63

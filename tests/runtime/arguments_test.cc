@@ -127,7 +127,7 @@ TEST_F(ArgumentsTest, OlderResultIsNotWrittenPastItsEnd) {
   Launch();
   tare_cache_info info{.struct_size = offsetof(tare_cache_info, entry_bytes), .entry_bytes = 77};
   ASSERT_EQ(tare_cache_describe(Cached().get(), &info), TARE_OK);
-  EXPECT_EQ(info.entries, kLayers);
+  EXPECT_EQ(info.entries, entries);
   EXPECT_EQ(info.entry_bytes, 77);
 }
 

@@ -35,10 +35,10 @@ struct Progress {
 
 TEST_F(CacheTest, SecondLaunchIsWarm) {
   const tare_stats cold = Launch();
-  EXPECT_TRUE(cold.hits == 0 && cold.misses == kLayers && cold.fallback_reason == nullptr);
+  EXPECT_TRUE(cold.hits == 0 && cold.misses == entries && cold.fallback_reason == nullptr);
   for (bool skip_checksums : {false, true}) {
     const tare_stats warm = Launch({.skip_checksums = skip_checksums});
-    EXPECT_TRUE(warm.hits == kLayers && warm.misses == 0 && warm.heap_bytes == 0);
+    EXPECT_TRUE(warm.hits == entries && warm.misses == 0 && warm.heap_bytes == 0);
     EXPECT_EQ(warm.mapped_bytes, cold.mapped_bytes);
     EXPECT_LT(warm.source_bytes_read, cold.source_bytes_read);
   }
@@ -48,10 +48,10 @@ TEST_F(CacheTest, ModelsShareOneFile) {
   const Model other = Ok(Model::Open(CaseFile("gated_qc8/model.pte")));
   for (bool warm : {false, true}) {
     Context context = Cached();
-    EXPECT_EQ(Ok(Session::Open(context, model)).stats().misses, warm ? 0 : kLayers);
+    EXPECT_EQ(Ok(Session::Open(context, model)).stats().misses, warm ? 0 : entries);
     EXPECT_EQ(Ok(Session::Open(context, other)).stats().misses, warm ? 0 : kLayers);
     const tare_cache_info info = Ok(context.DescribeCache());
-    EXPECT_EQ(info.entries, 2 * kLayers);
+    EXPECT_EQ(info.entries, entries + kLayers);
     EXPECT_EQ(info.file_bytes, ReadFile(cache_path).size());
     EXPECT_LT(info.entry_bytes, info.file_bytes);
   }
@@ -61,13 +61,13 @@ TEST_F(CacheTest, SessionsShareWeightsEvenWithoutAFile) {
   Context context = Ok(Context::Create());
   const Session first = Ok(Session::Open(context, model));
   EXPECT_TRUE(first.stats().mapped_bytes == 0 && first.stats().heap_bytes != 0);
-  EXPECT_EQ(Ok(Session::Open(context, model)).stats().hits, kLayers);
+  EXPECT_EQ(Ok(Session::Open(context, model)).stats().hits, entries);
   EXPECT_TRUE(Fails(context.FillCache(model), TARE_BAD_ARGUMENT, "no file"));
   EXPECT_TRUE(Fails(context.DescribeCache(), TARE_BAD_ARGUMENT, "no file"));
 }
 
 TEST_F(CacheTest, DescriptorMayBeClosedAtOnceAndServesTheSameFile) {
-  for (uint64_t misses : {kLayers, uint64_t{0}}) {
+  for (uint64_t misses : {entries, uint64_t{0}}) {
     const int descriptor = open(cache_path.c_str(), O_RDWR | O_CREAT, 0600);
     Context context = Cached({.cache = tare_descriptor(descriptor, 0, 0)});
     ASSERT_EQ(close(descriptor), 0);
@@ -77,7 +77,7 @@ TEST_F(CacheTest, DescriptorMayBeClosedAtOnceAndServesTheSameFile) {
     EXPECT_TRUE(Fails(context.PruneCache(), TARE_UNSUPPORTED, "descriptor"));
     EXPECT_TRUE(Fails(context.ClearCache(), TARE_UNSUPPORTED, "descriptor"));
   }
-  EXPECT_EQ(Launch().hits, kLayers);
+  EXPECT_EQ(Launch().hits, entries);
 }
 
 TEST_F(CacheTest, ReadOnlyDescriptorFallsBackToMemoryAndSaysSo) {
@@ -89,7 +89,7 @@ TEST_F(CacheTest, ReadOnlyDescriptorFallsBackToMemoryAndSaysSo) {
   Session session = Ok(Session::Open(context, model));
   RunChecked(session);
   EXPECT_EQ(session.stats().mapped_bytes, 0);
-  EXPECT_THAT(log, ElementsAre(Pair(TARE_LOG_INFO, HasSubstr("3 misses")),
+  EXPECT_THAT(log, ElementsAre(Pair(TARE_LOG_INFO, HasSubstr(std::to_string(entries) + " misses")),
                                Pair(TARE_LOG_WARNING, HasSubstr(session.stats().fallback_reason))));
   EXPECT_TRUE(Fails(context.FillCache(model), TARE_IO_ERROR, "did not take every weight"));
 }
@@ -112,7 +112,7 @@ TEST_F(CacheTest, CapIsKept) {
 TEST_F(CacheTest, FillReportsRisingProgressAndMakesTheNextLaunchWarm) {
   Progress cold;
   Ok(Cached({.threads = 3}).FillCache(model, cold.options()));
-  ASSERT_EQ(cold.reports.size(), kLayers + 1);
+  ASSERT_EQ(cold.reports.size(), entries + 1);
   const uint64_t total = cold.reports[0].second;
   EXPECT_THAT(cold.reports.front(), Pair(0, total));
   EXPECT_THAT(cold.reports.back(), Pair(total, total));
@@ -129,7 +129,7 @@ TEST_F(CacheTest, CancelledFillKeepsWhatItStored) {
   EXPECT_TRUE(Fails(Cached({.threads = 1}).FillCache(model, progress.options()), TARE_CANCELLED, "cancelled"));
   EXPECT_EQ(progress.reports.size(), 2);
   const tare_stats resumed = Launch();
-  EXPECT_TRUE(resumed.hits == 1 && resumed.misses == kLayers - 1);
+  EXPECT_TRUE(resumed.hits == 1 && resumed.misses == entries - 1);
 }
 
 TEST_F(CacheTest, OpeningCanBeCancelledBeforeAnyPacking) {
@@ -161,7 +161,7 @@ TEST_F(CacheTest, VerifyFindsDamageAndPruneDropsIt) {
   EXPECT_TRUE(Fails(context.VerifyCache(), TARE_IO_ERROR, "is damaged"));
   Ok(context.PruneCache());
   Ok(context.VerifyCache());
-  EXPECT_EQ(Ok(context.DescribeCache()).entries, kLayers - 1);
+  EXPECT_EQ(Ok(context.DescribeCache()).entries, entries - 1);
 }
 
 TEST_F(CacheTest, SessionsRunOnAfterPruningAndClearingAndAFillStoresTheirWeightsAgain) {

@@ -141,7 +141,7 @@ TEST_F(SessionTest, AuditAccountsForEveryByteRead) {
   }
   uint64_t mapped_bytes = 0;
   for (const auto& [key, size] : entry_bytes) mapped_bytes += size;
-  EXPECT_EQ(entry_bytes.size(), kLayers);
+  EXPECT_EQ(entry_bytes.size(), entries);
   EXPECT_EQ(mapped_bytes, session.stats().mapped_bytes);
   EXPECT_EQ(bytes_read, session.stats().source_bytes_read);
   EXPECT_EQ(session.stats().source_bytes_held, 0);
@@ -193,7 +193,7 @@ TEST_F(SessionTest, ThreadsShareAContextAndAModelWhileMemoryIsReleased) {
   }
   for (; running != 0; std::this_thread::yield()) Ok(context.ReleaseMemory());
   for (std::thread& thread : threads) thread.join();
-  EXPECT_EQ(Ok(context.DescribeCache()).entries, kLayers);
+  EXPECT_EQ(Ok(context.DescribeCache()).entries, entries);
 }
 
 }  // namespace

@@ -43,6 +43,12 @@ Floats RunOnce(Session& session, const Floats& input) {
   return output;
 }
 
+bool RunsOnXnnpack(const Model& model) {
+  Context context = Ok(Context::Create({.threads = 1}));
+  const Session session = Ok(Session::Open(context, model, {.profile = true}));
+  return std::string_view(session.timings().at(0).engine) == "xnnpack";
+}
+
 Context ApiTest::Cached(tare_context_options options) const {
   if (options.cache.kind == TARE_FILE_NONE) options.cache = tare_path(cache_path.c_str());
   return Ok(Context::Create(options));

@@ -40,6 +40,9 @@ Floats CaseFloats(std::string_view name);
 // Of a session with one fp32 input and one fp32 output, at its present shapes.
 Floats RunOnce(Session& session, const Floats& input);
 
+// Whether that is the default engine on this CPU, for the first node.
+bool RunsOnXnnpack(const Model& model);
+
 // Has a scratch folder, and a model of three qb4 layers that takes [<=40, 64] and gives [<=40, 24].
 class ApiTest : public ::testing::Test {
  protected:
@@ -55,6 +58,8 @@ class ApiTest : public ::testing::Test {
   const std::string cache_path = folder / "weights.cache";
   const std::string model_path = CaseFile("gated_qb4/model.pte");
   const Model model = Ok(Model::Open(model_path));
+  // Where XNNPACK has the GELU, it is spelled out with two constants.
+  const uint64_t entries = kLayers + (RunsOnXnnpack(model) ? 2 : 0);
 };
 
 }  // namespace tare::test

@@ -105,8 +105,9 @@ class Xnnpack final : public Engine {
 
   Status CanRun(const Graph& graph, const Node& node) const override {
     if (xnnpack::NeedsLegalizing(graph, node)) return {};
-    if (node.op == Op::kSqrt && graph.output(node).type == kFp32)
-      return Unsupported("XNNPACK's root of infinity is NaN");
+    // Its root of infinity is NaN, and on Arm its logarithm of NaN is a number.
+    if ((node.op == Op::kSqrt || node.op == Op::kLog) && graph.output(node).type == kFp32)
+      return Unsupported("XNNPACK gets it wrong for what is not finite");
     if (xnnpack::IsElementwiseOperator(node.op)) return kNumbers(graph, node);
     for (const auto& [op, check] : kOperators) {
       if (op == node.op) return check(graph, node);
