@@ -10,7 +10,7 @@
 namespace tare::native {
 namespace {
 
-constexpr size_t kPiece = 256;
+constexpr size_t kReducedAtOnce = 256;
 // A few microseconds of work.
 constexpr size_t kReductionTaskValues = 8 << 10;
 
@@ -56,16 +56,16 @@ void Scan(const Operands& operands) {
   const Op op = operands.node.op;
   const Operands::Tensor input = operands.input(0), output = operands.output();
   const AroundAxis around(input.shape, operands.node.get<Axis>().index);
-  const size_t groups = kernels::DivideRoundingUp(around.inner, kPiece);
-  const size_t grain = 1 + kReductionTaskValues / (around.extent * std::min(around.inner, kPiece) + 16);
+  const size_t groups = kernels::DivideRoundingUp(around.inner, kReducedAtOnce);
+  const size_t grain = 1 + kReductionTaskValues / (around.extent * std::min(around.inner, kReducedAtOnce) + 16);
   ParallelRanges(operands.pool, around.outer * groups, grain, [&](size_t first, size_t count) {
-    std::array<Tally<Number>, kPiece> tallies;
-    std::array<Number, kPiece> piece;
+    std::array<Tally<Number>, kReducedAtOnce> tallies;
+    std::array<Number, kReducedAtOnce> piece;
     for (size_t unit = first; unit < first + count; ++unit) {
-      const size_t outer = unit / groups, column = unit % groups * kPiece,
-                   lines = std::min(kPiece, around.inner - column);
+      const size_t outer = unit / groups, column = unit % groups * kReducedAtOnce,
+                   lines = std::min(kReducedAtOnce, around.inner - column);
       std::fill_n(tallies.begin(), lines, Tally<Number>{.value = static_cast<Number>(op == Op::kReduceProduct)});
-      const size_t steps_together = groups == 1 ? kPiece / lines : 1;
+      const size_t steps_together = groups == 1 ? kReducedAtOnce / lines : 1;
       for (size_t index = 0; index < around.extent; index += steps_together) {
         const size_t steps = std::min(steps_together, around.extent - index);
         const size_t at = (outer * around.extent + index) * around.inner + column;
