@@ -33,7 +33,7 @@ bool MovesWholeRows(const Graph& graph, const Node& node) {
   return order.from_end(1) + 1 == order.rank() && FromEnd(graph.output(node).extents, 1).least() >= 32;
 }
 
-// Where both engines have a kernel, and Tare's was the faster. docs/performance.md has the figures.
+// Where both engines have a kernel, and Tare's was the faster. docs/performance.md has the effect on whole models.
 struct NativeLead {
   Op op;
   bool (*applies)(const Graph&, const Node&);

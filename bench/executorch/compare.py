@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import export_stacks
-from report import Samples, Speeds, launch_table, plot_speeds, replace_section, speed_table
+from report import Samples, Speeds, launch_table, plot_speeds, publish, speed_table
 from runner import Backend, evict
 
 MIB = 1 << 20
@@ -116,12 +116,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables and plot")
     return parser.parse_args()
-
-
-def publish(name: str, table: str, docs: Path | None) -> None:
-    print(table, end="\n\n", flush=True)
-    if docs:
-        replace_section(docs / "performance.md", name, table)
 
 
 def main() -> None:

@@ -74,3 +74,9 @@ def replace_section(page: Path, name: str, text: str) -> None:
     """Replaces what stands between <!-- name --> and <!-- /name -->."""
     pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)
     page.write_text(pattern.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
+
+
+def publish(name: str, table: str, docs: Path | None) -> None:
+    print(table, end="\n\n", flush=True)
+    if docs:
+        replace_section(docs / "performance.md", name, table)

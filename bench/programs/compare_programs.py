@@ -13,7 +13,7 @@ from pathlib import Path
 
 import export_onnx
 from program_tables import Figures, Results, Rounds, accuracy_table, launch_table, speed_table
-from report import replace_section
+from report import publish
 from workloads import read_runs
 
 HERE = Path(__file__).parent
@@ -104,11 +104,8 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def publish(name: str, tables: list[str], docs: Path | None) -> None:
-    text = "\n\n".join([f"Measured on {cpu_name()}.", *tables])
-    print(text, end="\n\n", flush=True)
-    if docs:
-        replace_section(docs / "performance.md", name, text)
+def with_cpu_name(*tables: str) -> str:
+    return "\n\n".join([f"Measured on {cpu_name()}.", *tables])
 
 
 def main() -> None:
@@ -121,9 +118,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=arguments.models) as caches:
             results[case.name] = measure_case(case, arguments, Path(caches))
     if arguments.only != "launch":
-        publish("programs-speed", [speed_table(results), accuracy_table(results)], arguments.docs)
+        publish("programs-speed", with_cpu_name(speed_table(results), accuracy_table(results)), arguments.docs)
     if arguments.only != "speed":
-        publish("programs-launch", [launch_table(results, max(arguments.threads))], arguments.docs)
+        publish("programs-launch", with_cpu_name(launch_table(results, max(arguments.threads))), arguments.docs)
 
 
 if __name__ == "__main__":
