@@ -1,4 +1,5 @@
 add_subdirectory(engines/native)
+add_subdirectory(threads)
 
 tare_find_headers(TARE_XXHASH_INCLUDE xxhash.h libxxhash-dev)
 

@@ -33,6 +33,8 @@ function(tare_linked_files archives_result others_result)
       endif()
       get_property(links TARGET ${item} PROPERTY INTERFACE_LINK_LIBRARIES)
       list(APPEND queue ${links})
+    elseif(item MATCHES "^\\$<TARGET_OBJECTS:")
+      list(PREPEND archives "${item}")  # as in any link, ahead of a library that has the same functions
     elseif(item MATCHES "\\.a$")
       list(APPEND archives "${item}")
     elseif(item MATCHES "/libm\\.[a-z]+$")
@@ -45,18 +47,18 @@ function(tare_linked_files archives_result others_result)
   set(${others_result} "${others}" PARENT_SCOPE)
 endfunction()
 
-# tare_sealed_library(NAME OBJECTS target... [LINKS item...] [EXCEPT target...]): a static library of one object,
-# which holds the object library and the static libraries it needs. Only `tare_*` is global in it, so an app may
-# link another XNNPACK, pthreadpool or cpuinfo beside it.
+# tare_sealed_library(NAME OBJECTS target... [LINKS item...] [EXCEPT target...] [EXPORTS symbol...]): a static library
+# of one object, which holds the object library and the static libraries it needs. Only `tare_*` and the EXPORTS are
+# global in it, so an app may link another XNNPACK, pthreadpool or cpuinfo beside it.
 function(tare_sealed_library name)
-  cmake_parse_arguments(arg "" "" "OBJECTS;LINKS;EXCEPT" ${ARGN})
+  cmake_parse_arguments(arg "" "" "OBJECTS;LINKS;EXCEPT;EXPORTS" ${ARGN})
   tare_linked_files(archives others OF ${arg_OBJECTS} ${arg_LINKS} EXCEPT ${arg_EXCEPT})
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
   list(TRANSFORM arg_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   set(script "${PROJECT_SOURCE_DIR}/cmake/Seal.cmake")
   add_custom_command(OUTPUT "${object}" VERBATIM COMMENT "Sealing ${name}"
     DEPENDS "${script}" ${arg_OBJECTS} ${objects} ${archives}
-    COMMAND "${CMAKE_COMMAND}" "-DOBJECTS=${objects}" "-DARCHIVES=${archives}"
+    COMMAND "${CMAKE_COMMAND}" "-DOBJECTS=${objects}" "-DARCHIVES=${archives}" "-DEXPORTS=${arg_EXPORTS}"
             "-DOUTPUT=${object}" "-DMACH_O=$<BOOL:${APPLE}>" "-DLINKER=${CMAKE_LINKER}" "-DNM=${CMAKE_NM}"
             "-DOBJCOPY=${CMAKE_OBJCOPY}" -P "${script}")
   add_library(${name} STATIC "${object}")

@@ -3,7 +3,7 @@
 #   2. a built copy under TARE_XNNPACK_ROOT;
 #   3. Debian's source packages, built once by scripts/get-xnnpack.
 # TARE_XNNPACK_FOLDER is where the last two were found.
-# tare_xnnpack needs only pthreadpool's header, so that a host's pool can take the place of its code.
+# tare_xnnpack needs only pthreadpool's header, so that Tare's pool, or a host's, can take the place of its code.
 
 set(TARE_XNNPACK_ROOT "$ENV{TARE_XNNPACK_ROOT}" CACHE PATH "A built XNNPACK with its pthreadpool and cpuinfo")
 
@@ -55,12 +55,17 @@ function(tare_import name root)
   get_filename_component(include "${header}" DIRECTORY)
   target_include_directories(tare_${library} SYSTEM INTERFACE "${include}")
   target_link_libraries(tare_${library} INTERFACE "${binary}")
+  if(name STREQUAL "XNNPACK" AND NOT binary MATCHES "\\.a$")
+    set(TARE_XNNPACK_IS_SHARED ON PARENT_SCOPE)
+  endif()
 endfunction()
 
 if(TARGET XNNPACK OR (TARE_LINEAR_ONLY AND TARGET pthreadpool AND TARGET cpuinfo))
   set(TARE_XNNPACK_FOLDER "")
   if(NOT TARE_LINEAR_ONLY)
     target_link_libraries(tare_xnnpack INTERFACE XNNPACK)
+    get_target_property(type XNNPACK TYPE)
+    string(COMPARE NOTEQUAL ${type} STATIC_LIBRARY TARE_XNNPACK_IS_SHARED)
   endif()
   foreach(library pthreadpool cpuinfo)
     if(NOT TARGET ${library})

@@ -63,13 +63,14 @@ Result<ThreadPool> StartThreads(size_t wanted) {
     std::thread([&] {
       if (!plan.processors.empty()) platform::ConfineThread(plan.processors);
       pool = MakeThreadPool(plan.threads);
-      Rest(pool.get());  // before the caller wakes, perhaps on a core where a worker spins
     }).join();
-  } catch (const std::system_error& error) {
-    return Status(Code::kOutOfMemory, Concat("cannot start a thread: ", error.what()));
+  } catch (const std::system_error&) {
+    // As if a worker had failed to start.
   }
-  if (pool == nullptr) return OutOfMemory();
-  return pool;
+  if (pool != nullptr) return pool;
+  return Status(Code::kOutOfMemory, Concat("cannot start ", plan.threads,
+                                           " threads: the process is at its limit of "
+                                           "memory or of threads; ask for fewer"));
 }
 
 }  // namespace tare

@@ -18,25 +18,14 @@ struct ThreadPlan {
   friend bool operator==(const ThreadPlan&, const ThreadPlan&) = default;
 };
 
-// Every step of a run waits for its slowest thread, so by default there is one thread for each allowed performance
+// A job waits for whatever a slow core has taken of it, so by default there is one thread for each allowed performance
 // core. `wanted` overrides the count; more threads than those cores have room for are left to the scheduler.
 ThreadPlan PlanThreads(std::span<const platform::Processor> processors, size_t wanted = 0);
 
 // How many threads to use when the caller does not say.
 size_t DefaultThreadCount();
 
-// A pool as PlanThreads has it for this machine, with its workers asleep. Null for one thread.
+// A pool as PlanThreads has it for this machine, with its workers parked. Null for one thread.
 Result<ThreadPool> StartThreads(size_t wanted = 0);
-
-// Spinning workers suit the steps of a run, but an app that runs once a frame would never let them sleep.
-class RestAfterwards {
- public:
-  explicit RestAfterwards(pthreadpool_t pool) : pool_(pool) {}
-  RestAfterwards(const RestAfterwards&) = delete;
-  ~RestAfterwards() { Rest(pool_); }
-
- private:
-  pthreadpool_t pool_;
-};
 
 }  // namespace tare

@@ -19,9 +19,10 @@ tare_test(formats_test
   LINKS tare_test_support tare_pthreadpool)
 tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test
-  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/pool_test.cc cache/power_loss_test.cc cache/process_test.cc
+  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc cache/process_test.cc
   LINKS tare_test_support tare_pthreadpool)
-tare_test(thread_test SOURCES cache/thread_test.cc LINKS tare_test_support tare_pthreadpool)
+tare_test(thread_test SOURCES cache/pool_test.cc cache/thread_test.cc threads/loops_test.cc threads/worker_pool_test.cc
+          LINKS tare_test_support tare_pthreadpool)
 
 if(TARGET tare_command)
   add_test(NAME cases COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/cases")

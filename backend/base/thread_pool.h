@@ -22,14 +22,7 @@ inline ThreadPool MakeThreadPool(size_t threads) {
   return ThreadPool(threads == 1 ? nullptr : pthreadpool_create(threads));
 }
 
-// After each job, pthreadpool's workers spin for milliseconds in wait of the next. This sends them to sleep.
-inline void Rest(pthreadpool_t pool) {
-  if (pool == nullptr) return;
-  pthreadpool_parallelize_1d(
-      pool, [](void*, size_t) {}, nullptr, pthreadpool_get_threads_count(pool), PTHREADPOOL_FLAG_YIELD_WORKERS);
-}
-
-// A pool does one job at a time, so long work on it would hold up every model that runs there.
+// A pool does one job at a time, so long work on it would slow or hold up every model that runs there.
 enum class Workers { kOfPool, kAsManyNewOnes };
 
 template <typename Work>
@@ -60,7 +53,6 @@ Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task, Wor
   if (pool == nullptr || count <= 1) {
     work();
   } else if (workers == Workers::kAsManyNewOnes) {
-    Rest(pool);
     RunOnNewThreads(std::min(count, pthreadpool_get_threads_count(pool)), work);
   } else {
     pthreadpool_parallelize_1d(

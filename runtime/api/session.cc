@@ -41,7 +41,6 @@ Result<std::unique_ptr<Executable>> Load(const tare_context& context, const Mode
 
   TARE_ASSIGN(const size_t method, model.FindMethod(name));
   TARE_ASSIGN(Graph graph, model.ReadMethod(name));
-  const RestAfterwards rest(settings.pool);
   TARE_ASSIGN(auto executable, Compile(std::move(graph), settings));
   const CacheStats& stats = executable->audit().stats;
   context.Log(TARE_LOG_INFO, "loaded '", model.methods()[method], "': ", stats.hits, " hits, ", stats.misses,
@@ -175,7 +174,6 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     TARE_TRY(TakeBuffers("input", input_buffers, inputs, input_addresses_));
     TARE_TRY(TakeBuffers("output", output_buffers, outputs, output_addresses_));
     TARE_TRY(CheckOutputsStandApart());
-    const RestAfterwards rest(commons_->pool.get());
     TARE_TRY(executable_->Run(input_addresses_, output_addresses_));
     profile_.Record(*executable_);
     return {};

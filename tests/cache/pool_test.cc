@@ -1,6 +1,7 @@
-// A cache and a thread pool, both shared. Apart from thread_test.cc, since ThreadSanitizer cannot see into pthreadpool.
+// A cache and a thread pool, both shared.
 
 #include <future>
+#include <latch>
 
 #include "backend/base/thread_pool.h"
 #include "tests/support/running.h"
@@ -29,7 +30,12 @@ TEST(SharedPool, AModelRunsWhileAnotherIsStuckInTheCache) {
       std::async(std::launch::async, [&] { return Loaded(2, &cache, EngineChoice::kNative, pool.get()).IsRight(); });
   stuck.get_future().wait();
   EXPECT_TRUE(running.IsRight());
-  Rest(pool.get());  // a job for all its threads, which would wait if the load held the pool
+  std::latch both_threads(2);  // which never opens if the load holds the pool
+  const Status met = ForEachInParallel(pool.get(), 2, [&](size_t) {
+    both_threads.arrive_and_wait();
+    return Status();
+  });
+  EXPECT_TRUE(met.ok());
   release.set_value();
   EXPECT_TRUE(loading.get());
 }

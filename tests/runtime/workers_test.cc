@@ -1,6 +1,7 @@
 // A context's threads, as the kernel sees them.
 
 #include <sched.h>
+#include <sys/wait.h>
 
 #include <filesystem>
 #include <set>
@@ -83,6 +84,27 @@ TEST_F(WorkersTest, IdleOnesSleepAndDoNotPoll) {
       return AllAsleep() && Wakeups() == before;
     }));
   }
+}
+
+TEST_F(WorkersTest, AForkedChildRunsLoadsAndClosesWithoutThem) {
+  Context context = Ok(Context::Create({.threads = 3}));
+  Session session = Ok(Session::Open(context, model));
+  const Floats many_rows(size_t{40} * 64, 0.5F);
+  const Floats expected = RunOnce(session, many_rows);
+  const auto in_child = [&] {
+    Session own = Ok(Session::Open(context, model));
+    const bool is_right = RunOnce(session, many_rows) == expected && RunOnce(own, many_rows) == expected;
+    own = Session();
+    session = Session();
+    context = Context();
+    return is_right;
+  };
+  const pid_t child = fork();
+  if (child == 0) std::_Exit(in_child() ? 0 : 1);
+  int status = -1;
+  EXPECT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(RunOnce(session, many_rows), expected);
 }
 
 TEST_F(WorkersTest, DefaultCountKeepsToTheAffinityMaskAndLeavesItAlone) {
