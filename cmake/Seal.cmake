@@ -1,12 +1,15 @@
 # Run by tare_sealed_library: links OBJECTS and what they need of ARCHIVES into OUTPUT, and makes every symbol
-# but `tare_*` local.
+# but `tare_*` and EXPORTS local.
 
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
 endfunction()
 
+list(APPEND EXPORTS "tare_*")
+
 if(MACH_O)
-  run("${LINKER}" -r -exported_symbol "_tare_*" -o "${OUTPUT}" ${OBJECTS} ${ARCHIVES})
+  list(TRANSFORM EXPORTS PREPEND "-exported_symbol;_")
+  run("${LINKER}" -r ${EXPORTS} -o "${OUTPUT}" ${OBJECTS} ${ARCHIVES})
   return()
 endif()
 
@@ -24,5 +27,6 @@ endif()
 
 # Groups go too: a linker that kept the app's copy of an inline function would drop ours, which is now called by
 # a local name.
-run("${OBJCOPY}" --wildcard "--keep-global-symbol=tare_*" --remove-section=.group "${whole}" "${OUTPUT}")
+list(TRANSFORM EXPORTS PREPEND --keep-global-symbol=)
+run("${OBJCOPY}" --wildcard ${EXPORTS} --remove-section=.group "${whole}" "${OUTPUT}")
 file(REMOVE "${whole}")

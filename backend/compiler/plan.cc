@@ -152,6 +152,14 @@ class Planner {
 
 }  // namespace
 
+Op KindOf(const Graph& graph, const StepPlan& step) {
+  for (size_t i = 0; i + 1 < step.nodes.size(); ++i) {
+    const Node& node = *step.nodes[i];
+    if (node.op == Op::kConvert && graph.output(node).type == DataType::kQdint8) return step.nodes[i + 1]->op;
+  }
+  return step.nodes[0]->op;
+}
+
 Result<Plan> MakePlan(const Graph& graph, const EnginePicker& pick_engine, bool merge_nodes) {
   return Planner(graph, merge_nodes).Run(pick_engine);
 }

@@ -13,6 +13,9 @@ struct StepPlan {
   std::vector<ValueId> writes;
 };
 
+// The operator that a profile lists it under. A dynamic quantization counts with what it is for.
+Op KindOf(const Graph& graph, const StepPlan& step);
+
 // One use of constants, and the job that puts them in the cache.
 struct Need {
   Job job;

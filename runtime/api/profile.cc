@@ -9,15 +9,6 @@ namespace {
 
 bool Contains(const std::vector<ValueId>& ids, ValueId id) { return std::ranges::find(ids, id) != ids.end(); }
 
-// A dynamic quantization counts with what it is for.
-Op KindOf(const Graph& graph, const StepPlan& step) {
-  for (size_t i = 0; i + 1 < step.nodes.size(); ++i) {
-    const Node& node = *step.nodes[i];
-    if (node.op == Op::kConvert && graph.output(node).type == DataType::kQdint8) return step.nodes[i + 1]->op;
-  }
-  return step.nodes[0]->op;
-}
-
 // The values of a step, without those that only pass between its nodes.
 struct Border {
   std::vector<ValueId> inputs, outputs;

@@ -22,14 +22,15 @@ else()
   target_link_libraries(tare_executorch_host INTERFACE ${TARE_EXECUTORCH_TARGETS})
 endif()
 
-add_library(tare_executorch_objects OBJECT backend.cc delegate.cc settings.cc)
+add_library(tare_executorch_objects OBJECT backend.cc delegate.cc settings.cc shared_cache.cc trace.cc)
 tare_configure(tare_executorch_objects)
 target_include_directories(tare_executorch_objects PUBLIC "${PROJECT_SOURCE_DIR}/runtime/include")
 target_compile_definitions(tare_executorch_objects PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tare_executorch_objects PUBLIC tare_backend tare_executorch_host)
 
 # Without pthreadpool: the host's pool may only be passed to the host's pthreadpool functions.
-tare_sealed_library(tare_executorch_static OBJECTS tare_executorch_objects EXCEPT tare_executorch_host pthreadpool)
+tare_sealed_library(tare_executorch_static OBJECTS tare_executorch_objects EXCEPT tare_executorch_host pthreadpool
+                    EXPORTS _ZN10executorch8backends7xnnpack23get_packed_cache_reportEv)
 add_library(tare::executorch ALIAS tare_executorch_static)
 set_target_properties(tare_executorch_static PROPERTIES OUTPUT_NAME tare_executorch EXPORT_NAME executorch)
 target_include_directories(tare_executorch_static INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")

@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "runtime/executorch/delegate.h"
-#include "runtime/executorch/settings.h"
 #include "tare/executorch.h"
 
 // Exported by ExecuTorch, whose wheel leaves out the header.
@@ -85,9 +84,10 @@ class Backend final : public host::BackendInterface {
     return delegate->release();
   }
 
-  Error execute(host::BackendExecutionContext&, host::DelegateHandle* handle,
+  Error execute(host::BackendExecutionContext& context, host::DelegateHandle* handle,
                 Delegate::Arguments arguments) const override {
-    return Report(CatchOutOfMemory([&] { return static_cast<Delegate*>(handle)->Execute(arguments); }));
+    return Report(
+        CatchOutOfMemory([&] { return static_cast<Delegate*>(handle)->Execute(arguments, context.event_tracer()); }));
   }
 
   void destroy(host::DelegateHandle* handle) const override { delete static_cast<Delegate*>(handle); }
@@ -115,6 +115,12 @@ class Backend final : public host::BackendInterface {
     return stats_;
   }
 
+  // In order of path.
+  std::vector<std::shared_ptr<SharedCache>> caches() const {
+    const std::lock_guard guard(mutex_);
+    return caches_.All();
+  }
+
  private:
   // A load's own options go over those set for the process, and those over the environment. Requires `mutex_`.
   Result<Settings> SettingsWith(Span<const BackendOption> for_this_load) const {
@@ -137,24 +143,17 @@ class Backend final : public host::BackendInterface {
   }
 
   Status CommitCaches() {
-    std::unique_lock guard(mutex_);
-    const std::vector<std::shared_ptr<WeightCache>> caches = caches_.All();
-    guard.unlock();
     Status first;
-    for (const auto& cache : caches) {
-      if (Status status = cache->Commit(); first.ok()) first = std::move(status);
+    for (const std::shared_ptr<SharedCache>& cache : caches()) {
+      if (Status status = cache->weights->Commit(); first.ok()) first = std::move(status);
     }
     return first;
   }
 
   // Requires `mutex_`.
-  std::shared_ptr<WeightCache> CacheFor(const Settings& settings) const {
-    const std::string path = settings.cache_enabled ? settings.cache_path : "";
-    return caches_.Get({path, settings.verify_weights, settings.cache_max_mib}, [&] {
-      CacheOptions options{.verify_weights = settings.verify_weights};
-      if (settings.cache_max_mib != 0) options.max_bytes = static_cast<uint64_t>(settings.cache_max_mib) << 20;
-      return path.empty() ? std::make_shared<WeightCache>() : std::make_shared<WeightCache>(path, options);
-    });
+  std::shared_ptr<SharedCache> CacheFor(const Settings& settings) const {
+    return caches_.Get({settings.path_in_use(), settings.verify_weights, settings.cache_max_mib},
+                       [&] { return std::make_shared<SharedCache>(settings); });
   }
 
   Result<std::unique_ptr<Delegate>> Load(host::BackendInitContext& context,
@@ -162,14 +161,15 @@ class Backend final : public host::BackendInterface {
     std::unique_lock guard(mutex_);
     TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
     CompileOptions options{.pick_engine = PickEngine(settings.engine),
-                           .pool = executorch::extension::threadpool::get_pthreadpool()};
+                           .pool = executorch::extension::threadpool::get_pthreadpool(),
+                           .profile = context.event_tracer() != nullptr};
     if (settings.workspace_sharing != WorkspaceSharing::kNone) {
       // The payloads of one model have an allocator in common, and nothing else that a backend can see.
       const void* model =
           settings.workspace_sharing == WorkspaceSharing::kPerModel ? context.get_runtime_allocator() : nullptr;
       options.workspace = workspaces_.Get(model, [] { return std::make_shared<Workspace>(); });
     }
-    const std::shared_ptr<WeightCache> cache = CacheFor(settings);
+    const std::shared_ptr<SharedCache> cache = CacheFor(settings);
     guard.unlock();
 
     TARE_ASSIGN(auto delegate, Delegate::Load(payload, context.get_named_data_map(), cache, std::move(options)));
@@ -203,7 +203,7 @@ class Backend final : public host::BackendInterface {
   // ExecuTorch calls a backend through const methods.
   mutable std::mutex mutex_;
   std::map<std::string, BackendOption> options_;
-  mutable SharedByKey<std::tuple<std::string, bool, int>, WeightCache> caches_;
+  mutable SharedByKey<std::tuple<std::string, bool, int>, SharedCache> caches_;
   mutable SharedByKey<const void*, Workspace> workspaces_;
   mutable tare_executorch_stats stats_{};
 };
@@ -218,6 +218,12 @@ Backend& TheBackend() {
 
 }  // namespace
 }  // namespace tare::executorch_host
+
+// Weak, so that an app may link the stock delegate too.
+__attribute__((weak, visibility("default"))) executorch::backends::xnnpack::PackedCacheReport
+executorch::backends::xnnpack::get_packed_cache_report() {
+  return tare::executorch_host::ReportOn(tare::executorch_host::TheBackend().caches());
+}
 
 int tare_executorch_is_active(void) {
   using namespace tare::executorch_host;

@@ -1,6 +1,7 @@
 #include "runtime/executorch/delegate.h"
 
 #include <executorch/runtime/core/exec_aten/util/tensor_util.h>
+#include <executorch/runtime/platform/platform.h>
 
 #include "backend/formats/payload_reader.h"
 
@@ -89,12 +90,15 @@ Status Resize(Tensor& tensor, const Shape& shape) {
 }  // namespace
 
 Result<std::unique_ptr<Delegate>> Delegate::Load(FreeableBuffer& payload, const NamedDataMap* named,
-                                                 std::shared_ptr<WeightCache> cache, CompileOptions options) {
+                                                 std::shared_ptr<SharedCache> cache, CompileOptions options) {
   TARE_ASSIGN(Payload read, Read(payload, named));
   auto delegate = std::make_unique<Delegate>();
-  options.cache = cache.get();
-  delegate->cache_ = std::move(cache);
+  options.cache = cache->weights.get();
   TARE_ASSIGN(delegate->executable_, Compile(std::move(read.graph), options));
+  cache->mapped_bytes += delegate->stats().mapped_bytes;
+  cache->heap_bytes += delegate->stats().heap_bytes;
+  delegate->cache_ = std::move(cache);
+  delegate->trace_ = Trace(*delegate->executable_);
   delegate->shapes_.resize(read.input_arguments.size());
   delegate->inputs_.resize(read.input_arguments.size());
   delegate->outputs_.resize(read.output_arguments.size());
@@ -103,7 +107,7 @@ Result<std::unique_ptr<Delegate>> Delegate::Load(FreeableBuffer& payload, const 
   return delegate;
 }
 
-Status Delegate::Execute(Arguments arguments) {
+Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
   const Graph& graph = executable_->graph();
   const auto type_of = [&](const Port& port) { return graph.values[port.value].type; };
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -117,7 +121,9 @@ Status Delegate::Execute(Arguments arguments) {
     TARE_TRY(Resize(*tensor, executable_->shape(graph.outputs[i])));
     outputs_[i] = tensor->mutable_data_ptr();
   }
+  const et_timestamp_t start = tracer != nullptr ? executorch::runtime::pal_current_ticks() : 0;
   TARE_TRY(executable_->Run(inputs_, outputs_));
+  trace_.Log(*executable_, start, tracer);
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Tensor& tensor = arguments[output_arguments_[i]]->toTensor();
     if (NeedsWidening(tensor, type_of(graph.outputs[i])))

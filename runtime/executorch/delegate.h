@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "backend/compiler/compile.h"
+#include "runtime/executorch/shared_cache.h"
+#include "runtime/executorch/trace.h"
 
 namespace tare::executorch_host {
 
@@ -17,14 +19,16 @@ class Delegate {
 
   // Frees `payload` as soon as nothing more is needed from it.
   static Result<std::unique_ptr<Delegate>> Load(executorch::runtime::FreeableBuffer& payload, const NamedDataMap* named,
-                                                std::shared_ptr<WeightCache> cache, CompileOptions options);
+                                                std::shared_ptr<SharedCache> cache, CompileOptions options);
 
   const CacheStats& stats() const { return executable_->audit().stats; }
-  Status Execute(Arguments arguments);
+  // `tracer` may be null, and hears of nothing unless the load was for profiling.
+  Status Execute(Arguments arguments, executorch::runtime::EventTracer* tracer);
 
  private:
-  std::shared_ptr<WeightCache> cache_;  // kept open for the payloads that follow, and synced when the last goes
+  std::shared_ptr<SharedCache> cache_;  // kept open for the payloads that follow, and synced when the last goes
   std::unique_ptr<Executable> executable_;
+  Trace trace_;
   std::vector<uint32_t> input_arguments_;
   std::vector<uint32_t> output_arguments_;
 

@@ -19,6 +19,8 @@ struct Settings {
   bool verify_weights = true;
   int cache_max_mib = 0;  // 0: no cap
 
+  std::string path_in_use() const { return cache_enabled ? cache_path : ""; }
+
   // The defaults, with TARE_CACHE and TARE_ENGINE applied.
   static Result<Settings> FromEnvironment();
 

@@ -1,4 +1,7 @@
-tare_test(executorch_test SOURCES backend_test.cc LINKS tare_executorch_runner tare_test_support)
+tare_test(executorch_test SOURCES backend_test.cc LINKS tare_executorch_runner tare_test_support
+          "${TARE_EXECUTORCH_ROOT}/lib/libexecutorch_etdump.so")
+target_compile_definitions(executorch_test PRIVATE
+                           TARE_STOCK_LIBRARY="${TARE_EXECUTORCH_ROOT}/lib/libexecutorch_backend_xnnpack.so")
 add_dependencies(executorch_test tare-executorch)
 
 add_test(NAME executorch_cases_read COMMAND tare-executorch test "${PROJECT_SOURCE_DIR}/tests/cases")
