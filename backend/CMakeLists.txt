@@ -13,8 +13,8 @@ tare_library(tare_backend
     compiler/state.cc
     engines/native/batch_matmul.cc engines/native/cached_attention.cc engines/native/copies.cc engines/native/dense.cc
     engines/native/elementwise.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
-    engines/native/linear.cc engines/native/matrix.cc engines/native/positions.cc engines/native/reductions.cc
-    engines/native/row_chain.cc engines/native/tiled_attention.cc engines/weight_sources.cc
+    engines/native/linear.cc engines/native/matrix.cc engines/native/patches.cc engines/native/positions.cc
+    engines/native/reductions.cc engines/native/row_chain.cc engines/native/tiled_attention.cc engines/weight_sources.cc
     formats/aten/call.cc formats/aten/convolutions.cc formats/aten/indexing.cc formats/aten/llama.cc
     formats/aten/pointwise.cc formats/aten/quantized.cc formats/aten/reductions.cc formats/aten/scalars.cc
     formats/aten/resampling.cc formats/aten/views.cc
@@ -39,6 +39,7 @@ if(TARE_LINEAR_ONLY)
   set_source_files_properties(base/digest.cc base/sha256.cc PROPERTIES COMPILE_OPTIONS -O2)
 else()
   target_sources(tare_backend PRIVATE
+    engines/xnnpack/blocking.cc
     engines/xnnpack/engine.cc engines/xnnpack/legalize.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc
     engines/xnnpack/provider.cc engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc engines/xnnpack/subgraph.cc)
   target_link_libraries(tare_backend PUBLIC tare_xnnpack)

@@ -9,6 +9,10 @@
 
 namespace tare::kernels {
 
+enum class FloatType : uint8_t { kFp32, kFp16 };
+
+constexpr size_t ElementBytes(FloatType type) { return type == FloatType::kFp32 ? 4 : 2; }
+
 inline constexpr size_t kHeadSizeStep = 8;  // Divides every head size.
 inline constexpr size_t kMaxHeadSize = 512;
 
@@ -73,15 +77,18 @@ struct BandArgs {
   float* scratch;  // BandScratchFloats of them.
 };
 
-inline constexpr size_t kMaxDenseRows = 96;
+inline constexpr size_t kDenseTileRows = 6;
+inline constexpr size_t kMaxDenseRows = 16 * kDenseTileRows;
 
-// Some rows of an fp32 linear layer, by one panel of its output channels.
+// Some rows of a linear layer, by one panel of its output channels. It sums in fp32 whatever the type.
 struct DenseArgs {
   const float* input;  // [rows, depth]
-  const float* panel;  // [1 + depth, band_lanes]: the biases, then the weights.
+  size_t input_step;
+  const std::byte* panel;  // band_lanes biases in fp32, then [depth, band_lanes] weights.
+  FloatType type;          // Of the weights and the output.
   size_t rows, depth;
   size_t columns;  // Of the panel, that are written.
-  float* output;
+  std::byte* output;
   size_t output_step;
   float min, max;
 };
@@ -123,6 +130,7 @@ struct DecoderKernels {
   void (*attend_band)(const BandArgs& args);
   void (*dense)(const DenseArgs& args);
   size_t band_lanes;  // How many queries, or output channels, those two take at a time.
+  void (*widen_fp16)(const std::byte* x, size_t size, float* y);
 };
 
 }  // namespace tare::kernels

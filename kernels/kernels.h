@@ -11,10 +11,6 @@
 
 namespace tare::kernels {
 
-enum class FloatType : uint8_t { kFp32, kFp16 };
-
-constexpr size_t ElementBytes(FloatType type) { return type == FloatType::kFp32 ? 4 : 2; }
-
 // Weights as models store them. No pointer needs alignment, and nothing is read past an array's end.
 struct WeightSource {
   // Row-major [channels, depth]. At 4 bits the even position is in the low nibble, and rows start on whole bytes.

@@ -14,10 +14,10 @@ class LaneProduct {
   using Floats = typename Isa::Floats;
 
   // A tile of sums takes three quarters of the registers.
-  static constexpr size_t kRows = 6;
+  static constexpr size_t kRows = kDenseTileRows;
   static constexpr size_t kVectors = Isa::kRegisters / 8;
   static constexpr size_t kBandLanes = kVectors * Isa::kLanes;
-  static_assert(kBandLanes <= kMaxBandLanes && kMaxDenseRows % kRows == 0);
+  static_assert(kBandLanes <= kMaxBandLanes);
 
   // sums [rows, lanes] = left [rows, depth] times right [depth, lanes], plus what it held times `fades` if there are
   // any.
@@ -27,40 +27,90 @@ class LaneProduct {
     for (size_t row = 0; row < rows; row += kRows) {
       const MatrixView part = {left.At(row, 0), left.row_step, left.column_step};
       WithCount<kRows>(Min(kRows, rows - row), [&](auto count) {
-        AddRows<count(), kWidth>(part, depth, right, fades, sums + row * kWidth * kLanes);
+        AddRows<count(), kWidth>(part, depth, right, fades, sums + row * kWidth * kLanes, NoPrefetch());
       });
     }
   }
 
-  // Every row passes over one chunk of the panel while that is in the L1 cache.
+  // Every row passes over one chunk of the panel while that is in the L1 cache. Meanwhile the next one is fetched, at
+  // an even pace: a model's weights come from memory, and few rows would otherwise spend as long waiting as working.
   static void Dense(const DenseArgs& args) {
-    constexpr size_t kChunk = (24 << 10) / (kBandLanes * sizeof(float));
+    constexpr size_t kChunk = (16 << 10) / (kBandLanes * sizeof(float));
     alignas(kLineBytes) float sums[kMaxDenseRows * kBandLanes];
+    alignas(kLineBytes) float widened[kChunk * kBandLanes];
     Floats ones[kVectors];
     for (Floats& lanes : ones) lanes = Isa::Splat(1);
+    const size_t row_bytes = kBandLanes * ElementBytes(args.type);
+    const size_t pace = DivideRoundingUp(row_bytes, DivideRoundingUp(args.rows, kRows));
     for (size_t first = 0; first < args.depth; first += kChunk) {
-      Multiply<kVectors>({args.input + first, static_cast<ptrdiff_t>(args.depth), 1}, args.rows,
-                         Min(kChunk, args.depth - first), args.panel + (1 + first) * kBandLanes,
-                         first == 0 ? nullptr : ones, sums);
-    }
-    const Floats min = Isa::Splat(args.min), max = Isa::Splat(args.max);
-    for (size_t row = 0; row < args.rows; ++row) {
-      float *from = sums + row * kBandLanes, *output = args.output + row * args.output_step;
-      float* to = args.columns == kBandLanes ? output : from;
-      TARE_UNROLL
-      for (size_t at = 0; at < kBandLanes; at += kLanes) {
-        Store(to + at, Min(max, Max(min, Load<Floats>(from + at) + Load<Floats>(args.panel + at))));
+      const size_t depth = Min(kChunk, args.depth - first);
+      const std::byte* chunk = args.panel + kBandLanes * sizeof(float) + first * row_bytes;
+      if (args.type == FloatType::kFp16) WidenFp16(chunk, depth * kBandLanes, widened);
+      const float* weights = args.type == FloatType::kFp16 ? widened : reinterpret_cast<const float*>(chunk);
+      Prefetch next = {reinterpret_cast<uintptr_t>(chunk) + depth * row_bytes, pace};
+      for (size_t row = 0; row < args.rows; row += kRows, next.address += depth * pace) {
+        const MatrixView part = {args.input + row * args.input_step + first, static_cast<ptrdiff_t>(args.input_step),
+                                 1};
+        WithCount<kRows>(Min(kRows, args.rows - row), [&](auto count) {
+          AddRows<count(), kVectors>(part, depth, weights, first == 0 ? nullptr : ones, sums + row * kBandLanes, next);
+        });
       }
-      if (to == from) std::memcpy(output, from, args.columns * sizeof(float));
     }
+    args.type == FloatType::kFp16 ? WriteOutput<FloatType::kFp16>(args, sums)
+                                  : WriteOutput<FloatType::kFp32>(args, sums);
+  }
+
+  static void WidenFp16(const std::byte* x, size_t size, float* y) {
+    constexpr size_t kHalf = ElementBytes(FloatType::kFp16);
+    if (size < kLanes) {
+      std::byte padded[kLanes * kHalf] = {};
+      std::memcpy(padded, x, size * kHalf);
+      const Floats wide = Isa::LoadFp16(padded);
+      std::memcpy(y, &wide, size * sizeof(float));
+      return;
+    }
+    for (size_t i = 0; i + kLanes < size; i += kLanes) Store(y + i, Isa::LoadFp16(x + i * kHalf));
+    Store(y + size - kLanes, Isa::LoadFp16(x + (size - kLanes) * kHalf));
   }
 
  private:
   static constexpr size_t kLanes = Isa::kLanes;
 
+  // Asks for a line at each step of a product. It may pass the end of the weights, which does no harm.
+  struct Prefetch {
+    uintptr_t address;
+    size_t bytes_per_step;
+
+    TARE_INLINE void Step() {
+      __builtin_prefetch(reinterpret_cast<const void*>(address), /*rw=*/0,
+                         /*locality=*/2);  // NOLINT(performance-no-int-to-ptr)
+      address += bytes_per_step;
+    }
+  };
+  struct NoPrefetch {
+    TARE_INLINE void Step() {}
+  };
+
+  template <FloatType kType>
+  static void WriteOutput(const DenseArgs& args, const float* sums) {
+    constexpr size_t kElement = ElementBytes(kType);
+    const Floats min = Isa::Splat(args.min), max = Isa::Splat(args.max);
+    std::byte whole_row[kBandLanes * kElement];
+    for (size_t row = 0; row < args.rows; ++row, sums += kBandLanes) {
+      std::byte* output = args.output + row * args.output_step * kElement;
+      std::byte* to = args.columns == kBandLanes ? output : whole_row;
+      TARE_UNROLL
+      for (size_t at = 0; at < kBandLanes; at += kLanes) {
+        const Floats y = Min(max, Max(min, Load<Floats>(sums + at) + Load<Floats>(args.panel + at * sizeof(float))));
+        kType == FloatType::kFp16 ? Isa::StoreFp16(to + at * kElement, y) : Store(to + at * kElement, y);
+      }
+      if (to != output) std::memcpy(output, to, args.columns * kElement);
+    }
+  }
+
   template <size_t kCount, size_t kWidth>
   [[gnu::noinline]] static void AddRows(const MatrixView left, size_t depth, const float* right, const Floats* fades,
-                                        float* sums) {
+                                        float* sums, auto prefetch) {
     Floats totals[kCount][kWidth];
     TARE_UNROLL
     for (size_t row = 0; row < kCount; ++row) {
@@ -71,6 +121,7 @@ class LaneProduct {
     }
     const float* column = left.data;
     for (size_t i = 0; i < depth; ++i, column += left.column_step, right += kWidth * kLanes) {
+      prefetch.Step();
       Floats operands[kWidth];
       TARE_UNROLL
       for (size_t v = 0; v < kWidth; ++v) operands[v] = Load<Floats>(right + v * kLanes);

@@ -59,7 +59,8 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool meas
                       .multiply = FloatProduct<Isa>::Multiply,
                       .attend_band = TiledAttention<Widest>::Attend,
                       .dense = LaneProduct<Widest>::Dense,
-                      .band_lanes = LaneProduct<Widest>::kBandLanes}};
+                      .band_lanes = LaneProduct<Widest>::kBandLanes,
+                      .widen_fp16 = LaneProduct<Widest>::WidenFp16}};
 }
 
 // For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and

@@ -23,8 +23,11 @@ bool HasLongRows(const Graph& graph, const Node& node) {
   return output.type == DataType::kFp32 && output.extents.size() <= 3 && FromEnd(output.extents, 1).least() >= 32;
 }
 
-bool HasLargeWeights(const Graph& graph, const Node& node) {
-  return std::ranges::min(graph.input(node, 1).shape) >= 128;
+// Of a linear layer or a convolution. A panel has up to 64 output channels, and its spare ones cost as much as any.
+bool FillsPanels(const Graph& graph, const Node& node) {
+  const Shape& weights = graph.input(node, 1).shape;
+  const size_t channels = graph.output(node).shape.from_end(1);
+  return weights.element_count() >= 64 * channels && RoundUp(channels, 64) - channels <= channels / 8;
 }
 
 // Such as heads and tokens. XNNPACK is the faster where single elements move.
@@ -40,17 +43,12 @@ struct NativeLead {
   kernels::CpuFeatures only_with = 0;  // if the other sets that are marked as measured were not timed on it
 };
 constexpr NativeLead kNativeLeads[] = {
-    {Op::kLinear, IsQuantizedLayer},
-    {Op::kLinear, HasLargeWeights, kernels::kAvx512Vnni},
-    {Op::kBatchMatmul, HasSmallRightSide},
-    {Op::kTranspose, MovesWholeRows},
-    {Op::kAdd, HasLongRows},
-    {Op::kSubtract, HasLongRows},
-    {Op::kMultiply, HasLongRows},
-    {Op::kDivide, HasLongRows},
-    {Op::kGelu, HasLongRows},
-    {Op::kApproxGelu, HasLongRows},
-    {Op::kSilu, HasLongRows},
+    {Op::kLinear, IsQuantizedLayer},  {Op::kLinear, FillsPanels},
+    {Op::kConv, FillsPanels},         {Op::kBatchMatmul, HasSmallRightSide},
+    {Op::kTranspose, MovesWholeRows}, {Op::kAdd, HasLongRows},
+    {Op::kSubtract, HasLongRows},     {Op::kMultiply, HasLongRows},
+    {Op::kDivide, HasLongRows},       {Op::kGelu, HasLongRows},
+    {Op::kApproxGelu, HasLongRows},   {Op::kSilu, HasLongRows},
 };
 
 bool PrefersNative(EngineChoice choice, const kernels::KernelSet& set, const Graph& graph, const Node& node) {

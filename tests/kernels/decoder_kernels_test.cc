@@ -1,6 +1,8 @@
 #include <cmath>
+#include <cstring>
 #include <deque>
 
+#include "backend/base/float16.h"
 #include "tests/kernels/guarded_buffer.h"
 #include "tests/kernels/kernel_test.h"
 
@@ -91,11 +93,37 @@ TEST_P(DecoderKernelsTest, Dense) {
   for (const auto& [rows, depth, columns] : {std::array<size_t, 3>{1, 1, 1}, {7, 800, lanes}, {96, 5, lanes - 1}}) {
     const std::vector<float> x = Random(rows * depth), panel = Random((1 + depth) * lanes);
     float* y = Out(rows * columns);
-    decoder().dense({In(x), In(panel), rows, depth, columns, y, columns, -1, 100});
+    decoder().dense({In(x), depth, reinterpret_cast<const std::byte*>(In(panel)), FloatType::kFp32, rows, depth,
+                     columns, reinterpret_cast<std::byte*>(y), columns, -1, 100});
     for (size_t i = 0; i < rows * columns; ++i) {
       double sum = panel[i % columns];
       for (size_t k = 0; k < depth; ++k) sum += x[i / columns * depth + k] * panel[(1 + k) * lanes + i % columns];
       EXPECT_NEAR(y[i], std::clamp(sum, -1.0, 100.0), 1e-3);
+    }
+  }
+}
+
+// Small integers, whose sums are exact in fp16 too.
+TEST_P(DecoderKernelsTest, DenseInFp16) {
+  const size_t lanes = decoder().band_lanes;
+  const auto integer = [](size_t i) { return static_cast<float>(i * i % 7) - 2; };
+  for (const auto& [rows, depth, columns] : {std::array<size_t, 3>{2, 2, 1}, {8, 600, lanes}, {96, 6, lanes - 1}}) {
+    std::vector<uint16_t> halves(depth * std::max(rows, lanes));
+    for (size_t i = 0; i < halves.size(); ++i) halves[i] = RoundToFp16(integer(i));
+    std::vector<float> narrow(rows * depth / 2), panel(lanes + depth * lanes / 2, 3);
+    std::memcpy(narrow.data(), halves.data(), rows * depth * sizeof(uint16_t));
+    std::memcpy(&panel[lanes], halves.data(), depth * lanes * sizeof(uint16_t));
+    float* x = Out(rows * depth);
+    decoder().widen_fp16(reinterpret_cast<const std::byte*>(In(narrow)), rows * depth, x);
+    auto* y = reinterpret_cast<std::byte*>(Out(rows * columns / 2));
+    decoder().dense({x, depth, reinterpret_cast<const std::byte*>(In(panel)), FloatType::kFp16, rows, depth, columns, y,
+                     columns, -5, 2000});
+    for (size_t i = 0; i < rows * columns; ++i) {
+      float sum = 3;
+      for (size_t k = 0; k < depth; ++k) sum += integer(i / columns * depth + k) * integer(k * lanes + i % columns);
+      uint16_t found = 0;
+      std::memcpy(&found, y + i * sizeof(found), sizeof(found));
+      EXPECT_EQ(Fp16ToFloat(found), std::clamp(sum, -5.0F, 2000.0F));
     }
   }
 }

@@ -46,6 +46,7 @@ Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths
 
 struct LaunchOptions {
   bool first_run_only = false;
+  bool check_outputs = true;
   std::vector<size_t> timed_runs;
   double repeat_ms = 200;
 };
@@ -72,7 +73,7 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
     TARE_ASSIGN(const auto values, model.Execute(run.method, inputs[i], run.inputs));
     if (i == 0) report["first_output_ms"] = launch.ms();
     if (i == 0) report["peak_bytes"] = MemoryUse::Now().peak;
-    if (run.outputs.empty()) continue;
+    if (run.outputs.empty() || !what.check_outputs) continue;
     std::vector<Array> outputs;
     for (const auto& value : values) {
       TARE_ASSIGN(outputs.emplace_back(), ToArray(value));
@@ -119,6 +120,7 @@ int Main(int argc, char** argv) {
   launch.add_option("--engine", options.engine, "Tare's engine")->check(CLI::IsMember({"auto", "xnnpack", "native"}));
   launch.add_flag("!--no-verify", options.verify_weights, "Skip the checksums of cached weights");
   launch.add_flag("--first-run-only", what.first_run_only, "Stop after the first output");
+  launch.add_flag("!--no-check", what.check_outputs, "Do not compare outputs with the case's");
   launch.add_option("--time-run", what.timed_runs, "Also repeat this run, and report its median time");
   launch.add_option("--repeat-ms", what.repeat_ms, "How long to repeat it for");
   try {

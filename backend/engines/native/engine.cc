@@ -63,6 +63,7 @@ struct NativeOperator {
 constexpr NativeOperator kNativeOperators[] = {
     {Op::kLinear, BindLinear, HasQuantizedInput},
     {Op::kLinear, BindDense, IsDense},
+    {Op::kConv, BindDense, IsDense},
     {Op::kBatchMatmul, BindBatchMatmul, IsFp32Product},
     {Op::kGather, BindGather},
     {Op::kCachedAttention, BindCachedAttention},

@@ -4,10 +4,6 @@
 namespace tare::native {
 namespace {
 
-kernels::FloatType FloatTypeOf(const Value& value) {
-  return value.type == DataType::kFp16 ? kernels::FloatType::kFp16 : kernels::FloatType::kFp32;
-}
-
 // How many of a step's nodes come before its quantization.
 size_t ChainLength(const StepContext& context) {
   return std::ranges::find(context.nodes, Op::kConvert, &Node::op) - context.nodes.begin();

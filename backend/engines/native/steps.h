@@ -18,13 +18,17 @@ Binder BindCachedAttention;
 Binder BindTiledAttention;
 Binder BindExperts;
 
-// A linear layer in fp32, with constant weights and bias.
+// A linear layer, or a convolution of one group, in fp32 or fp16 and with constant weights and bias.
 bool IsDense(const Graph& graph, const Node& node);
 Job DensePackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 
 // Has a tiled attention read its operands where they lie.
 std::optional<ValueId> ViewOperandsInPlace(GraphEditor& editor, const Node& attention);
+
+inline kernels::FloatType FloatTypeOf(const Value& value) {
+  return value.type == DataType::kFp16 ? kernels::FloatType::kFp16 : kernels::FloatType::kFp32;
+}
 
 template <typename T>
 T* AddressOf(std::span<std::byte* const> addresses, ValueId value) {

@@ -3,6 +3,7 @@
 #include <cpuinfo.h>
 #include <xnnpack.h>
 
+#include "backend/engines/xnnpack/blocking.h"
 #include "backend/engines/xnnpack/legalize.h"
 #include "backend/engines/xnnpack/nodes.h"
 #include "backend/engines/xnnpack/packing.h"
@@ -116,7 +117,8 @@ class Xnnpack final : public Engine {
   }
 
   std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const override {
-    return xnnpack::Legalize(editor, node);
+    const std::optional<ValueId> legal = xnnpack::Legalize(editor, node);
+    return legal ? legal : xnnpack::SplitToFitCache(editor, node);
   }
 
   std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {
