@@ -3,9 +3,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <utility>
+#include <vector>
 
 namespace tare::text {
 namespace {
@@ -28,6 +27,33 @@ bool CanBecomeCharacter(const std::string& start) {
   return CharacterSize(start + "\x80\x80\x80") >= size || CharacterSize(start + "\xBF\xBF\xBF") >= size;
 }
 
+constexpr auto kNfcOptions = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+
+int CombiningClass(utf8proc_int32_t code_point) { return utf8proc_get_property(code_point)->combining_class; }
+
+// utf8proc_decompose puts marks in order by swapping neighbours, which takes quadratic time in a long run of them.
+Result<std::vector<utf8proc_int32_t>> ToNfd(std::string_view text) {
+  constexpr utf8proc_ssize_t kLongestDecomposition = 4;
+  std::vector<utf8proc_int32_t> points;
+  while (!text.empty()) {
+    utf8proc_int32_t point = 0, parts[kLongestDecomposition];
+    const utf8proc_ssize_t size = utf8proc_iterate(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &point);
+    if (size < 0) return BadArgument("the text is not UTF-8");
+    const utf8proc_ssize_t count = utf8proc_decompose_char(point, parts, kLongestDecomposition, kNfcOptions, nullptr);
+    if (count < 0 || count > kLongestDecomposition) return Unsupported("cannot normalize code point ", point);
+    points.insert(points.end(), parts, parts + count);
+    text.remove_prefix(size);
+  }
+  const auto is_starter = [](utf8proc_int32_t point) { return CombiningClass(point) == 0; };
+  for (auto run = points.begin(); run != points.end();) {
+    run = std::find_if_not(run, points.end(), is_starter);
+    const auto run_end = std::find_if(run, points.end(), is_starter);
+    if (run_end - run > 1) std::ranges::stable_sort(run, run_end, {}, CombiningClass);
+    run = run_end;
+  }
+  return points;
+}
+
 }  // namespace
 
 Status CheckUtf8(std::string_view text) {
@@ -41,12 +67,11 @@ Status CheckUtf8(std::string_view text) {
 
 Result<std::string> ToNfc(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
-  utf8proc_uint8_t* composed = nullptr;
-  const utf8proc_ssize_t size = utf8proc_map(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &composed,
-                                             static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<void, decltype(&std::free)> owner(composed, std::free);
-  if (size < 0) return OutOfMemory();
-  return std::string(reinterpret_cast<const char*>(composed), size);
+  TARE_ASSIGN(std::vector<utf8proc_int32_t> points, ToNfd(text));
+  points.push_back(0);  // room for the closing zero of the UTF-8 that is written over them
+  const utf8proc_ssize_t size = utf8proc_reencode(points.data(), std::ssize(points) - 1, kNfcOptions);
+  if (size < 0) return Unsupported("cannot normalize the text: ", utf8proc_errmsg(size));
+  return std::string(reinterpret_cast<const char*>(points.data()), size);
 }
 
 std::string CharacterStream::Add(std::string_view bytes) {

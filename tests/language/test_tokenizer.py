@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 
 import pytest
 
@@ -118,3 +119,20 @@ def test_special_spellings_in_a_message_stay_text(open_text, folder, style, mark
     plain, tricky = (ours.encode_chat(("user", content)) for content in ("hi", "".join(markers)))
     assert [i for i in tricky if i < len(markers)] == [i for i in plain if i < len(markers)]
     assert "".join(markers) in ours.decode(tricky)
+
+
+def test_runs_of_combining_marks(open_text, folder):
+    install("qwen2", folder)
+    ours, rng = open_text(folder), random.Random(0)
+    # Of several classes, with some that decompose, and letters that they compose with.
+    marks = "\u0301\u0323\u0307\u0327\u0334\u0344\u0345\u05b0\u0f73\u3099"
+    letters = "aes\u03b1\u1f82\u1e69\u304b\u1100\u1161\u11a8\uac00\u0958 "
+    short = ["".join(rng.choices(marks * 2 + letters, k=rng.randrange(12))) for _ in range(2000)]
+    for text in [*short, "a" + "".join(rng.choices(marks, k=3000))]:
+        assert ours.decode(ours.encode(text, 0)) == unicodedata.normalize("NFC", text), ascii(text[:200])
+    # Sorting these by swapping neighbours would take many minutes.
+    count = 200_000
+    assert (
+        ours.decode(ours.encode("q" + "\u0301" * count + "\u0323" * count, 0))
+        == "q" + "\u0323" * count + "\u0301" * count
+    )
