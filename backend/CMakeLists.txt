@@ -5,9 +5,12 @@ tare_find_headers(TARE_XXHASH_INCLUDE xxhash.h libxxhash-dev)
 
 tare_library(tare_backend
   SOURCES
-    base/block.cc base/cpu.cc base/digest.cc base/posix_file_system.cc base/sha256.cc base/text.cc
-    cache/cache_file.cc cache/cache_file_upkeep.cc cache/catalog.cc cache/debouncer.cc cache/eviction.cc
-    cache/format.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
+    base/block.cc base/cpu.cc base/digest.cc
+    base/posix_file_system.cc base/sha256.cc base/text.cc
+    cache/cache_file.cc cache/cache_file_upkeep.cc cache/catalog.cc
+    cache/debouncer.cc cache/eviction.cc
+    cache/format.cc cache/replacement.cc cache/use_log.cc
+    cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
     compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/plan.cc compiler/source_ledger.cc
     compiler/state.cc

@@ -13,13 +13,16 @@ tare_test(backend_test
   LINKS tare_test_support tare_pthreadpool)
 tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc backend/size_test.cc
           LINKS tare_test_support tare_pthreadpool)
+tare_test(arena_test SOURCES backend/arena_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
-  SOURCES formats/executorch_format_test.cc formats/payload_writer.cc formats/tare_file_test.cc
+  SOURCES formats/executorch_format_test.cc formats/payload_writer.cc
+          formats/tare_file_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test
-  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc cache/process_test.cc
+  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc
+          cache/process_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(thread_test SOURCES cache/pool_test.cc cache/thread_test.cc threads/loops_test.cc threads/worker_pool_test.cc
           LINKS tare_test_support tare_pthreadpool)

@@ -1,43 +1,62 @@
 #include "backend/compiler/arena.h"
 
 #include <map>
+#include <set>
 
 namespace tare {
 namespace {
 
-// First fit over a range that grows as needed.
+// Best fit over a range that grows as needed. Each call takes time logarithmic in the number of gaps.
 class FreeList {
  public:
   uint64_t Take(uint64_t size) {
-    auto gap =
-        std::ranges::find_if(gaps_, [&](const auto& g) { return g.second >= size || g.first + g.second == end_; });
+    const auto fitting = by_size_.lower_bound({size, 0});
+    auto gap = fitting != by_size_.end() ? by_offset_.find(fitting->second) : GapEndingAt(end_);
     uint64_t offset = end_;
-    if (gap != gaps_.end()) {
+    if (gap != by_offset_.end()) {
       offset = gap->first;
-      if (gap->second > size) gaps_[offset + size] = gap->second - size;
-      gaps_.erase(gap);
+      if (const uint64_t gap_size = Remove(gap); gap_size > size) Add(offset + size, gap_size - size);
     }
     end_ = std::max(end_, offset + size);
     return offset;
   }
 
   void Give(uint64_t offset, uint64_t size) {
-    if (const auto next = gaps_.find(offset + size); next != gaps_.end()) {
-      size += next->second;
-      gaps_.erase(next);
+    if (const auto next = by_offset_.find(offset + size); next != by_offset_.end()) size += Remove(next);
+    if (const auto previous = GapEndingAt(offset); previous != by_offset_.end()) {
+      offset = previous->first;
+      size += Remove(previous);
     }
-    auto previous = gaps_.lower_bound(offset);
-    if (previous != gaps_.begin() && (--previous, previous->first + previous->second == offset)) {
-      previous->second += size;
-    } else {
-      gaps_[offset] = size;
-    }
+    Add(offset, size);
   }
 
   uint64_t end() const { return end_; }
 
  private:
-  std::map<uint64_t, uint64_t> gaps_;  // offset to size
+  using Gaps = std::map<uint64_t, uint64_t>;  // offset to size
+
+  Gaps::iterator GapEndingAt(uint64_t end) {
+    auto gap = by_offset_.lower_bound(end);
+    if (gap == by_offset_.begin()) return by_offset_.end();
+    --gap;
+    return gap->first + gap->second == end ? gap : by_offset_.end();
+  }
+
+  void Add(uint64_t offset, uint64_t size) {
+    by_offset_.emplace(offset, size);
+    by_size_.emplace(size, offset);
+  }
+
+  // Returns its size.
+  uint64_t Remove(Gaps::iterator gap) {
+    const auto [offset, size] = *gap;
+    by_size_.erase({size, offset});
+    by_offset_.erase(gap);
+    return size;
+  }
+
+  Gaps by_offset_;
+  std::set<std::pair<uint64_t, uint64_t>> by_size_;  // size, offset
   uint64_t end_ = 0;
 };
 

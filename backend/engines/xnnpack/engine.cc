@@ -102,7 +102,11 @@ constexpr std::pair<Op, Status (*)(const Graph&, const Node&)> kOperators[] = {
 class Xnnpack final : public Engine {
  public:
   std::string_view name() const override { return "xnnpack"; }
-  bool Joins(const Graph&, std::span<const Node* const>, const Node&) const override { return true; }
+  bool Joins(const Graph&, std::span<const Node* const> step, const Node&) const override {
+    // XNNPACK plans a runtime's memory in time quadratic in its values. Between steps, Tare's arena does it.
+    constexpr size_t kMostNodesInStep = 1024;
+    return step.size() < kMostNodesInStep;
+  }
 
   Status CanRun(const Graph& graph, const Node& node) const override {
     if (xnnpack::NeedsLegalizing(graph, node)) return {};
