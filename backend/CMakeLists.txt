@@ -5,11 +5,11 @@ tare_find_headers(TARE_XXHASH_INCLUDE xxhash.h libxxhash-dev)
 
 tare_library(tare_backend
   SOURCES
-    base/block.cc base/cpu.cc base/digest.cc
+    base/block.cc base/cpu.cc base/descriptor.cc base/digest.cc
     base/posix_file_system.cc base/sha256.cc base/text.cc
-    cache/cache_file.cc cache/cache_file_upkeep.cc cache/catalog.cc
+    cache/cache_file.cc cache/cache_file_compaction.cc cache/cache_file_upkeep.cc cache/catalog.cc
     cache/debouncer.cc cache/eviction.cc
-    cache/format.cc cache/replacement.cc cache/use_log.cc
+    cache/format.cc cache/live_entries.cc cache/process_cache.cc cache/replacement.cc cache/use_log.cc
     cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
     compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/plan.cc compiler/source_ledger.cc

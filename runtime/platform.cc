@@ -1,6 +1,7 @@
 #include "runtime/platform.h"
 
 #include <cpuinfo.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,11 +10,14 @@
 #include <cstdio>
 #include <thread>
 
+#include "backend/base/descriptor.h"
 #include "backend/base/text.h"
 
 #if defined(__linux__)
+#include <malloc.h>
 #include <sched.h>
 #elif defined(__APPLE__)
+#include <malloc/malloc.h>
 #include <sys/sysctl.h>
 #endif
 
@@ -34,7 +38,12 @@ namespace {
 
 using TextFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-TextFile OpenText(const std::string& path) { return {std::fopen(path.c_str(), "re"), std::fclose}; }
+TextFile OpenText(const std::string& path) {
+  const int descriptor = OpenDescriptor(path.c_str(), O_RDONLY);
+  TextFile file(descriptor >= 0 ? fdopen(descriptor, "r") : nullptr, std::fclose);
+  if (descriptor >= 0 && file == nullptr) close(descriptor);
+  return file;
+}
 
 // The number that one of a processor's files begins with, or 0.
 uint64_t ReadFact(const std::string& devices, uint32_t id, const char* name) {
@@ -127,6 +136,16 @@ void ConfineThread(std::span<const uint32_t>) {}
 void ReleaseFilePages(Bytes bytes) {
   const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
   if (!bytes.empty()) madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), MADV_DONTNEED);
+}
+
+void ReleaseFreeHeap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#elif defined(__ANDROID__) && __ANDROID_API__ >= 28
+  mallopt(M_PURGE, 0);
+#elif defined(__APPLE__)
+  malloc_zone_pressure_relief(nullptr, 0);
+#endif
 }
 
 }  // namespace tare::platform

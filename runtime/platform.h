@@ -34,4 +34,7 @@ void ConfineThread(std::span<const uint32_t> ids);
 // Takes the pages under `bytes` out of this process's resident set. They must be a read-only mapping of a file.
 void ReleaseFilePages(Bytes bytes);
 
+// Has the heap give its free pages back to the system, as it may not do by itself.
+void ReleaseFreeHeap();
+
 }  // namespace tare::platform

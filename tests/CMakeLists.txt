@@ -21,8 +21,8 @@ tare_test(formats_test
   LINKS tare_test_support tare_pthreadpool)
 tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test
-  SOURCES cache/fault_test.cc cache/lifetime_test.cc cache/power_loss_test.cc
-          cache/process_test.cc
+  SOURCES cache/fault_test.cc cache/fork_test.cc cache/host_test.cc cache/lifetime_test.cc cache/power_loss_test.cc
+          cache/process_test.cc cache/room_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(thread_test SOURCES cache/pool_test.cc cache/thread_test.cc threads/loops_test.cc threads/worker_pool_test.cc
           LINKS tare_test_support tare_pthreadpool)

@@ -16,6 +16,22 @@ struct FileId {
   friend bool operator==(const FileId&, const FileId&) = default;
 };
 
+// Who may use a file.
+struct Permissions {
+  uint32_t owner = 0;
+  uint32_t group = 0;
+  uint32_t mode = 0;
+};
+
+// Changes when a file is written to, but not when it is renamed or removed.
+struct FileStamp {
+  uint64_t size = 0;
+  int64_t modified_seconds = 0;
+  int64_t modified_nanoseconds = 0;
+
+  friend bool operator==(const FileStamp&, const FileStamp&) = default;
+};
+
 // An open regular file. Calls may overlap.
 class File {
  public:
@@ -23,6 +39,13 @@ class File {
 
   virtual FileId id() const = 0;
   virtual Result<uint64_t> Size() const = 0;
+  virtual Result<FileStamp> Stamp() const = 0;
+  // Of the disk that the file is on.
+  virtual Result<uint64_t> FreeBytes() const = 0;
+  virtual Result<Permissions> GetPermissions() const = 0;
+  // Only root can give a file away. Fails if the owner asked for would be unable to write it.
+  virtual Status SetPermissions(const Permissions& wanted) = 0;
+
   // Fails if the file ends before `into` is full.
   virtual Status Read(uint64_t offset, std::span<std::byte> into) const = 0;
   // Read-only, and outlives the file. May reach past the file's end, and shows what is later written there.
@@ -45,6 +68,8 @@ class FileSystem {
     kUpdate,         // read and write an existing file
     kCreatePrivate,  // the same, creating it for this user alone if it is missing
     kCreate,         // the same, creating it with ordinary permissions
+    kNewPrivate,     // as kCreatePrivate, but fails if the name is taken, even by a symbolic link
+    kNew,            // the same, with ordinary permissions
   };
 
   virtual ~FileSystem() = default;
@@ -55,9 +80,13 @@ class FileSystem {
   virtual Result<std::string> Resolve(const std::string& path) = 0;
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
   virtual Status Remove(const std::string& path) = 0;
-  virtual Status CopyPermissions(const std::string& from, const std::string& to) = 0;
   // Makes the name of `path` survive a power loss.
   virtual Status SyncName(const std::string& path) = 0;
+
+  bool IsNamed(const File& file, const std::string& path) {
+    const Result<FileId> at_path = Identify(path);
+    return at_path.ok() && *at_path == file.id();
+  }
 };
 
 FileSystem& HostFileSystem();

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,6 +14,7 @@
 #include <limits>
 #include <system_error>
 
+#include "backend/base/descriptor.h"
 #include "backend/base/file_system.h"
 
 namespace tare {
@@ -41,12 +43,12 @@ class PosixFile : public File {
 
   Status Open(int flags, mode_t permissions) {
     // O_NONBLOCK keeps a named pipe at this path from hanging the call.
-    descriptor_ = RetryIfInterrupted([&] { return open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, permissions); });
+    descriptor_ = OpenDescriptor(path_.c_str(), flags | O_NONBLOCK, permissions);
     return Examine();
   }
 
   Status Duplicate(int descriptor) {
-    descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    descriptor_ = CopyDescriptor(descriptor);
     TARE_TRY(Examine());
     (void)OpenAgainForLocking();
     // Linux would put every write at the end, whatever its offset.
@@ -59,6 +61,41 @@ class PosixFile : public File {
     struct stat facts {};
     if (fstat(descriptor_, &facts) != 0) return Failure("measure", path_);
     return static_cast<uint64_t>(facts.st_size);
+  }
+
+  Result<FileStamp> Stamp() const override {
+    struct stat facts {};
+    if (fstat(descriptor_, &facts) != 0) return Failure("examine", path_);
+#if defined(__APPLE__)
+    const timespec modified = facts.st_mtimespec;
+#else
+    const timespec modified = facts.st_mtim;
+#endif
+    return FileStamp{static_cast<uint64_t>(facts.st_size), modified.tv_sec, modified.tv_nsec};
+  }
+
+  Result<uint64_t> FreeBytes() const override {
+    struct statvfs disk {};
+    if (fstatvfs(descriptor_, &disk) != 0) return Failure("measure the disk of", path_);
+    if (disk.f_blocks == 0) return IoError("the disk of ", path_, " does not tell its size");
+    return static_cast<uint64_t>(disk.f_bavail) * disk.f_frsize;
+  }
+
+  Result<Permissions> GetPermissions() const override {
+    struct stat facts {};
+    if (fstat(descriptor_, &facts) != 0) return Failure("examine", path_);
+    return Permissions{facts.st_uid, facts.st_gid, facts.st_mode & 0777U};
+  }
+
+  Status SetPermissions(const Permissions& wanted) override {
+    TARE_ASSIGN(const Permissions found, GetPermissions());
+    const bool has_group = found.group == wanted.group || fchown(descriptor_, -1, wanted.group) == 0;
+    // Under another group, the group's bits would be for the wrong people.
+    const mode_t mode = wanted.mode & (has_group ? 0777 : 0707);
+    // Some file systems have no modes. Elsewhere a failure leaves the file as private as it was made.
+    const bool is_shared = (mode == found.mode || fchmod(descriptor_, mode) == 0) && (mode & 0022) != 0;
+    const bool has_owner = found.owner == wanted.owner || fchown(descriptor_, wanted.owner, -1) == 0;
+    return has_owner || is_shared ? Status() : Failure("keep the owner of", path_);
   }
 
   Status Read(uint64_t offset, std::span<std::byte> into) const override {
@@ -125,7 +162,7 @@ class PosixFile : public File {
 
   // Processes that share an open file, through fork or a passed descriptor, share its flock too, and would all get it.
   Status OpenAgainForLocking() {
-    const int again = open(Concat("/proc/self/fd/", descriptor_).c_str(), O_RDONLY | O_CLOEXEC);
+    const int again = OpenDescriptor(Concat("/proc/self/fd/", descriptor_).c_str(), O_RDONLY);
     if (again < 0) return Failure("lock, after a fork,", path_);
     if (lock_descriptor_ >= 0) close(lock_descriptor_);
     lock_descriptor_ = again;
@@ -154,30 +191,39 @@ class DuplicatedFile final : public PosixFile {
   using PosixFile::PosixFile;
   ~DuplicatedFile() override { Unlock(); }
 
+  // The turn belongs to a process, so a forked child neither waits for its parent's nor ends it.
   Result<bool> TryLock() override {
-    const File* earlier = nullptr;
-    if (!holder.compare_exchange_strong(earlier, this) && earlier != this) return false;
+    const pid_t self = getpid();
+    if (turn_of_ != self && turn_taken_in.exchange(self) == self) return false;
+    turn_of_ = self;
     Result<bool> locked = CatchOutOfMemory([this] { return PosixFile::TryLock(); });
-    if (!locked.ok() || !*locked) holder = nullptr;
+    if (!locked.ok() || !*locked) EndTurn();
     return locked;
   }
 
   void Unlock() override {
-    if (holder != this) return;
+    if (turn_of_ != getpid()) return;
     PosixFile::Unlock();
-    holder = nullptr;
+    EndTurn();
   }
 
  private:
-  static inline std::atomic<const File*> holder = nullptr;
+  void EndTurn() {
+    turn_of_ = 0;
+    turn_taken_in = 0;
+  }
+
+  static inline std::atomic<pid_t> turn_taken_in = 0;
+  std::atomic<pid_t> turn_of_ = 0;
 };
 
 class PosixFileSystem final : public FileSystem {
  public:
   Result<std::unique_ptr<File>> Open(const std::string& path, Mode mode) override {
-    const int flags = mode == Mode::kRead ? O_RDONLY : mode == Mode::kUpdate ? O_RDWR : O_RDWR | O_CREAT;
+    int flags = mode == Mode::kRead ? O_RDONLY : mode == Mode::kUpdate ? O_RDWR : O_RDWR | O_CREAT;
+    if (mode == Mode::kNew || mode == Mode::kNewPrivate) flags |= O_EXCL;
     auto file = std::make_unique<PosixFile>(path);
-    TARE_TRY(file->Open(flags, mode == Mode::kCreate ? 0666 : 0600));
+    TARE_TRY(file->Open(flags, mode == Mode::kCreate || mode == Mode::kNew ? 0666 : 0600));
     return file;
   }
 
@@ -201,17 +247,9 @@ class PosixFileSystem final : public FileSystem {
     return unlink(path.c_str()) == 0 || errno == ENOENT ? Status() : Failure("remove", path);
   }
 
-  Status CopyPermissions(const std::string& from, const std::string& to) override {
-    struct stat facts {};
-    if (stat(from.c_str(), &facts) != 0) return Failure("find", from);
-    // Under another group, the group's bits would be for the wrong people.
-    const mode_t kept = chown(to.c_str(), -1, facts.st_gid) == 0 ? 0777 : 0707;
-    return chmod(to.c_str(), facts.st_mode & kept) == 0 ? Status() : Failure("set the permissions of", to);
-  }
-
   Status SyncName(const std::string& path) override {
     const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-    const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    const int descriptor = OpenDescriptor(folder.c_str(), O_RDONLY | O_DIRECTORY);
     if (descriptor < 0) return Failure("open", folder);
     const int error = fsync(descriptor) == 0 ? 0 : errno;
     close(descriptor);

@@ -1,4 +1,5 @@
-// Opening a cache file, finding entries and appending them. Its upkeep is in cache_file_upkeep.cc.
+// Opening a cache file, finding entries and appending them. The rest is in cache_file_upkeep.cc and
+// cache_file_compaction.cc.
 
 #include "backend/cache/cache_file.h"
 
@@ -14,11 +15,11 @@ Result<std::unique_ptr<CacheFile>> CacheFile::Open(FileSystem& file_system, cons
   TARE_TRY(cache->Reopen());
   // Compaction must replace the file that a symbolic link points to, not the link.
   if (Result<std::string> resolved = file_system.Resolve(path); resolved.ok()) cache->path_ = *std::move(resolved);
-  cache->use_log_ = UseLog(file_system, cache->path_, mode);
+  cache->use_log_ = UseLog(file_system, *cache->file_, cache->path_, mode);
   return cache;
 }
 
-Result<std::unique_ptr<CacheFile>> CacheFile::Adopt(std::unique_ptr<File> file, Wait lock_wait) {
+Result<std::unique_ptr<CacheFile>> CacheFile::Adopt(std::shared_ptr<File> file, Wait lock_wait) {
   std::unique_ptr<CacheFile> cache(
       new CacheFile(nullptr, "the cache descriptor", FileSystem::Mode::kUpdate, lock_wait));
   TARE_TRY(cache->Use(std::move(file)));
@@ -33,11 +34,11 @@ Status CacheFile::Reopen() {
   const bool was_open = file_ != nullptr;
   TARE_TRY(Use(*std::move(file)));
   write_access_ = std::move(write_access);
-  if (was_open) use_log_ = UseLog(*file_system_, path_, mode_);
+  if (was_open) use_log_ = UseLog(*file_system_, *file_, path_, mode_);
   return {};
 }
 
-Status CacheFile::Use(std::unique_ptr<File> file) {
+Status CacheFile::Use(std::shared_ptr<File> file) {
   TARE_ASSIGN(Catalog catalog, Catalog::Read(*file).In(path_));
   file_ = std::move(file);
   catalog_ = std::move(catalog);
@@ -46,11 +47,7 @@ Status CacheFile::Use(std::unique_ptr<File> file) {
   return {};
 }
 
-bool CacheFile::WasReplaced() const {
-  if (file_system_ == nullptr) return false;
-  const Result<FileId> at_path = file_system_->Identify(path_);
-  return !at_path.ok() || *at_path != file_->id();
-}
+bool CacheFile::WasReplaced() const { return file_system_ != nullptr && !file_system_->IsNamed(*file_, path_); }
 
 Status CacheFile::Refresh() { return WasReplaced() ? Reopen() : catalog_.Refresh(*file_, /*locked=*/false); }
 
@@ -70,17 +67,6 @@ Result<CacheEntry> CacheFile::LoadPayload(const Slot& slot) {
   TARE_ASSIGN(Block copy, Block::Allocate(PaddedSize(slot.size)));
   TARE_TRY(file_->Read(slot.offset + kHeaderSize, copy.bytes()));
   return CacheEntry{std::move(copy).Share().Slice(0, slot.size), false, mapped.status().message()};
-}
-
-static std::optional<uint64_t> ChecksumByReading(const File& file, uint64_t offset, uint64_t size) {
-  std::vector<std::byte> piece(std::min<uint64_t>(size, 128 << 10));
-  DigestStream stream;
-  for (uint64_t done = 0; done < size; done += piece.size()) {
-    piece.resize(std::min<uint64_t>(piece.size(), size - done));
-    if (!file.Read(offset + done, piece).ok()) return std::nullopt;
-    stream.Add(piece);
-  }
-  return stream.Finish().low;
 }
 
 std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, EntryUse use) {
@@ -105,13 +91,19 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, 
   const std::shared_ptr<File> file = file_;
   guard.unlock();
   const Bytes padded(entry->data.bytes.data(), PaddedSize(slot->size));
-  const bool intact = header->payload_checksum ==
-                      (use == EntryUse::kSparse ? ChecksumByReading(*file, slot->offset + kHeaderSize, padded.size())
-                                                : ChecksumOf(padded));
+  const Result<bool> checked = use == EntryUse::kSparse ? IsEntryIntact(*file, *slot)
+                                                        : Result<bool>(ChecksumOf(padded) == header->payload_checksum);
+  if (!checked.ok()) return std::nullopt;
+  const bool intact = *checked;
   guard.lock();
   if (file == file_ && !intact) catalog_.DropDamaged(*slot);
   if (file == file_ && intact && !synced) checked_.insert(slot->offset);
   return intact ? std::optional(*std::move(entry)) : std::nullopt;
+}
+
+bool CacheFile::Holds(const Digest& key) {
+  const std::lock_guard guard(mutex_);
+  return Refresh().ok() && catalog_.Find(key).has_value();
 }
 
 Status CacheFile::WaitForLock() {
@@ -125,14 +117,15 @@ Status CacheFile::WaitForLock() {
   }
 }
 
-Result<CacheFile::AppendLock> CacheFile::LockForAppend() {
+Result<CacheFile::AppendLock> CacheFile::Lock() {
   for (int attempt = 0; attempt < 8; ++attempt) {
     TARE_TRY(write_access_);
     TARE_TRY(WaitForLock());
     AppendLock lock(file_);
     if (!WasReplaced()) {
       TARE_TRY(catalog_.Refresh(*file_, /*locked=*/true).In(path_));
-      TARE_TRY(RepairBeforeAppend());
+      TARE_ASSIGN(const HeaderReading found, ReadFileHeader(*file_, catalog_.file_size()));
+      if (found.state == HeaderReading::State::kForeign) return Unsupported(path_, " is no longer a weight cache");
       return lock;
     }
     TARE_TRY(Reopen());
@@ -140,9 +133,14 @@ Result<CacheFile::AppendLock> CacheFile::LockForAppend() {
   return IoError(path_, " keeps being replaced");
 }
 
+Result<CacheFile::AppendLock> CacheFile::LockForAppend() {
+  TARE_ASSIGN(AppendLock lock, Lock());
+  TARE_TRY(RepairBeforeAppend());
+  return lock;
+}
+
 Status CacheFile::RepairBeforeAppend() {
   TARE_ASSIGN(const HeaderReading found, ReadFileHeader(*file_, catalog_.file_size()));
-  if (found.state == HeaderReading::State::kForeign) return Unsupported(path_, " is no longer a weight cache");
   const bool rewrite_header = found.state != HeaderReading::State::kIntact || catalog_.header_is_wrong() ||
                               found.header.synced_size > catalog_.file_size();
   if (!rewrite_header && !catalog_.cut_record()) return {};
@@ -156,7 +154,9 @@ Status CacheFile::RepairBeforeAppend() {
 }
 
 Result<std::optional<CacheEntry>> CacheFile::AppendIfAbsent(RecordHeader header, const Block& payload,
-                                                            uint64_t max_file_size) {
+                                                            uint64_t max_file_size, EntryUse use) {
+  // The page cache keeps one write's bytes in one large folio, all of which is mapped when any of it is touched.
+  const uint64_t piece_size = use == EntryUse::kSparse ? 64 << 10 : kUnlimited;
   const std::lock_guard guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, LockForAppend());
   if (catalog_.Find(header.key)) return std::nullopt;
@@ -165,17 +165,18 @@ Result<std::optional<CacheEntry>> CacheFile::AppendIfAbsent(RecordHeader header,
   const Slot slot{header.key, RoundUp(old_size, kAlignment), header.size, header.family};
   if (slot.end() > max_file_size) return IoError(path_, " has reached its cap of ", max_file_size, " bytes");
   header.ordinal = catalog_.next_ordinal();
-  if (Status written = WriteRecord(*file_, slot.offset, header, payload); !written.ok()) {
+  if (Status written = WriteRecord(*file_, slot.offset, header, payload, piece_size); !written.ok()) {
     (void)file_->Truncate(old_size);  // gives a full disk its space back; nobody can have mapped these bytes
     return written;
   }
   catalog_.Add(header, slot.offset);
   checked_.insert(slot.offset);
   TARE_ASSIGN(const SharedBytes mapped, MapPayload(slot));
+  if (use == EntryUse::kSparse) KeepPagesSmall(mapped.bytes);
   return CacheEntry{mapped.Slice(0, slot.size), true};
 }
 
-Result<CacheEntry> CacheFile::Store(const CacheKey& key, const Block& payload, uint64_t max_file_size) {
+Result<CacheEntry> CacheFile::Store(const CacheKey& key, const Block& payload, uint64_t max_file_size, EntryUse use) {
   const RecordHeader header{.key = key.digest,
                             .size = payload.size(),
                             .payload_checksum = ChecksumOf(Padded(payload)),
@@ -183,8 +184,8 @@ Result<CacheEntry> CacheFile::Store(const CacheKey& key, const Block& payload, u
                             .used_at = UseLog::Now()};
   // If the other process's entry turns out damaged, Find drops it and the next round appends ours.
   for (int attempt = 0; attempt < 3; ++attempt) {
-    TARE_ASSIGN(std::optional<CacheEntry> entry, AppendIfAbsent(header, payload, max_file_size));
-    if (!entry) entry = Find(key.digest, /*trust_synced=*/false);
+    TARE_ASSIGN(std::optional<CacheEntry> entry, AppendIfAbsent(header, payload, max_file_size, use));
+    if (!entry) entry = Find(key.digest, /*trust_synced=*/false, use);
     if (entry) return *std::move(entry);
   }
   return IoError("cannot read entry ", key.digest, " back from ", path_);

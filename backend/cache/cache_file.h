@@ -9,6 +9,7 @@
 
 #include "backend/cache/catalog.h"
 #include "backend/cache/eviction.h"
+#include "backend/cache/replacement.h"
 #include "backend/cache/use_log.h"
 
 namespace tare {
@@ -36,7 +37,8 @@ struct CacheInfo {
 
 namespace cache {
 
-// An entry that runs read only parts of, such as an embedding table, is checked without becoming resident.
+// An entry that runs read only parts of, such as an embedding table, is checked without becoming resident, and is
+// stored so that touching a row maps little else.
 enum class EntryUse { kWhole, kSparse };
 
 // One cache file, shared with other threads and processes. Follows the path when the file there is replaced.
@@ -48,22 +50,36 @@ class CacheFile {
   static Result<std::unique_ptr<CacheFile>> Open(FileSystem& file_system, const std::string& path,
                                                  FileSystem::Mode mode, Wait lock_wait);
   // A file without a path has no use log and is never compacted.
-  static Result<std::unique_ptr<CacheFile>> Adopt(std::unique_ptr<File> file, Wait lock_wait);
+  static Result<std::unique_ptr<CacheFile>> Adopt(std::shared_ptr<File> file, Wait lock_wait);
 
   // Damaged entries miss. `trust_synced` skips the checksum of entries known to have reached the disk.
   std::optional<CacheEntry> Find(const Digest& key, bool trust_synced, EntryUse use = EntryUse::kWhole);
   // Returns the stored entry, which is another process's if that got there first.
-  Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size);
+  Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size, EntryUse use);
+  bool Holds(const Digest& key);
 
-  // Makes what is in the file durable, repairs what was found damaged, and compacts if it is stale or over budget.
-  Status Commit(const Budget& budget);
-  Status Compact(const Budget& budget);
+  // A commit has two halves. The first takes the file's lock: it checks the unsynced entries, repairs what was found
+  // damaged, and appends an index if one is due. The second waits for the disk, and takes no lock.
+  Status PrepareSync(uint64_t max_file_size);
+  Status Sync();
+
+  // Counting the index that a repair would append.
+  bool IsOver(uint64_t max_file_size);
+  // Whether most of the file is of no use. This goes through all its entries.
+  Result<bool> IsStale();
+  // What to do if the disk has no room for a copy of all that the budget would keep.
+  enum class WithoutRoom { kGiveUp, kKeepLess };
+  // False if it gave up.
+  Result<bool> Compact(const Budget& budget, WithoutRoom without_room);
+
   Status Delete();
   Result<CacheInfo> Describe(bool check_entries);
 
+  bool can_compact() const { return file_system_ != nullptr; }
   bool needs_repair();
   bool needs_sync();
   uint64_t size();
+  uint64_t free_bytes();  // of its disk; kUnlimited if that is not known
   const std::string& path() const { return path_; }
 
  private:
@@ -78,19 +94,26 @@ class CacheFile {
   CacheFile(FileSystem* file_system, std::string path, FileSystem::Mode mode, Wait lock_wait)
       : file_system_(file_system), path_(std::move(path)), mode_(mode), lock_wait_(lock_wait) {}
 
-  Result<Snapshot> TakeSnapshot();
+  // `unchecked_only` leaves out the entries that are synced, or ready to be.
+  Result<Snapshot> TakeSnapshot(bool unchecked_only = false);
   Status DropDamaged(const Snapshot& snapshot, bool unsynced_only);
-  Result<std::optional<CacheEntry>> AppendIfAbsent(RecordHeader header, const Block& payload, uint64_t max_file_size);
-  Status Sync(const Snapshot& snapshot);
+  Result<std::optional<CacheEntry>> AppendIfAbsent(RecordHeader header, const Block& payload, uint64_t max_file_size,
+                                                   EntryUse use);
+  Result<std::unique_ptr<Replacement>> BeginReplacement();
+  std::vector<Candidate> ListCandidates(const Snapshot& snapshot, const Budget& budget) const;
+  Status Publish(Replacement& replacement, const Snapshot& snapshot, uint64_t max_size_with_arrivals);
+  Status AwaitOtherCompaction() const;
 
   // These require `mutex_`.
   Status Reopen();
-  Status Use(std::unique_ptr<File> file);
+  Status Use(std::shared_ptr<File> file);
   bool WasReplaced() const;
   Status Refresh();
   Status WaitForLock();
-  Result<AppendLock> LockForAppend();
+  Result<AppendLock> Lock();
+  Result<AppendLock> LockForAppend();  // also repairs
   Status RepairBeforeAppend();
+  Status AppendIndex(uint64_t max_file_size);
   Result<SharedBytes> MapPayload(const Slot& slot);
   Result<CacheEntry> LoadPayload(const Slot& slot);
 

@@ -1,9 +1,8 @@
-// The slow work on a cache file, which no load waits for: syncing, checking, compacting and deleting.
+// Syncing, checking and deleting a cache file.
 // Neither the mutex nor the file's lock is held while entries are read or the disk is awaited.
 
 #include "backend/cache/append_lock.h"
 #include "backend/cache/cache_file.h"
-#include "backend/cache/replacement.h"
 
 namespace tare::cache {
 
@@ -22,10 +21,17 @@ uint64_t CacheFile::size() {
   return catalog_.file_size();
 }
 
-Result<CacheFile::Snapshot> CacheFile::TakeSnapshot() {
+uint64_t CacheFile::free_bytes() {
+  const std::lock_guard guard(mutex_);
+  const Result<uint64_t> free = file_->FreeBytes();
+  return free.ok() ? *free : kUnlimited;
+}
+
+Result<CacheFile::Snapshot> CacheFile::TakeSnapshot(bool unchecked_only) {
   const std::lock_guard guard(mutex_);
   TARE_TRY(Refresh());
-  return Snapshot{file_, catalog_.Slots(), catalog_.records_end(), catalog_.file_size()};
+  const uint64_t skipped = unchecked_only ? std::max(catalog_.synced_size(), catalog_.checked_size()) : 0;
+  return Snapshot{file_, catalog_.Slots(skipped), catalog_.records_end(), catalog_.file_size()};
 }
 
 Status CacheFile::DropDamaged(const Snapshot& snapshot, bool unsynced_only) {
@@ -35,74 +41,67 @@ Status CacheFile::DropDamaged(const Snapshot& snapshot, bool unsynced_only) {
     guard.unlock();
     TARE_ASSIGN(const bool intact, IsEntryIntact(*snapshot.file, slot));
     guard.lock();
-    if (!intact && file_ == snapshot.file) catalog_.DropDamaged(slot);
+    if (file_ != snapshot.file) break;
+    if (!intact) catalog_.DropDamaged(slot);
+    if (intact && unsynced_only) checked_.insert(slot.offset);
   }
   return {};
 }
 
-Status CacheFile::Sync(const Snapshot& snapshot) {
+Status CacheFile::AppendIndex(uint64_t max_file_size) {
+  std::vector<Slot> slots = catalog_.Slots();
+  const uint64_t old_size = catalog_.file_size();
+  const uint64_t offset = RoundUp(old_size, kAlignment);
+  if (offset + RecordSize(slots.size() * sizeof(Slot)) > max_file_size) return IoError(path_, " has reached its cap");
+  if (Status written = WriteIndex(*file_, offset, catalog_.next_ordinal(), slots); !written.ok()) {
+    (void)file_->Truncate(old_size);
+    return written;
+  }
+  catalog_.NoteIndex(offset, std::move(slots));
+  return {};
+}
+
+Status CacheFile::PrepareSync(uint64_t max_file_size) {
+  if (const std::lock_guard guard(mutex_); !write_access_.ok()) return write_access_;
+  TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot(/*unchecked_only=*/true));
   // What an earlier power loss tore must be left out before the header vouches for it.
   TARE_TRY(DropDamaged(snapshot, /*unsynced_only=*/true));
-  uint64_t index_offset = 0;
-  {
-    const std::lock_guard guard(mutex_);
-    TARE_ASSIGN(const AppendLock lock, LockForAppend());
-    if (file_ != snapshot.file) return {};
-    if (catalog_.wants_index()) {
-      index_offset = RoundUp(catalog_.file_size(), kAlignment);
-      TARE_TRY(WriteIndex(*file_, index_offset, catalog_.next_ordinal(), catalog_.Slots()));
-    }
-  }
-  TARE_TRY(snapshot.file->Sync());
 
   const std::lock_guard guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, LockForAppend());
-  if (file_ != snapshot.file || catalog_.file_size() < snapshot.records_end) return {};
-  TARE_ASSIGN(HeaderReading found, ReadFileHeader(*file_, catalog_.file_size()));
-  found.header.synced_size = std::max(found.header.synced_size, snapshot.records_end);
-  found.header.index_offset = std::max(found.header.index_offset, index_offset);
-  TARE_TRY(WriteFileHeader(*file_, found.header));
-  TARE_ASSIGN(catalog_, Catalog::Read(*file_));
-  checked_.clear();
+  if (file_ != snapshot.file || catalog_.records_end() < snapshot.records_end) return {};
+  const bool is_all_checked = catalog_.records_end() == snapshot.records_end;
+  if (catalog_.wants_index()) {
+    // An index that only saves time may be left out. One that hides damage may not, even at the cap.
+    const bool is_needed = catalog_.needs_index();
+    if (Status indexed = AppendIndex(is_needed ? kUnlimited : max_file_size); !indexed.ok() && is_needed)
+      return indexed;
+  }
+  catalog_.NoteChecked(is_all_checked ? catalog_.records_end() : snapshot.records_end);
   return {};
 }
 
-Status CacheFile::Commit(const Budget& budget) {
-  TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot());
-  const uint64_t size_with_index = snapshot.file_size + RecordSize(snapshot.slots.size() * sizeof(Slot));
-  const bool too_large = size_with_index > budget.max_bytes || IsMostlyStale(snapshot.slots, snapshot.file_size);
-  // Compaction needs room for a second file, and is not owed.
-  if (too_large && Compact(budget).ok()) return {};
-  return Sync(snapshot);
-}
+// Processes may race to write the header. Whichever wins says what is true, if perhaps less than another knew.
+Status CacheFile::Sync() {
+  std::unique_lock guard(mutex_);
+  const std::shared_ptr<File> file = file_;
+  const uint64_t checked_size = catalog_.checked_size();
+  const uint64_t index_offset = catalog_.index_offset();
+  if (checked_size == 0) return {};
+  guard.unlock();
+  TARE_TRY(file->Sync());
+  guard.lock();
 
-Status CacheFile::Compact(const Budget& budget) {
-  if (file_system_ == nullptr) return Unsupported("a cache given as a descriptor cannot be compacted");
-  if (const std::lock_guard guard(mutex_); !write_access_.ok()) return write_access_;
-  TARE_ASSIGN(const std::unique_ptr<Replacement> replacement, Replacement::Begin(*file_system_, path_));
-  TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot());
-  const UseLog uses(*file_system_, path_, FileSystem::Mode::kRead);
-  std::vector<Candidate> candidates;
-  for (const Slot& slot : snapshot.slots) {
-    const std::optional<RecordHeader> header = ReadEntryHeader(*snapshot.file, slot);
-    if (header) candidates.push_back({slot, budget.in_use.contains(slot.key) ? UseLog::Now() : uses.LastUse(*header)});
-  }
-  for (const Candidate& survivor : ChooseSurvivors(std::move(candidates), budget)) {
-    TARE_TRY(replacement->Copy(*snapshot.file, survivor.slot, survivor.last_use));
-  }
-  TARE_TRY(replacement->Seal());
-  {
-    const std::lock_guard guard(mutex_);
-    TARE_ASSIGN(const AppendLock lock, LockForAppend());
-    if (file_ != snapshot.file) return {};  // deleted meanwhile, which is compact enough
-    for (const Slot& slot : catalog_.Slots()) {
-      if (slot.offset >= snapshot.records_end) TARE_TRY(replacement->Copy(*file_, slot, UseLog::Now()));
-    }
-    TARE_TRY(replacement->Publish());
-    (void)file_system_->Remove(UseLog::PathBeside(path_));  // its times are in the new records
-    TARE_TRY(Reopen());
-  }
-  return file_system_->SyncName(path_);
+  TARE_ASSIGN(const uint64_t file_size, file->Size());
+  if (file != file_ || std::min(catalog_.checked_size(), file_size) < checked_size) return {};  // replaced, or cut
+  TARE_ASSIGN(HeaderReading found, ReadFileHeader(*file, file_size));
+  if (found.state != HeaderReading::State::kIntact) return IoError("the header of ", path_, " has been overwritten");
+  found.header.synced_size = std::max(found.header.synced_size, checked_size);
+  found.header.index_offset = std::max(found.header.index_offset, index_offset);
+  TARE_TRY(WriteFileHeader(*file, found.header));
+  catalog_.NoteSynced(checked_size);
+  std::erase_if(checked_, [&](uint64_t offset) { return offset < checked_size; });
+  return {};
 }
 
 Status CacheFile::Delete() {
@@ -114,8 +113,7 @@ Status CacheFile::Delete() {
   const AppendLock lock(WaitForLock().ok() ? file_ : nullptr);
   TARE_TRY(file_system_->Remove(path_));
   TARE_TRY(file_system_->Remove(UseLog::PathBeside(path_)));
-  (void)Replacement::Begin(*file_system_, path_);  // takes over a dead process's copy, and removes it
-  return {};
+  return Replacement::RemoveEarlier(*file_system_, path_);
 }
 
 Result<CacheInfo> CacheFile::Describe(bool check_entries) {

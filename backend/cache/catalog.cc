@@ -26,7 +26,7 @@ Result<Catalog> Catalog::Read(const File& file) {
 // Without its header and index, the file may show entries that were known to be torn, so all get checked.
 void Catalog::Distrust(std::string damage) {
   damage_.push_back(std::move(damage));
-  synced_size_ = 0;
+  synced_size_ = checked_size_ = 0;
   header_is_wrong_ = true;
 }
 
@@ -40,10 +40,24 @@ bool Catalog::ReadIndex(const File& file, uint64_t offset) {
     return true;
   }
   if (ChecksumOf(payload->bytes) != header->payload_checksum) return false;
-  index_bytes_ = *std::move(payload);
-  index_ = {reinterpret_cast<const Slot*>(index_bytes_.bytes.data()), static_cast<size_t>(header->size / sizeof(Slot))};
-  Add(*header, offset);
+  UseIndex(*header, offset, *std::move(payload));
   return true;
+}
+
+void Catalog::UseIndex(const RecordHeader& header, uint64_t offset, SharedBytes payload) {
+  index_bytes_ = std::move(payload);
+  index_ = {reinterpret_cast<const Slot*>(index_bytes_.bytes.data()), static_cast<size_t>(header.size / sizeof(Slot))};
+  index_offset_ = offset;
+  Add(header, offset);
+  changes_.clear();
+  has_gaps_ = false;
+}
+
+void Catalog::NoteIndex(uint64_t offset, std::vector<Slot> slots) {
+  const auto owner = std::make_shared<const std::vector<Slot>>(std::move(slots));
+  const Bytes payload = std::as_bytes(std::span(*owner));
+  UseIndex({.kind = RecordKind::kIndex, .ordinal = next_ordinal_, .size = payload.size()}, offset, {payload, owner});
+  damage_.clear();
 }
 
 Status Catalog::Refresh(const File& file, bool locked) {
@@ -76,10 +90,8 @@ Status Catalog::Scan(const File& file) {
 }
 
 void Catalog::Add(const RecordHeader& header, uint64_t offset) {
-  if (header.kind == RecordKind::kEntry) {
-    changes_[header.key] = Slot{header.key, offset, header.size, header.family};
-    has_gaps_ |= offset != records_end_;
-  }
+  if (header.kind == RecordKind::kEntry) changes_[header.key] = Slot{header.key, offset, header.size, header.family};
+  has_gaps_ |= offset != records_end_;
   records_end_ = offset + RecordSize(header.size);
   file_size_ = std::max(file_size_, records_end_);
   next_ordinal_ = header.ordinal + 1;
@@ -92,13 +104,13 @@ std::optional<Slot> Catalog::Find(const Digest& key) const {
   return slot != index_.end() && slot->key == key ? std::optional(*slot) : std::nullopt;
 }
 
-std::vector<Slot> Catalog::Slots() const {
+std::vector<Slot> Catalog::Slots(uint64_t offset) const {
   std::vector<Slot> slots;
   for (const Slot& slot : index_) {
-    if (!changes_.contains(slot.key)) slots.push_back(slot);
+    if (slot.end() > offset && !changes_.contains(slot.key)) slots.push_back(slot);
   }
   for (const auto& [key, slot] : changes_) {
-    if (slot) slots.push_back(*slot);
+    if (slot && slot->end() > offset) slots.push_back(*slot);
   }
   std::ranges::sort(slots, {}, &Slot::key);
   return slots;
@@ -113,7 +125,7 @@ void Catalog::DropDamaged(const Slot& slot) {
 
 bool Catalog::wants_index() const {
   // Growing the threshold with the index keeps the bytes of all past indexes in proportion to the last.
-  return !damage_.empty() || has_gaps_ || changes_.size() > 64 + index_.size() / 16;
+  return needs_index() || changes_.size() > 64 + index_.size() / 16;
 }
 
 }  // namespace tare::cache

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -20,37 +21,50 @@ class Catalog {
   Status Refresh(const File& file, bool locked);
 
   std::optional<Slot> Find(const Digest& key) const;
-  std::vector<Slot> Slots() const;  // sorted by key
+  // Those that end after `offset`, sorted by key.
+  std::vector<Slot> Slots(uint64_t offset = 0) const;
 
   void Add(const RecordHeader& header, uint64_t offset);
   void DropDamaged(const Slot& slot);
   void NoteHeaderRewritten() { header_is_wrong_ = false; }
+  // An index of `slots`, which must be Slots(), has been appended at `offset`.
+  void NoteIndex(uint64_t offset, std::vector<Slot> slots);
+  void NoteChecked(uint64_t size) { checked_size_ = std::max(checked_size_, size); }
+  void NoteSynced(uint64_t size) { synced_size_ = std::max(synced_size_, size); }
 
   uint64_t file_size() const { return file_size_; }
   uint64_t records_end() const { return records_end_; }
   uint64_t synced_size() const { return synced_size_; }
+  // Records that end by here are whole, or left out of the index, so a sync may vouch for them.
+  uint64_t checked_size() const { return checked_size_; }
+  uint64_t index_offset() const { return index_offset_; }
   uint32_t next_ordinal() const { return next_ordinal_; }
   // A record at the end of the file whose payload is not all there.
   std::optional<uint64_t> cut_record() const { return cut_record_; }
   bool header_is_wrong() const { return header_is_wrong_; }
-  // Whether readers would otherwise scan too much, or meet known damage again.
+  // Whether readers would otherwise meet known damage again.
+  bool needs_index() const { return !damage_.empty() || has_gaps_; }
+  // Or would scan too much.
   bool wants_index() const;
   // What was found wrong with the file and is not repaired yet, in words.
   const std::vector<std::string>& damage() const { return damage_; }
 
  private:
   bool ReadIndex(const File& file, uint64_t offset);
+  void UseIndex(const RecordHeader& header, uint64_t offset, SharedBytes payload);
   Status Scan(const File& file);
   void Distrust(std::string damage);
 
   SharedBytes index_bytes_;
   std::span<const Slot> index_;
   std::unordered_map<Digest, std::optional<Slot>, Digest::Hash> changes_;  // since `index_`
+  uint64_t index_offset_ = 0;
   bool has_gaps_ = false;
 
   uint64_t file_size_ = 0;
   uint64_t records_end_ = kHeaderSize;
   uint64_t synced_size_ = 0;
+  uint64_t checked_size_ = 0;
   uint32_t next_ordinal_ = 0;
   std::optional<uint64_t> cut_record_;
   bool header_is_wrong_ = false;

@@ -1,6 +1,7 @@
 #include "backend/cache/eviction.h"
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_set>
 
 namespace tare::cache {
@@ -11,19 +12,37 @@ bool IsMostlyStale(std::span<const Slot> slots, uint64_t file_size) {
   for (const Slot& slot : slots) {
     if (families.insert(slot.family).second) needed += CostOfEntry(slot.size);
   }
-  return file_size / 5 > needed / 2;
+  constexpr double kLeastNeededShare = 0.4;
+  return static_cast<double>(needed) < kLeastNeededShare * static_cast<double>(file_size);
 }
 
-std::vector<Candidate> ChooseSurvivors(std::vector<Candidate> candidates, const Budget& budget) {
+void CorrectFutureUses(std::span<Candidate> candidates, uint64_t now) {
+  constexpr uint64_t kRoutineAdjustment = 10'000'000;  // of a clock, in microseconds
+  uint64_t earliest = now;
+  std::vector<Candidate*> ahead;
+  for (Candidate& candidate : candidates) {
+    earliest = std::min(earliest, candidate.last_use);
+    if (candidate.last_use > now + kRoutineAdjustment) ahead.push_back(&candidate);
+  }
+  std::ranges::sort(ahead, std::greater(), &Candidate::last_use);
+  for (Candidate* candidate : ahead) {
+    if (earliest > 0) --earliest;
+    candidate->last_use = earliest;
+  }
+}
+
+std::vector<Candidate> ChooseSurvivors(std::vector<Candidate> candidates, const Budget& budget, uint64_t room) {
+  const auto is_in_use = [&](const Candidate& c) { return budget.in_use.contains(c.slot.key); };
   std::ranges::sort(candidates, std::greater(),
-                    [](const Candidate& c) { return std::pair(c.last_use, c.slot.offset); });
+                    [&](const Candidate& c) { return std::tuple(is_in_use(c), c.last_use, c.slot.offset); });
   std::vector<Candidate> survivors;
   std::unordered_set<uint64_t> families;
   uint64_t total = kCostOfFile;
   for (const Candidate& candidate : candidates) {
     if (!families.insert(candidate.slot.family).second) continue;
     total += CostOfEntry(candidate.slot.size);
-    if (total > (candidate.last_use >= budget.recent_since ? budget.max_bytes : budget.max_bytes / 4 * 3)) break;
+    if (total > std::min(budget.max_bytes, room) || (total > budget.max_bytes_with_idle && !is_in_use(candidate)))
+      break;
     survivors.push_back(candidate);
   }
   std::ranges::sort(survivors, {}, [](const Candidate& c) { return c.slot.offset; });

@@ -19,11 +19,14 @@ inline constexpr uint64_t kCostOfFile = kHeaderSize + RecordSize(0) + kAlignment
 // Two packers that take turns on one file stay below the threshold.
 bool IsMostlyStale(std::span<const Slot> slots, uint64_t file_size);
 
+using KeySet = std::unordered_set<Digest, Digest::Hash>;
+
+// How large a compacted file may be.
 struct Budget {
   uint64_t max_bytes = kUnlimited;
-  // Entries last used before this time get only three quarters of the budget, to put off the next compaction.
-  uint64_t recent_since = 0;
-  std::unordered_set<Digest, Digest::Hash> in_use;  // these count as used just now
+  // Entries that are not in use fill it only this far, which puts off the next compaction.
+  uint64_t max_bytes_with_idle = kUnlimited;
+  KeySet in_use;
 };
 
 struct Candidate {
@@ -31,7 +34,13 @@ struct Candidate {
   uint64_t last_use = 0;
 };
 
-// The most recently used entries that fit, at most one of each family, in file order.
-std::vector<Candidate> ChooseSurvivors(std::vector<Candidate> candidates, const Budget& budget);
+// A time after `now` was taken from a clock that has since been set back, so that use came before all others.
+// Moves such times there, in their order.
+void CorrectFutureUses(std::span<Candidate> candidates, uint64_t now);
+
+// Those in use and then the most recently used, while they fit the budget and `room`. At most one of each family, in
+// file order.
+std::vector<Candidate> ChooseSurvivors(std::vector<Candidate> candidates, const Budget& budget,
+                                       uint64_t room = kUnlimited);
 
 }  // namespace tare::cache

@@ -85,8 +85,14 @@ Status WriteRecordHeader(File& file, uint64_t offset, RecordHeader header) {
   return file.Write(offset, BytesOf(header));
 }
 
-Status WriteRecord(File& file, uint64_t offset, const RecordHeader& header, const Block& payload) {
-  TARE_TRY(file.Write(offset + kHeaderSize, Padded(payload)));
+Status WriteRecord(File& file, uint64_t offset, const RecordHeader& header, const Block& payload, uint64_t piece_size) {
+  uint64_t at = offset + kHeaderSize;
+  for (Bytes rest = Padded(payload); !rest.empty();) {
+    const size_t size = std::min<uint64_t>(rest.size(), piece_size - at % piece_size);
+    TARE_TRY(file.Write(at, rest.first(size)));
+    rest = rest.subspan(size);
+    at += size;
+  }
   return WriteRecordHeader(file, offset, header);
 }
 
@@ -103,7 +109,8 @@ Result<bool> IsEntryIntact(const File& file, const Slot& slot, File* copy_to, ui
   const std::optional<RecordHeader> header = ReadEntryHeader(file, slot);
   if (!header) return false;
   const uint64_t end = RecordSize(slot.size);
-  TARE_ASSIGN(const Block buffer, Block::Allocate(std::min<uint64_t>(end, 1 << 20)));
+  // Large writes make for large pages. A check alone is quickest in pieces that stay in the CPU's cache.
+  TARE_ASSIGN(const Block buffer, Block::Allocate(std::min<uint64_t>(end, copy_to != nullptr ? 1 << 20 : 128 << 10)));
   DigestStream digest;
   for (uint64_t at = kHeaderSize; at < end; at += buffer.size()) {
     const std::span<std::byte> piece = buffer.bytes().first(std::min<uint64_t>(buffer.size(), end - at));

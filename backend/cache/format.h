@@ -85,8 +85,9 @@ Result<std::optional<FoundRecord>> NextRecord(const File& file, uint64_t from, u
 // The header of the entry that a slot names, if that entry is really there.
 std::optional<RecordHeader> ReadEntryHeader(const File& file, const Slot& slot);
 Status WriteRecordHeader(File& file, uint64_t offset, RecordHeader header);
-// The header goes last, so a writer that dies leaves no record.
-Status WriteRecord(File& file, uint64_t offset, const RecordHeader& header, const Block& payload);
+// The header goes last, so a writer that dies leaves no record. No write crosses a multiple of `piece_size`.
+Status WriteRecord(File& file, uint64_t offset, const RecordHeader& header, const Block& payload,
+                   uint64_t piece_size = UINT64_MAX);
 Status WriteIndex(File& file, uint64_t offset, uint32_t ordinal, std::span<const Slot> slots);
 
 // Reads an entry a piece at a time and checks it. With `copy_to`, also writes its payload there, as a record at

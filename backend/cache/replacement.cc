@@ -4,31 +4,45 @@
 
 namespace tare::cache {
 
-Result<std::unique_ptr<Replacement>> Replacement::Begin(FileSystem& file_system, const std::string& cache_path) {
-  const std::string path = PathBeside(cache_path);
-  TARE_ASSIGN(std::unique_ptr<File> file, file_system.Open(path, FileSystem::Mode::kCreatePrivate));
-  TARE_ASSIGN(const bool locked, file->TryLock());
-  // The file we opened may have been published before we got its lock.
-  const Result<FileId> at_path = file_system.Identify(path);
-  if (!locked || !at_path.ok() || *at_path != file->id()) return IoError("another process is compacting ", cache_path);
-  TARE_TRY(file->Truncate(0));
-  return std::unique_ptr<Replacement>(new Replacement(file_system, cache_path, std::move(file)));
+Result<std::unique_ptr<Replacement>> Replacement::Begin(FileSystem& file_system, const File& cache,
+                                                        const std::string& cache_path) {
+  TARE_ASSIGN(const Permissions permissions, cache.GetPermissions());
+  TARE_TRY(RemoveEarlier(file_system, cache_path));
+  std::unique_ptr<Replacement> copy(new Replacement(file_system, cache_path));
+  TARE_ASSIGN(copy->file_, file_system.Open(copy->path_, FileSystem::Mode::kNewPrivate));
+  TARE_TRY(copy->file_->SetPermissions(permissions));
+  return copy;
 }
 
-Replacement::Replacement(FileSystem& file_system, const std::string& cache_path, std::unique_ptr<File> file)
-    : file_system_(file_system), cache_path_(cache_path), path_(PathBeside(cache_path)), file_(std::move(file)) {}
+Status Replacement::RemoveEarlier(FileSystem& file_system, const std::string& cache_path) {
+  // The first release writes its copy under this name, and keeps it locked meanwhile.
+  const std::string old_name = cache_path + ".compacting";
+  if (const Result<std::unique_ptr<File>> old = file_system.Open(old_name, FileSystem::Mode::kRead); old.ok()) {
+    const Result<bool> is_abandoned = (*old)->TryLock();
+    if (is_abandoned.ok() && *is_abandoned) (void)file_system.Remove(old_name);
+  }
+  return file_system.Remove(PathBeside(cache_path));
+}
 
 Replacement::~Replacement() {
-  if (!published_) (void)CatchOutOfMemory([&] { return file_system_.Remove(path_); });
+  (void)CatchOutOfMemory([&] { return file_ == nullptr || is_superseded() ? Status() : file_system_.Remove(path_); });
 }
 
 Status Replacement::Copy(const File& from, const Slot& slot, uint64_t last_use) {
   std::optional<RecordHeader> header = ReadEntryHeader(from, slot);
-  TARE_ASSIGN(const bool intact, IsEntryIntact(from, slot, file_.get(), end_));
-  if (!header || !intact) return file_->Truncate(end_);
-  header->ordinal = next_ordinal_++;
-  header->used_at = last_use;
-  TARE_TRY(WriteRecordHeader(*file_, end_, *header));
+  const auto write = [&]() -> Result<bool> {
+    TARE_ASSIGN(const bool intact, IsEntryIntact(from, slot, file_.get(), end_));
+    if (!header || !intact) return false;
+    header->ordinal = next_ordinal_;
+    header->used_at = last_use;
+    TARE_TRY(WriteRecordHeader(*file_, end_, *header));
+    return true;
+  };
+  if (const Result<bool> written = write(); !written.ok() || !*written) {
+    TARE_TRY(file_->Truncate(end_));
+    return written.status();
+  }
+  ++next_ordinal_;
   slots_[slot.key] = {slot.key, end_, slot.size, slot.family};
   end_ += RecordSize(slot.size);
   return {};
@@ -45,12 +59,13 @@ Status Replacement::Seal() {
   return file_->Sync();
 }
 
-Status Replacement::Publish() {
-  (void)file_system_.CopyPermissions(cache_path_, path_);  // or it stays private
-  TARE_TRY(file_system_.Rename(path_, cache_path_));
-  published_ = true;
-  file_->Unlock();
-  return {};
+Status Replacement::Clear() {
+  slots_.clear();
+  end_ = kHeaderSize;
+  next_ordinal_ = 0;
+  return file_->Truncate(0);
 }
+
+Status Replacement::Publish() { return file_system_.Rename(path_, cache_path_); }
 
 }  // namespace tare::cache

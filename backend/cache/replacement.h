@@ -9,23 +9,35 @@
 namespace tare::cache {
 
 // A compacted copy of a cache file, written beside it and then renamed over it.
-// Its name is fixed, so a dead process leaves at most one behind, which the next one reuses.
+//
+// No lock is held while it is written, since iOS ends an app that is suspended with one. Instead, whoever began last
+// has the name, and an earlier writer finds that it was superseded. So a dead process leaves at most one copy behind,
+// until the next compaction.
 class Replacement {
  public:
-  static std::string PathBeside(const std::string& cache_path) { return cache_path + ".compacting"; }
+  static std::string PathBeside(const std::string& cache_path) { return cache_path + ".tare-copy"; }
 
-  // Fails if another process is writing one.
-  static Result<std::unique_ptr<Replacement>> Begin(FileSystem& file_system, const std::string& cache_path);
+  // These two, and Publish, require the cache's lock. The copy gets the owner and mode of `cache`.
+  static Result<std::unique_ptr<Replacement>> Begin(FileSystem& file_system, const File& cache,
+                                                    const std::string& cache_path);
+  static Status RemoveEarlier(FileSystem& file_system, const std::string& cache_path);
   ~Replacement();  // removes the copy unless it was published
 
-  // Leaves the entry out if it is damaged.
+  bool is_superseded() const { return !file_system_.IsNamed(*file_, path_); }
+  uint64_t size() const { return end_; }
+
+  // Leaves the entry out if it is damaged, or if writing it fails.
   Status Copy(const File& from, const Slot& slot, uint64_t last_use);
   // Indexes and syncs what was copied so far. Entries copied later count as unsynced.
   Status Seal();
+  // Back to a file of no bytes, which is an empty cache too.
+  Status Clear();
+  // Requires that it is not superseded.
   Status Publish();
 
  private:
-  Replacement(FileSystem& file_system, const std::string& cache_path, std::unique_ptr<File> file);
+  Replacement(FileSystem& file_system, const std::string& cache_path)
+      : file_system_(file_system), cache_path_(cache_path), path_(PathBeside(cache_path)) {}
 
   FileSystem& file_system_;
   std::string cache_path_;
@@ -34,7 +46,6 @@ class Replacement {
   std::map<Digest, Slot> slots_;
   uint64_t end_ = kHeaderSize;
   uint32_t next_ordinal_ = 0;
-  bool published_ = false;
 };
 
 }  // namespace tare::cache

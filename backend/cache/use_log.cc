@@ -1,6 +1,5 @@
 #include "backend/cache/use_log.h"
 
-#include <algorithm>
 #include <chrono>
 
 namespace tare::cache {
@@ -16,10 +15,21 @@ struct Use {
 
 uint64_t UseLog::Now() { return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1); }
 
-UseLog::UseLog(FileSystem& file_system, const std::string& cache_path, FileSystem::Mode mode) {
-  if (Result<std::unique_ptr<File>> file = file_system.Open(PathBeside(cache_path), mode); file.ok()) {
-    file_ = *std::move(file);
+UseLog::UseLog(FileSystem& file_system, const File& cache, const std::string& cache_path, FileSystem::Mode mode) {
+  using enum FileSystem::Mode;
+  const std::string path = PathBeside(cache_path);
+  Result<std::unique_ptr<File>> file = file_system.Open(path, mode == kRead ? kRead : kUpdate);
+  if (!file.ok() && mode == kCreatePrivate) {
+    // Only a file that we made is ours to give away.
+    const Result<Permissions> permissions = cache.GetPermissions();
+    file = file_system.Open(path, kNewPrivate);
+    if (!file.ok()) {
+      file = file_system.Open(path, kUpdate);  // another process may have made it meanwhile
+    } else if (!permissions.ok() || !(*file)->SetPermissions(*permissions).ok()) {
+      (void)file_system.Remove(path);
+    }
   }
+  if (file.ok()) file_ = *std::move(file);
 }
 
 void UseLog::NoteUse(const RecordHeader& entry) {
@@ -32,7 +42,7 @@ uint64_t UseLog::LastUse(const RecordHeader& entry) const {
   const bool logged = file_ != nullptr &&
                       file_->Read(uint64_t{entry.ordinal} * sizeof(Use), WritableBytesOf(use)).ok() &&
                       use.key_low == entry.key.low;
-  return std::max(entry.used_at, logged ? use.time : 0);
+  return logged ? use.time : entry.used_at;  // not the larger: the clock may have been set back in between
 }
 
 }  // namespace tare::cache

@@ -15,7 +15,8 @@ class UseLog {
   static uint64_t Now();
 
   UseLog() = default;
-  UseLog(FileSystem& file_system, const std::string& cache_path, FileSystem::Mode mode);
+  // A log that has to be made gets the owner and mode of `cache`.
+  UseLog(FileSystem& file_system, const File& cache, const std::string& cache_path, FileSystem::Mode mode);
 
   void NoteUse(const RecordHeader& entry);
   uint64_t LastUse(const RecordHeader& entry) const;

@@ -3,14 +3,16 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
+#include <span>
 #include <string>
-#include <unordered_map>
 
 #include "backend/cache/cache_file.h"
-#include "backend/cache/debouncer.h"
 
 namespace tare {
+
+namespace cache {
+class ProcessCache;
+}
 
 struct CacheOptions {
   // Least recently used entries are evicted to keep the file under this size.
@@ -21,25 +23,38 @@ struct CacheOptions {
   bool create = true;
   // How long to wait for another process's append before going on in memory.
   std::chrono::milliseconds lock_wait{2000};
-  // How long after the last store the file is synced, on a thread that exists for just that.
+  // How long after the last load that changed it the file is synced, on a thread that exists for just that.
   std::chrono::milliseconds commit_delay{1000};
   FileSystem* file_system = &HostFileSystem();
 };
 
 // Maps keys to read-only bytes that outlive the process. Whatever goes wrong with the file, it goes on in
 // memory and says why. Any calls may overlap, and entries stay valid after the cache is gone.
+//
+// A process may fork at any moment. The child abandons its copy of the parent's thread, mutexes and locks without
+// touching them, and opens the file anew at its first call.
 class WeightCache {
  public:
   using Entry = std::shared_ptr<const CacheEntry>;
 
   // Without a file: entries are shared while they are in use, and no longer.
-  WeightCache() : WeightCache(CacheOptions()) {}
+  WeightCache();
   // A file at `path` that is not a weight cache is left alone, and `path` + ".tare-cache" is used.
   explicit WeightCache(const std::string& path, const CacheOptions& options = {});
   explicit WeightCache(Result<std::unique_ptr<File>> file, const CacheOptions& options = {});
+  WeightCache(const WeightCache&) = delete;
+  ~WeightCache();
 
+  // A load finds its entries, makes room for the rest, stores them, and finishes.
   Entry Find(const Digest& key, cache::EntryUse use = cache::EntryUse::kWhole);  // null on a miss
-  Entry Store(const CacheKey& key, Block packed);
+  // Evicts, if entries of about these sizes would not fit. If it did, those found so far keep the old file on the
+  // disk, and may be missing from the new one: drop them and find them again.
+  bool MakeRoom(std::span<const uint64_t> sizes);
+  Entry Store(const CacheKey& key, Block packed, cache::EntryUse use = cache::EntryUse::kWhole);
+  // If the file has changed, does the upkeep that needs its lock, and has it synced shortly.
+  void FinishLoad();
+
+  bool IsInFile(const Digest& key);
 
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.
   const std::string& fallback_reason() const { return fallback_reason_; }
@@ -58,36 +73,16 @@ class WeightCache {
   Status Clear();
 
  private:
-  struct Live {
-    std::weak_ptr<const CacheEntry> entry;
-    uint64_t file_cost = 0;
-  };
-
-  explicit WeightCache(const CacheOptions& options);
-
-  void Attach(Result<std::unique_ptr<cache::CacheFile>> file);
-  Result<CacheEntry> StoreInFile(const CacheKey& key, const Block& packed);
-  Entry Share(const Digest& key, CacheEntry entry);
-  bool EntriesInUseFit();
-  std::unordered_set<Digest, Digest::Hash> KeysInUse();
-  void ForgetUnused();
-  Status RequireFile() const;
-  Status CommitFile();
+  Result<std::unique_ptr<cache::CacheFile>> OpenFile() const;
+  void Start(Result<std::unique_ptr<cache::CacheFile>> file);
+  cache::ProcessCache& InThisProcess();
 
   const CacheOptions options_;
-  const uint64_t opened_at_ = cache::UseLog::Now();
-  std::unique_ptr<cache::CacheFile> file_;
-  bool can_compact_ = true;
+  // The file in use, by one or the other.
+  std::string path_;
+  std::shared_ptr<File> adopted_;
   std::string fallback_reason_;
-
-  std::mutex mutex_;
-  std::unordered_map<Digest, Live, Digest::Hash> live_;
-  uint64_t live_cost_ = 0;  // an upper bound between calls of ForgetUnused
-  std::atomic<uint64_t> pending_cost_ = 0;
-  size_t next_sweep_ = 64;
-
-  std::mutex commit_mutex_;
-  cache::Debouncer committer_;  // last, so that it finishes while the rest is alive
+  std::atomic<cache::ProcessCache*> open_ = nullptr;  // owned, unless it is inherited
 };
 
 }  // namespace tare

@@ -22,6 +22,12 @@ uint64_t SourceBytes(const Item& item) {
   return total;
 }
 
+cache::EntryUse UseOf(const Item& item) {
+  const Node* node = item.need->node;
+  const bool is_table = node != nullptr && node->op == Op::kTake && item.need->verbatim == node->inputs[0];
+  return is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole;
+}
+
 // Whether some of `parts`, end to end and in the order given, make up `whole`.
 bool Covers(std::span<const ConstantSlice> parts, const ConstantSlice& whole) {
   uint64_t covered = 0;
@@ -50,13 +56,21 @@ class CacheFiller {
   // Finding an entry checks its bytes, which is worth the threads.
   Status Find() {
     return ForEachInParallel(pool_, items_.size(), [&](size_t i) {
-      const Node* node = items_[i].need->node;
-      const bool is_table = node != nullptr && (node->op == Op::kTake && items_[i].need->verbatim == node->inputs[0]);
-      items_[i].entry =
-          cache_.Find(items_[i].key.digest, is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole);
+      items_[i].entry = cache_.Find(items_[i].key.digest, UseOf(items_[i]));
       items_[i].hit = items_[i].entry != nullptr;
       return Status();
     });
+  }
+
+  // Evicting before anything is stored gives the old file's space back in time, and copies no entry twice.
+  Status MakeRoom() {
+    std::vector<uint64_t> sizes;
+    for (const Item& item : items_) {
+      if (!item.hit) sizes.push_back(SourceBytes(item) + SourceBytes(item) / 16);  // packing adds sums and padding
+    }
+    if (!cache_.MakeRoom(sizes)) return {};
+    for (Item& item : items_) item.entry.reset();
+    return Find();
   }
 
   Status PackMissing(const Progress& progress) {
@@ -147,7 +161,7 @@ class CacheFiller {
     TARE_ASSIGN(std::vector<SharedBytes> sources, ledger_.Read(job.sources));
     TARE_ASSIGN(Block packed, job.pack(sources, pool));
     sources.clear();
-    item.entry = cache_.Store(item.key, std::move(packed));
+    item.entry = cache_.Store(item.key, std::move(packed), UseOf(item));
     ledger_.FinishJob(job.sources);
     return {};
   }
@@ -167,7 +181,10 @@ Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span
   CacheFiller filler(constants, cache, pool);
   filler.List(needs);
   TARE_TRY(filler.Find());
-  TARE_TRY(filler.PackMissing(progress));
+  TARE_TRY(filler.MakeRoom());
+  const Status packed = filler.PackMissing(progress);
+  cache.FinishLoad();
+  TARE_TRY(packed);
   return filler.Finish(needs);
 }
 

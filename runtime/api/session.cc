@@ -54,16 +54,30 @@ Result<std::unique_ptr<Executable>> Load(const tare_context& context, const Mode
 Status FillCache(const tare_context& context, const ModelFile& model, const tare_session_options& options) {
   WeightCache& cache = *context.commons->cache;
   TARE_TRY(cache.Info().status());
-  cache.StopSharing();
-  std::vector<WeightCache::Entry> in_use;  // so that one method does not evict another
   const std::string named = options.method;
-  for (const std::string& method : named.empty() ? model.methods() : std::vector{named}) {
-    TARE_ASSIGN(const auto executable, Load(context, model, method, options));
-    const CacheStats& stats = executable->audit().stats;
-    if (stats.heap_bytes != 0) return IoError("the cache did not take every weight: ", stats.fallback_reason);
-    std::ranges::copy(executable->entries(), std::back_inserter(in_use));
+  // On a full disk, making room for one method may drop those before it. The second round finds room for all.
+  for (int round = 0; round < 2; ++round) {
+    cache.StopSharing();
+    std::vector<WeightCache::Entry> in_use;  // so that one method does not evict another
+    std::vector<Digest> stored;
+    Status taken;
+    for (const std::string& method : named.empty() ? model.methods() : std::vector{named}) {
+      TARE_ASSIGN(const auto executable, Load(context, model, method, options));
+      const Audit& audit = executable->audit();
+      for (const Audit::Entry& entry : audit.entries) {
+        if (entry.mapped) stored.push_back(entry.key);
+      }
+      if (audit.stats.heap_bytes != 0) {
+        taken = IoError("the cache did not take every weight: ", audit.stats.fallback_reason);
+        break;
+      }
+      std::ranges::copy(executable->entries(), std::back_inserter(in_use));
+    }
+    if (std::ranges::all_of(stored, [&](const Digest& key) { return cache.IsInFile(key); })) {
+      return taken.ok() ? cache.Commit() : taken;
+    }
   }
-  return cache.Commit();
+  return IoError("the cache did not take every weight: some were evicted while it was being filled");
 }
 
 void SetShape(tare_port& described, const Port& port, const Shape& in_memory) {
@@ -291,6 +305,7 @@ tare_status tare_context_release_memory(tare_context* context) {
     TARE_TRY(Require(context, "the context"));
     const std::lock_guard guard(context->commons->mutex);
     for (tare_session* session : context->commons->sessions) session->ReleaseMemoryUnlessBusy();
+    platform::ReleaseFreeHeap();
     return {};
   });
 }

@@ -7,28 +7,12 @@
 
 #include <csignal>
 
+#include "tests/support/children.h"
 #include "tests/support/running.h"
 #include "tests/support/watched_file_system.h"
 
 namespace tare::test {
 namespace {
-
-// The child exits with 0 if `work` returns true and no expectation fails.
-pid_t Spawn(const std::function<bool()>& work) {
-  const pid_t child = fork();
-  if (child != 0) return child;
-  try {
-    _exit(work() && !testing::Test::HasFailure() ? 0 : 1);
-  } catch (const std::exception&) {
-    _exit(2);
-  }
-}
-
-int Await(pid_t child, int flags = 0) {
-  int status = -1;
-  waitpid(child, &status, flags);
-  return status;
-}
 
 // Loads model 1 and compacts the cache, sending itself a signal before the nth call that changes a file.
 bool WriteUntilSignal(const std::string& path, int nth, int signal) {
@@ -53,7 +37,7 @@ TEST(Processes, AWriterMayBeKilledAtEveryStep) {
     WeightCache cache(folder / "cache", QuickOptions());
     EXPECT_THAT(Must(cache.Verify()).damage, testing::IsEmpty());
     Must(cache.Prune());
-    EXPECT_FALSE(std::filesystem::exists(folder / "cache.compacting"));
+    EXPECT_FALSE(std::filesystem::exists(folder / "cache.tare-copy"));
   }
   EXPECT_GT(step, 25);
 }
@@ -125,6 +109,34 @@ TEST(Processes, EightColdStartsStoreEachEntryOnce) {
   Must(WeightCache(folder / "link", options).Prune());
   EXPECT_TRUE(std::filesystem::is_symlink(folder / "link"));
   EXPECT_EQ(Launch(folder / "cache", 5).misses, 0);
+}
+
+TEST(Processes, ASupersededCompactionPublishesNothing) {
+  const tools::ScratchFolder folder = Scratch();
+  const std::string path = folder / "cache";
+  for (uint32_t model : {1, 2}) Launch(path, model);
+  bool has_interrupted = false;
+  WatchedFileSystem interrupter([&](const FileCall& call) {
+    if (call.kind == FileCall::kSync && !std::exchange(has_interrupted, true)) {
+      Must(WeightCache(path, QuickOptions()).Prune());
+      Launch(path, 3);
+    }
+    return Status();
+  });
+  EXPECT_FAILS(WeightCache(path, {.file_system = &interrupter}).Prune(0), "another process is compacting");
+  for (uint32_t model : {1, 2, 3}) EXPECT_EQ(Launch(path, model).misses, 0) << model;
+}
+
+TEST(Processes, TheFirstReleasesCopyIsRemovedOnlyOnceItsWriterIsGone) {
+  const tools::ScratchFolder folder = Scratch();
+  Launch(folder / "cache");
+  auto copy = Must(HostFileSystem().Open(folder / "cache.compacting", FileSystem::Mode::kCreatePrivate));
+  ASSERT_TRUE(Must(copy->TryLock()));
+  for (const bool is_alive : {true, false}) {
+    if (!is_alive) copy.reset();
+    Must(WeightCache(folder / "cache", QuickOptions()).Prune());
+    EXPECT_EQ(std::filesystem::exists(folder / "cache.compacting"), is_alive);
+  }
 }
 
 TEST(Processes, WritersAndCompactorsLoseNothing) {

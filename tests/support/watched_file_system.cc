@@ -1,12 +1,16 @@
 #include "tests/support/watched_file_system.h"
 
+#include <atomic>
+
 namespace tare::test {
 namespace {
 
 class WatchedFile final : public File {
  public:
-  WatchedFile(std::unique_ptr<File> file, std::string path, const WatchedFileSystem::Hook& hook)
-      : file_(std::move(file)), path_(std::move(path)), hook_(hook) {}
+  WatchedFile(std::unique_ptr<File> file, std::string path, const WatchedFileSystem& owner,
+              const WatchedFileSystem::Hook& hook)
+      : file_(std::move(file)), path_(std::move(path)), owner_(owner), hook_(hook) {}
+  ~WatchedFile() override { NoteLock(false); }
 
   FileId id() const override { return file_->id(); }
 
@@ -14,6 +18,10 @@ class WatchedFile final : public File {
     TARE_TRY(hook_({FileCall::kSize, path_}));
     return file_->Size();
   }
+  Result<FileStamp> Stamp() const override { return file_->Stamp(); }
+  Result<uint64_t> FreeBytes() const override { return owner_.free_bytes ? owner_.free_bytes() : file_->FreeBytes(); }
+  Result<Permissions> GetPermissions() const override { return file_->GetPermissions(); }
+  Status SetPermissions(const Permissions& wanted) override { return file_->SetPermissions(wanted); }
   Status Read(uint64_t offset, std::span<std::byte> into) const override {
     TARE_TRY(hook_({FileCall::kRead, path_, offset}));
     return file_->Read(offset, into);
@@ -35,13 +43,24 @@ class WatchedFile final : public File {
   Status Sync() override { return hook_({FileCall::kSync, path_}); }
   Result<bool> TryLock() override {
     TARE_TRY(hook_({FileCall::kLock, path_}));
-    return file_->TryLock();
+    TARE_ASSIGN(const bool locked, file_->TryLock());
+    NoteLock(locked);
+    return locked;
   }
-  void Unlock() override { file_->Unlock(); }
+  void Unlock() override {
+    file_->Unlock();
+    NoteLock(false);
+  }
 
  private:
+  void NoteLock(bool is_held) {
+    if (is_locked_.exchange(is_held) != is_held && owner_.on_lock) owner_.on_lock(is_held);
+  }
+
   std::unique_ptr<File> file_;
   std::string path_;
+  std::atomic<bool> is_locked_ = false;
+  const WatchedFileSystem& owner_;
   const WatchedFileSystem::Hook& hook_;
 };
 
@@ -50,7 +69,7 @@ class WatchedFile final : public File {
 Result<std::unique_ptr<File>> WatchedFileSystem::Open(const std::string& path, Mode mode) {
   TARE_TRY(hook_({mode == Mode::kRead ? FileCall::kOpen : FileCall::kOpenToWrite, path}));
   TARE_ASSIGN(std::unique_ptr<File> file, HostFileSystem().Open(path, mode));
-  return std::make_unique<WatchedFile>(std::move(file), path, hook_);
+  return std::make_unique<WatchedFile>(std::move(file), path, *this, hook_);
 }
 
 Status WatchedFileSystem::Rename(const std::string& from, const std::string& to) {

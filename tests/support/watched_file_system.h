@@ -31,10 +31,12 @@ class WatchedFileSystem final : public FileSystem {
   Result<std::string> Resolve(const std::string& path) override { return HostFileSystem().Resolve(path); }
   Status Rename(const std::string& from, const std::string& to) override;
   Status Remove(const std::string& path) override;
-  Status CopyPermissions(const std::string& from, const std::string& to) override {
-    return HostFileSystem().CopyPermissions(from, to);
-  }
   Status SyncName(const std::string& path) override { return hook_({FileCall::kSyncName, path}); }
+
+  // If set, what the disk says is free.
+  std::function<uint64_t()> free_bytes;
+  // If set, told when a file's lock is taken and when it goes.
+  std::function<void(bool is_held)> on_lock;
 
  private:
   Hook hook_;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "backend/cache/cache_file.h"
+
+namespace tare::cache {
+
+// The entries that this process's models hold, or are storing. They are shared, and are the last to be evicted.
+// Any calls may overlap.
+class LiveEntries {
+ public:
+  using Entry = std::shared_ptr<const CacheEntry>;
+
+  // Counts an entry on its way into the file, so that threads that store at once see each other's.
+  class Pending {
+   public:
+    Pending(LiveEntries& live, const Digest& key, uint64_t size);
+    Pending(const Pending&) = delete;
+    ~Pending();
+
+   private:
+    LiveEntries& live_;
+    Digest key_;
+    uint64_t cost_;
+  };
+
+  Entry Find(const Digest& key);  // null if it is not live
+  // Returns the earlier entry instead, if there is one.
+  Entry Share(const Digest& key, CacheEntry entry);
+  void Clear();
+
+  KeySet Keys();
+  // Sizes in a compacted file: one that has the mapped entries alone, and what the pending ones would add.
+  uint64_t FileCost();
+  uint64_t PendingCost();
+  // Whether both together fit.
+  bool Fit(uint64_t max_bytes);
+
+ private:
+  struct Live {
+    std::weak_ptr<const CacheEntry> entry;
+    uint64_t file_cost = 0;
+  };
+
+  void ForgetUnused();  // requires `mutex_`
+
+  std::mutex mutex_;  // guards the rest
+  std::unordered_map<Digest, Live, Digest::Hash> live_;
+  uint64_t live_cost_ = 0;  // an upper bound between calls of ForgetUnused
+  size_t next_sweep_ = 64;
+  std::unordered_multiset<Digest, Digest::Hash> pending_;
+  uint64_t pending_cost_ = 0;
+};
+
+}  // namespace tare::cache
