@@ -38,9 +38,7 @@ std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* c
 Status StateBuffer::Reset() {
   TARE_ASSIGN(Block fresh, Block::Allocate(size_, Block::Use::kSparse));
   KeepPagesSmall(fresh.bytes());
-  if (!in_place_ && next_.data() == nullptr) {
-    TARE_ASSIGN(next_, Block::Allocate(size_, Block::Use::kSparse));
-  }
+  TARE_ASSIGN(Block fresh_next, in_place_ ? Block() : Block::Allocate(size_, Block::Use::kSparse));
   // An exporter may store a KV cache's zeros, and writing those would make all of it resident.
   constexpr size_t kPage = 4096;
   for (size_t at = 0; at < initial_.size(); at += kPage) {
@@ -49,6 +47,7 @@ Status StateBuffer::Reset() {
     if (!is_zero) std::ranges::copy(page, fresh.data() + at);
   }
   current_ = std::move(fresh);
+  next_ = std::move(fresh_next);
   return {};
 }
 

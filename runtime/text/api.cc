@@ -3,6 +3,7 @@
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/hub/tokenizer_folder.h"
+#include "runtime/platform.h"
 #include "runtime/text/chat.h"
 #include "runtime/text/generate.h"
 #include "runtime/text/unicode.h"
@@ -161,8 +162,10 @@ tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, c
 }
 
 void tare_text_reset(tare_text* text) {
+  if (text == nullptr) return;
   // A state that failed to reset is reset again before it is used.
-  if (text != nullptr) Guard([&] { return text->decoder.Reset(); });
+  Guard([&] { return text->decoder.Reset(); });
+  platform::ReleaseFreeHeap();  // an imported model's keys and values were there, in small blocks
 }
 
 tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_generate_options* options,

@@ -71,8 +71,6 @@ Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, 
 
 Status Decoder::Reset() {
   held_.clear();
-  // An imported model's attention forgets by itself, when a run starts at position 0.
-  if (signature_.inputs == Signature::Inputs::kImported) return {};
   state_is_known_ = false;
   TARE_TRY(StatusOf(Expected<>(tare_session_reset(session_.get()))));
   state_is_known_ = true;

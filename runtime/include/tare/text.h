@@ -69,7 +69,7 @@ TARE_API tare_status tare_text_decode(tare_text* text, tare_tokens tokens, tare_
 
 // A row of logits for each of the last `rows` tokens, which scores the token after it.
 TARE_API tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits);
-// Forgets the last sequence, and puts an exported model's state back as it was at load.
+// Forgets the last sequence, frees its keys and values, and puts any other state back as it was at load.
 TARE_API void tare_text_reset(tare_text* text);
 
 // Gets the continuation in whole characters. Returning false ends it.
