@@ -5,7 +5,7 @@ tare_find_headers(TARE_XXHASH_INCLUDE xxhash.h libxxhash-dev)
 
 tare_library(tare_backend
   SOURCES
-    base/block.cc base/cpu.cc base/descriptor.cc base/digest.cc
+    base/block.cc base/cpu.cc base/cpu_probe.cc base/descriptor.cc base/digest.cc
     base/posix_file_system.cc base/sha256.cc base/text.cc
     cache/cache_file.cc cache/cache_file_compaction.cc cache/cache_file_upkeep.cc cache/catalog.cc
     cache/debouncer.cc cache/eviction.cc
@@ -23,7 +23,7 @@ tare_library(tare_backend
     formats/aten/resampling.cc formats/aten/views.cc
     formats/method_values.cc formats/model_bytes.cc formats/model_file.cc formats/named_data.cc
     formats/payload_nodes.cc formats/payload_reader.cc formats/program.cc formats/program_reader.cc
-    formats/tare_reader.cc formats/tare_tables.cc formats/tare_writer.cc
+    formats/partial_file.cc formats/tare_reader.cc formats/tare_tables.cc formats/tare_writer.cc formats/versions.cc
     graph/builder.cc graph/constant.cc graph/data_type.cc graph/editor.cc graph/elements.cc graph/expression.cc
     graph/extent_rules.cc graph/layout.cc graph/node_rules.cc graph/op.cc graph/shape.cc graph/shape_rules.cc
     graph/size.cc graph/tracing.cc graph/transformer_rules.cc graph/type_rules.cc graph/validate.cc

@@ -16,8 +16,8 @@ tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc b
 tare_test(arena_test SOURCES backend/arena_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
-  SOURCES formats/executorch_format_test.cc formats/payload_writer.cc
-          formats/tare_file_test.cc
+  SOURCES formats/executorch_format_test.cc formats/partial_file_test.cc formats/payload_writer.cc
+          formats/tare_file_test.cc formats/versions_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test

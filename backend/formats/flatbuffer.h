@@ -12,10 +12,11 @@
 
 namespace tare {
 
-// Verifies `bytes` as a FlatBuffer. If they are misaligned, their view is first replaced with a copy.
+// Verifies `bytes` as a FlatBuffer. If they are mapped or misaligned, their view is first replaced with a copy.
 template <typename Root>
 Result<const Root*> VerifyFlatBuffer(ModelBytes& bytes, std::string_view what) {
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return Unsupported(what, " is past the limit of 2 GiB");
+  TARE_ASSIGN(bytes, bytes.Detached());
   if (reinterpret_cast<uintptr_t>(bytes.view.bytes.data()) % alignof(uint64_t) != 0) {
     TARE_ASSIGN(Block copy, Block::CopyOf(bytes.view.bytes));
     bytes.view = std::move(copy).Share();

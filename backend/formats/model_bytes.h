@@ -10,11 +10,15 @@ namespace tare {
 
 // The bytes of a model or a part of one. Readers parse `view`, and leave constants to be read from `source`,
 // so that parsing touches few pages and no weight stays in memory.
+//
+// A file may be overwritten or cut while its model is open, and touching its mapping would then end the process. So
+// headers and tables are parsed from copies, and `source` fails once the file has changed.
 struct ModelBytes {
   std::string name;  // for messages
   SharedBytes view;
   std::shared_ptr<const Source> source;
-  uint64_t offset = 0;  // of `view` in `source`
+  uint64_t offset = 0;     // of `view` in `source`
+  bool is_mapped = false;  // `view` shows a file as it is now
 
   static Result<ModelBytes> FromPath(const std::string& path, FileSystem& file_system = HostFileSystem());
   static Result<ModelBytes> FromFile(std::string name, std::unique_ptr<File> file, uint64_t offset, uint64_t size);
@@ -25,6 +29,10 @@ struct ModelBytes {
   Result<ModelBytes> Part(uint64_t at, uint64_t length, std::string_view what) const;
   // The part that `inside`, a range of the view, covers.
   ModelBytes PartAt(Bytes inside) const;
+  // The first bytes, or all if there are fewer, read from the source.
+  Result<SharedBytes> Head(uint64_t length) const;
+  // The same with a view that cannot change. A table so large that it must have weights inside stays mapped.
+  Result<ModelBytes> Detached() const;
   Constant AsConstant(std::string constant_name) const;
 };
 

@@ -1,9 +1,11 @@
 #include "backend/formats/model_file.h"
 
+#include "backend/base/cpu_probe.h"
 #include "backend/formats/named_data.h"
 #include "backend/formats/payload_reader.h"
 #include "backend/formats/program_reader.h"
 #include "backend/formats/tare_file.h"
+#include "backend/formats/versions.h"
 #include "backend/graph/validate.h"
 
 namespace tare {
@@ -28,13 +30,17 @@ class BarePayload final : public ModelFile {
 
 Status NotAModel(Bytes bytes) {
   if (bytes.empty()) return BadModel("the file is empty");
-  if (HasTag(bytes, 4, "FT01")) return BadModel("this is a data file; give it together with its .pte");
+  if (!VersionMark(bytes, 4, "FT").empty()) return BadModel("this is a data file; give it together with its .pte");
+  if (const std::string mark = VersionMark(bytes, 4, "ET"); !mark.empty()) {
+    return BadModel("the program has format version ", mark, "; this Tare reads ET12");
+  }
   if (HasTag(bytes, 0, "version https://git-lfs")) return BadModel("this is a Git LFS pointer; run 'git lfs pull'");
   return BadModel("not a .tare file or an ExecuTorch program (.pte)");
 }
 
 Result<std::unique_ptr<ModelFile>> OpenByContent(const ModelBytes& model, NamedData named) {
-  const Bytes bytes = model.view.bytes;
+  TARE_ASSIGN(const SharedBytes head, model.Head(64));
+  const Bytes bytes = head.bytes;
   if (LooksLikeTareFile(bytes)) return OpenTareFile(model);
   if (HasTag(bytes, 4, "ET12")) return OpenProgram(model, std::move(named));
   if (LooksLikePayload(bytes)) return std::make_unique<BarePayload>(model, std::move(named));
@@ -47,12 +53,15 @@ Result<std::unique_ptr<ModelFile>> ModelFile::Open(const ModelBytes& model, std:
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<ModelFile>> {
     NamedData named;
     for (const ModelBytes& file : data) TARE_TRY(named.AddDataFile(file).In(file.name));
-    return OpenByContent(model, std::move(named)).In(model.name);
+    TARE_ASSIGN(std::unique_ptr<ModelFile> opened, OpenByContent(model, std::move(named)).In(model.name));
+    opened->whole_file_ = model;
+    return opened;
   });
 }
 
 Result<std::unique_ptr<ModelFile>> ModelFile::Open(const std::string& path, std::span<const std::string> data_paths) {
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<ModelFile>> {
+    TARE_TRY(ProbeCpu());
     TARE_ASSIGN(const ModelBytes model, ModelBytes::FromPath(path));
     std::vector<ModelBytes> data;
     for (const std::string& data_path : data_paths) {
@@ -74,6 +83,7 @@ Result<size_t> ModelFile::FindMethod(std::string_view name) const {
 Result<Graph> ModelFile::ReadMethod(std::string_view name) const {
   return CatchOutOfMemory([&]() -> Result<Graph> {
     TARE_ASSIGN(const size_t method, FindMethod(name));
+    TARE_TRY(whole_file_.Head(0).status());  // has it changed? A large table is still mapped
     TARE_ASSIGN(Graph graph, ReadGraph(method).In("method '", methods_[method], "'"));
     TARE_TRY(Validate(graph).In("method '", methods_[method], "'"));
     return graph;

@@ -31,6 +31,8 @@ class ModelFile {
 
  private:
   virtual Result<Graph> ReadGraph(size_t method) const = 0;
+
+  ModelBytes whole_file_;
 };
 
 }  // namespace tare

@@ -4,6 +4,7 @@
 
 #include "backend/formats/flatbuffer.h"
 #include "backend/formats/payload_reader.h"
+#include "backend/formats/versions.h"
 
 namespace tare {
 
@@ -14,7 +15,11 @@ void NamedData::Add(std::string_view name, const ModelBytes& bytes) {
 // Header: "FT01" at 4, "FH01" at 8; u64 table offset at 16, table size at 24, segment base at 32.
 // The FlatBuffer starts at 0 and has the header inside it.
 Status NamedData::AddDataFile(const ModelBytes& file) {
-  const Bytes header = file.view.bytes;
+  TARE_ASSIGN(const SharedBytes head, file.Head(40));
+  const Bytes header = head.bytes;
+  if (const std::string mark = VersionMark(header, 4, "FT"); !mark.empty() && mark != "FT01") {
+    return BadModel("the data file has format version ", mark, "; this Tare reads FT01");
+  }
   if (!HasTag(header, 4, "FT01") || !HasTag(header, 8, "FH01") || header.size() < 40) {
     return BadModel("not an ExecuTorch data file (.ptd)");
   }
@@ -22,6 +27,7 @@ Status NamedData::AddDataFile(const ModelBytes& file) {
               file.Part(LoadUnaligned<uint64_t>(header, 16), LoadUnaligned<uint64_t>(header, 24), "the table"));
   TARE_ASSIGN(ModelBytes table, file.Part(0, body.offset - file.offset + body.size(), "the table"));
   TARE_ASSIGN(const auto* root, VerifyFlatBuffer<schema::ptd::Data>(table, "the table"));
+  TARE_TRY(CheckSchemaVersion("the data file", root->version()));
   const uint64_t base = std::min(LoadUnaligned<uint64_t>(header, 32), file.size());
   TARE_ASSIGN(const ModelBytes segments, file.Part(base, file.size() - base, "the data"));
   for (const auto* named : OrEmpty(root->named())) {

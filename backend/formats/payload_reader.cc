@@ -6,6 +6,7 @@
 #include "backend/base/float16.h"
 #include "backend/formats/flatbuffer.h"
 #include "backend/formats/payload_nodes.h"
+#include "backend/formats/versions.h"
 #include "backend/graph/validate.h"
 
 namespace tare {
@@ -66,7 +67,9 @@ class PayloadReader {
 
   Status ReadHeader() {
     const ModelBytes whole = graph_bytes_;
-    const Bytes header = whole.view.bytes;
+    TARE_TRY(CheckPayloadVersion(whole));
+    TARE_ASSIGN(const SharedBytes head, whole.Head(kHeaderSize));
+    const Bytes header = head.bytes;
     if (!HasTag(header, 4, "XH00")) return {};
     TARE_TRY(whole.Part(0, kHeaderSize, "the payload's header").status());
     TARE_ASSIGN(graph_bytes_,
@@ -207,7 +210,7 @@ Constant AsNamedData(Constant constant) {
 }
 
 bool LooksLikePayload(Bytes bytes) {
-  return HasTag(bytes, 4, "XH00") || HasTag(bytes, 4, "XN00") || HasTag(bytes, 4, "XN01");
+  return !VersionMark(bytes, 4, "XH").empty() || !VersionMark(bytes, 4, "XN").empty();
 }
 
 Result<Payload> ReadPayload(const ModelBytes& bytes, const FindNamedData& find_named) {

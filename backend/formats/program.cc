@@ -1,6 +1,7 @@
 #include "backend/formats/program.h"
 
 #include "backend/formats/flatbuffer.h"
+#include "backend/formats/versions.h"
 
 namespace tare {
 
@@ -9,12 +10,14 @@ Result<Program> Program::Read(const ModelBytes& file, NamedData data_files) {
   Program program;
   program.named_ = std::move(data_files);
   program.table_ = file;
-  if (const Bytes header = file.view.bytes; HasTag(header, 8, "eh00") && header.size() >= 32) {
+  TARE_ASSIGN(const SharedBytes head, file.Head(32));
+  if (const Bytes header = head.bytes; HasTag(header, 8, "eh00") && header.size() >= 32) {
     TARE_ASSIGN(program.table_, file.Part(0, LoadUnaligned<uint64_t>(header, 16), "the program"));
     const uint64_t base = std::min(LoadUnaligned<uint64_t>(header, 24), file.size());
     TARE_ASSIGN(program.segments_, file.Part(base, file.size() - base, "the data"));
   }
   TARE_ASSIGN(program.root_, VerifyFlatBuffer<schema::pte::Program>(program.table_, "the program"));
+  TARE_TRY(CheckSchemaVersion("the program", program.root_->version()));
   for (const auto* named : OrEmpty(program.root_->named())) {
     TARE_ASSIGN(const ModelBytes bytes, program.Segment(named->segment()).In("'", TextOf(named->name()), "'"));
     program.named_.Add(TextOf(named->name()), bytes);
@@ -29,7 +32,12 @@ Result<ModelBytes> Program::Segment(uint32_t index) const {
 
 Result<ModelBytes> Program::PayloadOf(const schema::pte::Delegate& delegate) const {
   if (delegate.payload() == nullptr) return BadModel("the delegate has no payload");
-  if (delegate.payload()->in_segment()) return Segment(delegate.payload()->index());
+  if (delegate.payload()->in_segment()) {
+    // Most have no weights inside, and one read then serves for their header and their graph.
+    constexpr uint64_t kSmallPayload = 32 << 10;
+    TARE_ASSIGN(ModelBytes payload, Segment(delegate.payload()->index()));
+    return payload.size() <= kSmallPayload ? payload.Detached() : std::move(payload);
+  }
   TARE_ASSIGN(const auto* embedded, TableAt(root_->embedded_payloads(), delegate.payload()->index(), "payload"));
   return table_.PartAt(BytesIn(embedded->bytes()));
 }

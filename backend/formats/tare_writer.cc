@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/base/block.h"
+#include "backend/base/cpu_probe.h"
 #include "backend/graph/validate.h"
 
 namespace tare {
@@ -13,22 +14,13 @@ Status Reservation::Append(Bytes piece) {
 }
 
 Result<std::unique_ptr<TareWriter>> TareWriter::Create(const std::string& path, FileSystem& file_system) {
-  std::unique_ptr<TareWriter> writer(new TareWriter(path, file_system));
-  TARE_ASSIGN(std::unique_ptr<File> file, file_system.Open(writer->partial_path_, FileSystem::Mode::kCreate));
-  if (const Result<bool> locked = file->TryLock(); locked.ok() && !*locked) {
-    return IoError("another process is writing ", path);
-  }
-  writer->file_ = std::move(file);
-  TARE_TRY(writer->file_->Truncate(0));
-  return writer;
-}
-
-TareWriter::~TareWriter() {
-  if (file_ != nullptr) (void)CatchOutOfMemory([this] { return file_system_.Remove(partial_path_); });
+  TARE_TRY(ProbeCpu());
+  TARE_ASSIGN(std::unique_ptr<PartialFile> partial, PartialFile::Create(path, file_system));
+  return std::unique_ptr<TareWriter>(new TareWriter(std::move(partial)));
 }
 
 std::shared_ptr<Reservation> TareWriter::Reserve(uint64_t size) {
-  return std::make_shared<Reservation>(*file_, std::exchange(end_, RoundUp(end_ + size, kAlignment)));
+  return std::make_shared<Reservation>(file_, std::exchange(end_, RoundUp(end_ + size, kAlignment)));
 }
 
 Result<StoredConstant> TareWriter::Place(const Constant& constant) {
@@ -56,7 +48,7 @@ Result<uint32_t> TareWriter::AddConstant(const Constant& constant) {
   if (is_new) {
     tables_.constants.push_back(std::move(stored));
   } else if (std::exchange(end_, end_before) != end_before) {
-    TARE_TRY(file_->Truncate(end_));
+    TARE_TRY(file_.Truncate(end_));
   }
   return known->second;
 }
@@ -93,14 +85,12 @@ Status TareWriter::AddMetadata(const std::string& name, Bytes bytes) {
 
 Status TareWriter::Finish(Durability durability) {
   const SharedBytes tables = tables_.Serialize();
-  TARE_TRY(file_->Write(end_, tables.bytes));
+  TARE_TRY(file_.Write(end_, tables.bytes));
   const TareFileHeader header{
       .graphs_offset = end_, .graphs_size = tables.bytes.size(), .graphs_digest = DigestOf(tables.bytes)};
-  TARE_TRY(file_->Write(0, BytesOf(header)));
-  if (durability == Durability::kSynced) TARE_TRY(file_->Sync());
-  TARE_TRY(file_system_.Rename(partial_path_, path_));
-  file_.reset();
-  return {};
+  TARE_TRY(file_.Write(0, BytesOf(header)));
+  if (durability == Durability::kSynced) TARE_TRY(file_.Sync());
+  return partial_->Publish();
 }
 
 Status WriteTareFile(const std::string& path, std::vector<NamedGraph> methods, FileSystem& file_system) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "backend/formats/partial_file.h"
 #include "backend/formats/tare_file.h"
 #include "backend/formats/tare_tables.h"
 
@@ -25,12 +26,13 @@ class Reservation final : public Source {
   DigestStream digest_;
 };
 
-// Writes to PATH.partial, which gets its header last and then its name. Unless that happens, it is removed.
+// Writes to a PartialFile, which gets its header last and then its name.
 class TareWriter {
  public:
   static Result<std::unique_ptr<TareWriter>> Create(const std::string& path,
                                                     FileSystem& file_system = HostFileSystem());
-  ~TareWriter();
+
+  const std::string& partial_path() const { return partial_->partial_path(); }
 
   std::shared_ptr<Reservation> Reserve(uint64_t size);
   // Copies in the graph's constants, except those in reservations, which must be full.
@@ -42,15 +44,13 @@ class TareWriter {
   Status Finish(Durability durability);
 
  private:
-  TareWriter(const std::string& path, FileSystem& file_system) : path_(path), file_system_(file_system) {}
+  explicit TareWriter(std::unique_ptr<PartialFile> partial) : partial_(std::move(partial)), file_(partial_->file()) {}
 
   Result<StoredConstant> Place(const Constant& constant);
   Result<uint32_t> AddConstant(const Constant& constant);
 
-  std::string path_;
-  std::string partial_path_ = path_ + ".partial";
-  FileSystem& file_system_;
-  std::unique_ptr<File> file_;  // while the partial file is ours
+  std::unique_ptr<PartialFile> partial_;
+  File& file_;
   uint64_t end_ = sizeof(TareFileHeader);
   TareTables tables_;
   std::map<Digest, uint32_t> by_digest_;

@@ -1,5 +1,6 @@
 // Contexts and models: the two handles that are made from files.
 
+#include "backend/base/cpu_probe.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/threads.h"
@@ -31,6 +32,7 @@ Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& optio
 
 Result<std::unique_ptr<tare_context>> CreateContext(const tare_context_options* given) {
   TARE_ASSIGN(const tare_context_options options, ReadStruct(given, "tare_context_options"));
+  TARE_TRY(ProbeCpu());
   auto context = std::make_unique<tare_context>();
   context->log = options.log;
   context->log_user = options.log_user;
@@ -66,6 +68,7 @@ Result<ModelBytes> OpenBytes(const tare_file& file) {
 
 Result<std::unique_ptr<tare_model>> OpenModel(const tare_file& file, const tare_file* data_files, size_t count) {
   TARE_ASSIGN(const auto listed, ReadArray(data_files, count, "the list of data files"));
+  TARE_TRY(ProbeCpu());
   TARE_ASSIGN(const ModelBytes bytes, OpenBytes(file));
   std::vector<ModelBytes> data;
   for (const tare_file& data_file : listed) {

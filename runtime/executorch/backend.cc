@@ -6,6 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "backend/base/cpu_probe.h"
+#include "backend/formats/versions.h"
 #include "runtime/executorch/delegate.h"
 #include "tare/executorch.h"
 
@@ -79,6 +81,11 @@ class Backend final : public host::BackendInterface {
   executorch::runtime::Result<host::DelegateHandle*> init(
       host::BackendInitContext& context, executorch::runtime::FreeableBuffer* payload,
       executorch::runtime::ArrayRef<host::CompileSpec>) const override {
+    const SharedBytes bytes{{static_cast<const std::byte*>(payload->data()), payload->size()}};
+    if (const Status version = CatchOutOfMemory([&] { return CheckPayloadVersion({.view = bytes}); }); !version.ok()) {
+      Report(version);
+      return Error::DelegateInvalidCompatibility;  // as from the stock delegate
+    }
     Result<std::unique_ptr<Delegate>> delegate = CatchOutOfMemory([&] { return Load(context, *payload); });
     if (!delegate.ok()) return Report(delegate.status());
     return delegate->release();
@@ -158,6 +165,7 @@ class Backend final : public host::BackendInterface {
 
   Result<std::unique_ptr<Delegate>> Load(host::BackendInitContext& context,
                                          executorch::runtime::FreeableBuffer& payload) const {
+    TARE_TRY(ProbeCpu());
     std::unique_lock guard(mutex_);
     TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
     CompileOptions options{.pick_engine = PickEngine(settings.engine),

@@ -129,6 +129,14 @@ TEST(Hosted, ModelsRunSideBySideInEveryWorkspaceMode) {
   });
 }
 
+TEST(Hosted, ALaterPayloadGetsTheStockDelegatesError) {
+  InNewProcess([](const tools::ScratchFolder& folder) {
+    std::string program = Contents(CaseNamed("gated_qb4").model);
+    Overwrite(folder / "later.pte", program.replace(program.find("XN0"), 4, "XN02"));
+    EXPECT_EQ(Module(folder / "later.pte").load_forward(), Error::DelegateInvalidCompatibility);
+  });
+}
+
 TEST(Hosted, AFailedLoadNamesItsCauseAndHarmsNoLiveModel) {
   InNewProcess([](const tools::ScratchFolder& folder) {
     const tools::Case live = CaseNamed("gated_qb4");

@@ -1,6 +1,7 @@
 tare_test(api_test
   SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc profile_test.cc session_test.cc support.cc
   LINKS tare_shared tare_test_support tare_pthreadpool)
+tare_test(stress_test SOURCES stress_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
 tare_test(topology_test SOURCES topology_test.cc LINKS tare_tools tare_pthreadpool)
 tare_test(workers_test SOURCES workers_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
 if(TARE_BUILD_TEXT)

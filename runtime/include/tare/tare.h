@@ -136,7 +136,8 @@ TARE_API tare_status tare_cache_clear(tare_context* context);
 
 // ---- Models ----
 
-// Reads no weights. `data_files` are the .ptd files of a .pte, if it has any.
+// Reads no weights. `data_files` are the .ptd files of a .pte, if it has any. If a file is written to afterwards,
+// opening a session that reads it is a TARE_IO_ERROR.
 TARE_API tare_status tare_model_open(tare_file file, const tare_file* data_files, size_t data_file_count,
                                      tare_model** model);
 // Sessions keep nothing of their model, so close it once they are open.
