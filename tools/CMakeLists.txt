@@ -1,21 +1,23 @@
+tare_library(tare_process SOURCES process/signal_cleanup.cc process/streams.cc LINKS tare_backend)
+
 tare_library(tare_tools
   SOURCES cases/case.cc cases/harness.cc cases/poison.cc cli/report.cc measure/child.cc measure/measure.cc
           tensors/made_up.cc
           tensors/array.cc tensors/files.cc tensors/npy.cc tensors/run_arrays.cc
-  LINKS tare_runtime)
+  LINKS tare_runtime tare_process)
 target_include_directories(tare_tools SYSTEM PUBLIC "${TARE_CLI11_INCLUDE}" "${TARE_JSON_INCLUDE}")
 
 tare_library(tare_import
   SOURCES import/checkpoint.cc import/decoder_graph.cc import/encodings.cc import/gguf.cc import/gguf_checkpoint.cc
           import/import.cc import/quantize.cc import/tensor.cc import/transfer.cc import/weights.cc
           import/hub_checkpoint.cc import/hub_config.cc import/safetensors.cc
-  LINKS tare_hub)
+  LINKS tare_hub tare_process)
 # The same checkpoint gives the same file on every machine.
 target_compile_options(tare_import PRIVATE -ffp-contract=off)
 
 tare_program(tare_command
   SOURCES cli/app.cc cli/bench.cc cli/bench_inputs.cc cli/cache.cc cli/import.cc cli/inspect.cc cli/loader.cc
-          cli/main.cc cli/profile.cc cli/run.cc cli/test.cc
+          cli/main.cc cli/profile.cc cli/run.cc cli/scratch_cache.cc cli/test.cc
   LINKS tare_api tare_tools tare_import tare_pthreadpool)
 target_include_directories(tare_command PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
 if(TARE_BUILD_TEXT)

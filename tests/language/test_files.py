@@ -1,8 +1,10 @@
 """Checkpoints as they are found in the wild: the odd ones work, and the broken ones say why."""
 
+import contextlib
 import fcntl
 import json
 import os
+import signal
 import subprocess
 import time
 
@@ -159,21 +161,72 @@ def test_the_output_replaces_only_a_tare_file(tare, folder):
     assert path.read_bytes() == before
 
 
-def test_an_interrupted_import_leaves_the_old_file_and_nothing_that_looks_whole(tare, folder):
-    old = imported(tare, CHECKPOINTS / "qwen3")
-    # A full pipe holds the import at its first line of progress.
+def test_a_source_named_like_the_partial_file_is_kept(tare, folder):
+    source = write_gguf(folder, tare.folder / "m.gguf").rename(tare.folder / "out.tare.partial")
+    before = source.read_bytes()
+    assert imported(tare, source).startswith(b"TareModl")
+    assert source.read_bytes() == before
+    assert sorted(tare.folder.glob("out*")) == [tare.folder / "out.tare", source]
+
+
+@pytest.mark.parametrize("closed", [0, 1, 2])
+def test_nothing_is_printed_into_the_output(tare, folder, closed):
+    usual = imported(tare, folder)
+    done = subprocess.run(
+        [tare.program, "import", folder, "-o", "b.tare"], cwd=tare.folder, preexec_fn=lambda: os.close(closed)
+    )
+    assert done.returncode == (1 if closed == 1 else 0)
+    assert (tare.folder / "b.tare").read_bytes() == usual
+
+
+@contextlib.contextmanager
+def stalled_import(tare, source, on_interrupt=signal.SIG_DFL):
+    """A full pipe holds the import at its first line of progress. Gives the process, and the pipe's other end."""
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
     partial = tare.folder / "out.tare.partial"
     with subprocess.Popen(
-        [tare.program, "import", folder, "-o", "out.tare"], cwd=tare.folder, stderr=writer
+        [tare.program, "import", source, "-o", "out.tare"],
+        cwd=tare.folder,
+        stderr=writer,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, on_interrupt),
     ) as process:
-        while process.poll() is None and not (partial.exists() and partial.stat().st_size > 0):
-            time.sleep(0.01)
+        os.close(writer)
+        try:
+            while process.poll() is None and not (partial.exists() and partial.stat().st_size > 0):
+                time.sleep(0.01)
+            yield process, reader
+            process.wait(timeout=120)
+        finally:
+            process.kill()
+            os.close(reader)
+
+
+def test_a_killed_import_leaves_the_old_file_and_nothing_that_looks_whole(tare, folder):
+    old = imported(tare, CHECKPOINTS / "qwen3")
+    with stalled_import(tare, folder) as (process, _):
         process.kill()
-    os.close(reader)
-    os.close(writer)
     assert (tare.folder / "out.tare").read_bytes() == old
     assert "not a .tare file" in tare("inspect", "out.tare.partial", status=1).stderr
     assert imported(tare, folder) != old
-    assert not partial.exists()
+    assert not list(tare.folder.glob("*.partial*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_import_leaves_only_the_old_file(tare, folder, number):
+    old = imported(tare, CHECKPOINTS / "qwen3")
+    with stalled_import(tare, folder) as (process, _):
+        process.send_signal(number)
+    assert process.returncode == -number
+    assert (tare.folder / "out.tare").read_bytes() == old
+    assert not list(tare.folder.glob("*.partial*"))
+
+
+def test_an_import_outlasts_a_second_one_and_an_ignored_signal(tare, folder):
+    with stalled_import(tare, folder, signal.SIG_IGN) as (process, progress):
+        process.send_signal(signal.SIGINT)
+        assert "another process is writing" in tare("import", CHECKPOINTS / "qwen3", "-o", "out.tare", status=1).stderr
+        while os.read(progress, 1 << 16):
+            pass
+    assert process.returncode == 0
+    assert (tare.folder / "out.tare").read_bytes() == imported(tare, folder)

@@ -1,9 +1,11 @@
+import ctypes
+import json
 import subprocess
 
 import numpy as np
 import pytest
 
-from folders import CHECKPOINTS, edit_json
+from folders import CHECKPOINTS, edit_json, read_tensors, write_tensors
 from text_library import TextError
 
 
@@ -115,3 +117,37 @@ def test_the_example_answers_as_the_command_does(tare, text):
     example = [tare.program.parent / "tare_example_chat", "text.tare", "cache", "Why?"]
     answer = tare.json("generate", "text.tare", "--chat", "--prompt", "Why?")["text"]
     assert subprocess.check_output(example, cwd=tare.folder).decode() == answer + "\n"
+
+
+def test_a_perplexity_that_is_not_finite_is_a_failure(tare, folder):
+    tensors = read_tensors(folder)
+    write_tensors(folder, tensors | {"model.norm.weight": np.full_like(tensors["model.norm.weight"], 3e38)})
+    tare("import", folder, "-o", "text.tare")
+    (tare.folder / "text.txt").write_text("It's the user that the assistant answers. " * 20)
+    done = tare("perplexity", "text.tare", "--file", "text.txt", "--context", "16", "--json", status=1)
+    assert "not finite" in done.stderr
+    assert done.stdout == ""
+
+
+def heap_in_use():
+    """By this process, from glibc."""
+
+    class Usage(ctypes.Structure):
+        _fields_ = (("arena", ctypes.c_size_t * 4), ("mapped", ctypes.c_size_t * 3), ("used", ctypes.c_size_t * 3))
+
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Usage
+    usage = mallinfo()
+    return usage.mapped[0] + usage.used[0]
+
+
+def test_a_reset_frees_the_keys_and_values(text, folder):
+    config = json.loads((folder / "config.json").read_text())
+    width = config["hidden_size"] // config["num_attention_heads"] * config["num_key_value_heads"]
+    tokens = list(range(250)) * 2
+    fp16_keys_and_values = 2 * 2 * width * config["num_hidden_layers"] * len(tokens)
+    expected = text.logits(tokens, 1)
+    before = heap_in_use()
+    text.reset()
+    assert before - heap_in_use() >= fp16_keys_and_values
+    assert np.array_equal(text.logits(tokens, 1), expected)

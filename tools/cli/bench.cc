@@ -8,9 +8,9 @@
 #include "tools/cli/loader.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/report.h"
+#include "tools/cli/scratch_cache.h"
 #include "tools/measure/child.h"
 #include "tools/measure/measure.h"
-#include "tools/tensors/files.h"
 
 namespace tare::tools {
 namespace {
@@ -160,14 +160,14 @@ Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& f
   TARE_ASSIGN(const BenchInputs inputs, ChooseInputs(model, flags, report));
   // Cold launches need a cache of their own. It goes beside a named one, to be on the same disk.
   const bool beside_cache = flags.cache_folder.empty() && !load.cache_path.empty();
-  TARE_ASSIGN(const ScratchFolder folder,
-              ScratchFolder::Make(beside_cache ? std::filesystem::absolute(load.cache_path).parent_path().string()
-                                               : flags.cache_folder));
+  TARE_ASSIGN(const std::unique_ptr<ScratchCache> scratch,
+              ScratchCache::Make(beside_cache ? std::filesystem::absolute(load.cache_path).parent_path().string()
+                                              : flags.cache_folder));
 
   std::map<EngineChoice, EngineSamples> samples = {{EngineChoice::kXnnpack, {}}, {EngineChoice::kNative, {}}};
   if (load.engine) samples = {{*load.engine, {}}};
   LoadFlags each = load;
-  each.cache_path = folder / "weights.cache";
+  each.cache_path = scratch->path();
   for (size_t launch = 0; launch < flags.launches; ++launch) {
     const size_t runs = all_runs / flags.launches + (launch < all_runs % flags.launches ? 1 : 0);
     for (auto& [engine, taken] : samples) {

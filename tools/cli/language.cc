@@ -178,6 +178,9 @@ Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const Perplexi
     TARE_ASSIGN(const double added, TotalNegativeLogLikelihood(model, chunk, first_scored));
     loss += added;
     result = std::exp(loss / static_cast<double>((i + 1) * (context - first_scored)));
+    if (!std::isfinite(result)) {
+      return Unsupported("the perplexity is not finite in chunk ", i + 1, ": the model's activations overflowed");
+    }
     std::fprintf(stderr, "chunk %zu of %zu: %.4f\n", i + 1, chunks, result);
   }
   const size_t scored = chunks * (context - first_scored);

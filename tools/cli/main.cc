@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "backend/base/cpu_probe.h"
 #include "tools/cli/commands.h"
+#include "tools/process/streams.h"
 
 namespace tare::tools {
 namespace {
@@ -115,7 +117,15 @@ void AddPerplexityFlags(CLI::App& command, PerplexityFlags& flags) {
       ->check(CLI::Range(1, INT32_MAX).description(""));
 }
 
+int ExitStatusOf(Status status) {
+  if (Status flushed = FlushStandardOutput(); status.ok()) status = std::move(flushed);
+  if (!status.ok()) std::fprintf(stderr, "tare: %s\n", status.message().c_str());
+  return status.ok() ? 0 : kFailed;
+}
+
 int Main(int argc, char** argv) {
+  if (const Status occupied = OccupyClosedStreams(); !occupied.ok()) return ExitStatusOf(occupied);
+  if (const Status probed = ProbeCpu(); !probed.ok()) return ExitStatusOf(probed);
   CLI::App app("Runs quantized models from a persistent cache of packed weights.", "tare");
   app.set_version_flag("--version", TARE_VERSION);
   app.require_subcommand(1);
@@ -181,11 +191,9 @@ int Main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kWrongUsage;
+    if (app.exit(error) != 0) return kWrongUsage;
   }
-  if (std::fflush(stdout) != 0 && status.ok()) status = IoError("cannot write to standard output");
-  if (!status.ok()) std::fprintf(stderr, "tare: %s\n", status.message().c_str());
-  return status.ok() ? 0 : kFailed;
+  return ExitStatusOf(status);
 }
 
 }  // namespace

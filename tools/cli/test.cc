@@ -2,17 +2,17 @@
 #include "tools/cases/harness.h"
 #include "tools/cli/loader.h"
 #include "tools/cli/report.h"
+#include "tools/cli/scratch_cache.h"
 #include "tools/measure/measure.h"
-#include "tools/tensors/files.h"
 
 namespace tare::tools {
 
 Status Test(const std::vector<std::string>& paths, const LoadFlags& load) {
   TARE_ASSIGN(const std::vector<std::filesystem::path> folders, FindCases(paths));
   // Not the user's cache: a cold load should be cold.
-  TARE_ASSIGN(const ScratchFolder scratch, ScratchFolder::Make());
+  TARE_ASSIGN(const std::unique_ptr<ScratchCache> scratch, ScratchCache::Make());
   HarnessOptions options;
-  if (!load.no_cache) options.cache_path = load.cache_path.empty() ? scratch / "weights.cache" : load.cache_path;
+  if (!load.no_cache) options.cache_path = load.cache_path.empty() ? scratch->path() : load.cache_path;
   if (load.engine) options.engines = {*load.engine};
 
   const Stopwatch stopwatch;

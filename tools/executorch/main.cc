@@ -7,6 +7,7 @@
 #include "tools/cli/report.h"
 #include "tools/executorch/host.h"
 #include "tools/measure/measure.h"
+#include "tools/process/streams.h"
 #include "tools/tensors/files.h"
 
 namespace tare::tools {
@@ -100,6 +101,7 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
 }
 
 int Main(int argc, char** argv) {
+  if (!OccupyClosedStreams().ok()) return 1;
   CLI::App app("Runs cases in ExecuTorch's runtime.", "tare-executorch");
   app.require_subcommand(1)->fallthrough();
   std::string library = TARE_BACKEND_LIBRARY;
@@ -133,6 +135,7 @@ int Main(int argc, char** argv) {
   Status status = backend.status();
   if (status.ok() && threads != 0) SetHostThreads(threads);
   if (status.ok()) status = test.parsed() ? Test(*backend, paths, options) : Launch(*backend, paths[0], options, what);
+  if (status.ok()) status = FlushStandardOutput();
   if (!status.ok()) std::fprintf(stderr, "tare-executorch: %s\n", status.message().c_str());
   return status.ok() ? 0 : 1;
 }

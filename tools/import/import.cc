@@ -4,6 +4,7 @@
 
 #include "backend/base/thread_pool.h"
 #include "tools/import/decoder_graph.h"
+#include "tools/process/signal_cleanup.h"
 
 namespace tare::tools {
 namespace {
@@ -23,7 +24,8 @@ Status CheckOutput(const std::string& output) {
     return BadArgument(output, " is a folder; name the file to write");
   const Result<ModelBytes> old = ModelBytes::FromPath(output);
   if (!std::filesystem::exists(output, ignored)) return {};
-  if (old.ok() && (old->size() == 0 || LooksLikeTareFile(old->view.bytes))) return {};
+  TARE_TRY(old.status().In("cannot tell whether the output is a .tare file"));
+  if (old->size() == 0 || LooksLikeTareFile(old->view.bytes)) return {};
   return BadArgument(output, " exists and is not a .tare file, so it is left as it is; choose another name");
 }
 
@@ -41,7 +43,9 @@ void Record(const Transfer& transfer, const Distortion& distortion, ImportReport
 Result<ImportReport> RunImport(const std::string& source, const std::string& output, const ImportOptions& options) {
   TARE_TRY(CheckOutput(output));
   TARE_ASSIGN(Checkpoint checkpoint, ReadCheckpoint(source));
+  SignalCleanup cleanup;
   TARE_ASSIGN(const std::unique_ptr<TareWriter> writer, TareWriter::Create(output));
+  cleanup.Watch({writer->partial_path()});
   TARE_ASSIGN(DecoderPlan plan,
               PlanDecoder(checkpoint.architecture, std::move(checkpoint.tensors), options.weights, *writer).In(source));
 

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstring>
 
+#include "tools/process/signal_cleanup.h"
+
 namespace tare::tools {
 namespace {
 
@@ -34,11 +36,13 @@ Result<std::string> InChildProcess(const std::function<Result<std::string>()>& w
   const pid_t child = fork();
   if (child == 0) AnswerAndExit(ends[1], CatchOutOfMemory(work));
   const int fork_error = errno;
+  SignalCleanup::SetChild(child);
   close(ends[1]);
   std::string text = ReadToEnd(ends[0]);
   close(ends[0]);
   if (child < 0) return IoError("cannot start a process: ", std::strerror(fork_error));
 
+  SignalCleanup::SetChild(0);  // it has closed the pipe by ending, and its number is about to be free
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status)) return IoError("the measuring process was ended: ", strsignal(WTERMSIG(status)));
