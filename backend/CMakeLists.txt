@@ -16,8 +16,9 @@ tare_library(tare_backend
     compiler/state.cc
     engines/native/batch_matmul.cc engines/native/cached_attention.cc engines/native/copies.cc engines/native/dense.cc
     engines/native/elementwise.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
-    engines/native/linear.cc engines/native/matrix.cc engines/native/patches.cc engines/native/positions.cc
-    engines/native/reductions.cc engines/native/row_chain.cc engines/native/tiled_attention.cc engines/weight_sources.cc
+    engines/native/linear.cc engines/native/matrix.cc engines/native/positions.cc
+    engines/native/reductions.cc engines/native/row_chain.cc engines/native/static_int8.cc
+    engines/native/tiled_attention.cc engines/weight_sources.cc
     formats/aten/call.cc formats/aten/convolutions.cc formats/aten/indexing.cc formats/aten/llama.cc
     formats/aten/pointwise.cc formats/aten/quantized.cc formats/aten/reductions.cc formats/aten/scalars.cc
     formats/aten/resampling.cc formats/aten/views.cc
@@ -26,7 +27,8 @@ tare_library(tare_backend
     formats/partial_file.cc formats/tare_reader.cc formats/tare_tables.cc formats/tare_writer.cc formats/versions.cc
     graph/builder.cc graph/constant.cc graph/data_type.cc graph/editor.cc graph/elements.cc graph/expression.cc
     graph/extent_rules.cc graph/layout.cc graph/node_rules.cc graph/op.cc graph/shape.cc graph/shape_rules.cc
-    graph/size.cc graph/tracing.cc graph/transformer_rules.cc graph/type_rules.cc graph/validate.cc
+    graph/size.cc graph/structure.cc graph/tracing.cc graph/transformer_rules.cc graph/type_rules.cc
+    graph/validate.cc
     passes/fuse.cc passes/fuse_activations.cc passes/fuse_attention.cc passes/fuse_norms.cc passes/fuse_rope.cc
     passes/simplify.cc
   LINKS tare_native_linear tare_schema tare_cpuinfo Threads::Threads)
@@ -42,7 +44,6 @@ if(TARE_LINEAR_ONLY)
   set_source_files_properties(base/digest.cc base/sha256.cc PROPERTIES COMPILE_OPTIONS -O2)
 else()
   target_sources(tare_backend PRIVATE
-    engines/xnnpack/blocking.cc
     engines/xnnpack/engine.cc engines/xnnpack/legalize.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc
     engines/xnnpack/provider.cc engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc engines/xnnpack/subgraph.cc)
   target_link_libraries(tare_backend PUBLIC tare_xnnpack)

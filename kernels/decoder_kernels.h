@@ -93,6 +93,15 @@ struct DenseArgs {
   float min, max;
 };
 
+// Rounds to nearest even, and adds the zero point. The sums fit int8.
+struct RequantizeArgs {
+  const float* steps;  // [rows, columns]
+  size_t rows, columns;
+  int32_t zero_point;
+  std::byte* output;
+  size_t output_step;
+};
+
 // One side of a row's arithmetic.
 struct RowOperand {
   const float* data;
@@ -131,6 +140,7 @@ struct DecoderKernels {
   void (*dense)(const DenseArgs& args);
   size_t band_lanes;  // How many queries, or output channels, those two take at a time.
   void (*widen_fp16)(const std::byte* x, size_t size, float* y);
+  void (*requantize)(const RequantizeArgs& args);
 };
 
 }  // namespace tare::kernels

@@ -45,7 +45,9 @@ class FloatProduct {
     for (; column + kWidth <= args.columns; column += kWidth) Tile<kRows, kVectors>(args, row, column, Isa::kBytes);
     if (column == args.columns) return;
     if constexpr (kVectors > 1) {
-      Band<kRows, 1>(args, row, column);
+      Band<kRows, kVectors / 2>(args, row, column);
+    } else if (column != 0) {
+      Tile<kRows, 1>(args, row, args.columns - kWidth, Isa::kBytes);  // computes some columns again
     } else {
       Tile<kRows, 1>(args, row, column, (args.columns - column) * sizeof(float));
     }

@@ -62,6 +62,8 @@ struct Kernel {
   void (*matmul)(const MatmulArgs& args);
   // For one row. `args` names panels below FirstHalfPanels(); each is computed with its twin in the second half.
   void (*matvec)(const MatmulArgs& args);
+  // In place of `quantize`, for a row that is int8 already. Only with Scaling::kPerRow.
+  void (*arrange)(const QuantizeArgs& args) = nullptr;
   size_t panels_together = 1;  // `matmul` is fastest on a multiple of this many panels.
 };
 

@@ -78,6 +78,9 @@ enum class ActivationCode : uint8_t {
   kInt16,   // q, in the same order.
 };
 
+constexpr int32_t CodeOffset(ActivationCode code) {
+  return code == ActivationCode::kUint8 || code == ActivationCode::kUint16 ? 128 : 0;
+}
 constexpr size_t BlockBytes(ActivationCode code) { return kBlockDepth * (code >= ActivationCode::kUint16 ? 2 : 1); }
 
 // What shares a scale among activations.

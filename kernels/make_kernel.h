@@ -24,6 +24,7 @@ constexpr Kernel MakeKernel() {
           .quantize = RowQuantizer<Isa, Dot::kActivations>::Quantize,
           .matmul = Multiplier::Run,
           .matvec = Multiplier::RunOneRow,
+          .arrange = RowQuantizer<Isa, Dot::kActivations>::Arrange,
           .panels_together = Multiplier::kPanelsTogether};
 }
 
@@ -56,11 +57,12 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs, bool meas
                       .swiglu = Rows::Swiglu,
                       .store_token = Attention<Isa>::StoreToken,
                       .attend = Attention<Isa>::Attend,
-                      .multiply = FloatProduct<Isa>::Multiply,
+                      .multiply = FloatProduct<Widest>::Multiply,
                       .attend_band = TiledAttention<Widest>::Attend,
                       .dense = LaneProduct<Widest>::Dense,
                       .band_lanes = LaneProduct<Widest>::kBandLanes,
-                      .widen_fp16 = LaneProduct<Widest>::WidenFp16}};
+                      .widen_fp16 = LaneProduct<Widest>::WidenFp16,
+                      .requantize = Requantize<Isa>}};
 }
 
 // For instructions that multiply unsigned bytes by signed ones. Per row the activations are the unsigned side, and

@@ -15,12 +15,27 @@ class RowQuantizer {
     return args.type == FloatType::kFp32 ? QuantizeFrom<FloatType::kFp32>(args) : QuantizeFrom<FloatType::kFp16>(args);
   }
 
+  static void Arrange(const QuantizeArgs& args) {
+    const auto store = [](const std::byte* from, std::byte* to) {
+      constexpr uint16_t kSignBits = kCodeOffset * 0x101;
+      StoreBytes([from](size_t i) { return Load<typename Isa::Ushorts>(from + i * Isa::kBytes) ^ kSignBits; }, to);
+    };
+    const size_t rest = args.depth % kBlockDepth, stride = args.block_stride_bytes;
+    const std::byte *from = args.row, *end = from + args.depth - rest;
+    std::byte* to = args.first_block;
+    for (; from != end; from += kBlockDepth, to += stride) store(from, to);
+    if (rest == 0) return;
+    std::byte tail[kBlockDepth] = {};
+    std::memcpy(tail, from, rest);
+    store(tail, to);
+  }
+
  private:
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
 
   static constexpr size_t kVectors = kBlockDepth / Isa::kLanes;
-  static constexpr int32_t kCodeOffset = kLayout.code == ActivationCode::kInt8 ? 0 : 128;
+  static constexpr int32_t kCodeOffset = CodeOffset(kLayout.code);
 
   template <FloatType kType>
   static RowQuantization QuantizeFrom(const QuantizeArgs args) {
@@ -128,9 +143,14 @@ class RowQuantizer {
   }
 
   TARE_INLINE static void StoreBlock(const Ints* codes, std::byte* out) {
+    StoreBytes([codes](size_t i) { return Isa::LowBytes(codes + 4 * i); }, out);
+  }
+
+  // `codes(i)` gives the block's bytes, a register at a time.
+  TARE_INLINE static void StoreBytes(auto codes, std::byte* out) {
     TARE_UNROLL
     for (size_t i = 0; i < kVectors / 4; ++i) {
-      const auto bytes = As<typename Isa::Ushorts>(Isa::LowBytes(codes + 4 * i));
+      const auto bytes = As<typename Isa::Ushorts>(codes(i));
       if constexpr (kLayout.code == ActivationCode::kUint16) {
         Store(out + i * Isa::kBytes, bytes & 0xFF);
         Store(out + i * Isa::kBytes + kBlockDepth, bytes >> 8);
@@ -143,6 +163,31 @@ class RowQuantizer {
     }
   }
 };
+
+template <class Isa>
+void Requantize(const RequantizeArgs& given) {
+  const RequantizeArgs args = given;
+  const auto four_vectors = [offset = args.zero_point - As<int32_t>(kRounder)](const float* steps) {
+    typename Isa::Ints codes[4];
+    TARE_UNROLL
+    for (size_t v = 0; v < 4; ++v) {
+      codes[v] =
+          (As<typename Isa::Ints>(Load<typename Isa::Floats>(steps + v * Isa::kLanes) + kRounder) + offset) & 0xFF;
+    }
+    return Isa::LowBytes(codes);
+  };
+  const size_t rest = args.columns % Isa::kBytes, whole = args.columns - rest;
+  for (size_t row = 0; row < args.rows; ++row) {
+    const float* steps = args.steps + row * args.columns;
+    std::byte* output = args.output + row * args.output_step;
+    for (size_t at = 0; at < whole; at += Isa::kBytes) Store(output + at, four_vectors(steps + at));
+    if (rest == 0) continue;
+    float tail[Isa::kBytes] = {};
+    std::memcpy(tail, steps + whole, rest * sizeof(float));
+    const auto codes = four_vectors(tail);
+    std::memcpy(output + whole, &codes, rest);
+  }
+}
 
 }  // namespace
 }  // namespace tare::kernels

@@ -4,6 +4,7 @@
 #include "backend/compiler/compile.h"
 #include "backend/compiler/constants.h"
 #include "backend/graph/editor.h"
+#include "backend/graph/structure.h"
 
 namespace tare {
 namespace {
@@ -15,54 +16,6 @@ constexpr size_t kMostRecipeNodes = 256;
 // Storing a broadcast would cost more than making it.
 constexpr uint64_t kAlwaysStoredBytes = 64 << 10;
 constexpr uint64_t kMostGrowth = 8;
-
-// Attributes with padding bytes are taken apart, in a way that stops compiling if they gain a field.
-struct AttributeHasher {
-  void operator()(const auto& dense) const { print.Add(dense); }
-  void operator()(std::monostate) const {}
-  void operator()(const Slope& a) const { print.Add(std::bit_cast<float>(a)); }
-  void operator()(const Norm& a) const { print.Add(std::bit_cast<float>(a)); }
-  void operator()(const Padding& a) const { AddThree(a); }
-  void operator()(const Resizing& a) const { AddThree(a); }
-  void operator()(const Routing& a) const { AddTwo(a); }
-  void operator()(const Indexing& a) const { AddTwo(a); }
-  void operator()(const IndexLimit& a) const { AddTwo(a); }
-  void operator()(const NewExtents& a) const { print.Add(DeclaredShape(a.extents)); }
-  void operator()(const Strided& a) const {
-    print.Add(DeclaredShape(a.extents), a.layout.offset, a.layout.strides.size());
-    for (const Stride& stride : a.layout.strides) print.Add(stride);
-  }
-  void operator()(const Attending& a) const {
-    const auto& [scale, heads, reach, zero_masked_rows, replacing_masks] = a;
-    print.Add(scale, heads, reach, zero_masked_rows, replacing_masks);
-  }
-
-  void AddTwo(const auto& fields) const {
-    const auto& [first, second] = fields;
-    print.Add(first, second);
-  }
-  void AddThree(const auto& fields) const {
-    const auto& [first, second, third] = fields;
-    print.Add(first, second, third);
-  }
-
-  Fingerprint& print;
-};
-
-Digest DigestOfSteps(const Graph& graph) {
-  Fingerprint print;
-  print.Add(kFoldVersion, HostCpu().identity);
-  for (const Value& value : graph.values) {
-    const Quantization& q = value.quantization;
-    print.Add(value.type, value.shape, value.is_constant(), q.scale, q.zero_point, q.channel_axis, q.group_size);
-  }
-  for (const Node& node : graph.nodes) {
-    print.Add(node.op, node.limits.min, node.limits.max, node.outputs[0], node.inputs.size());
-    for (const ValueId id : node.inputs) print.Add(id);
-    std::visit(AttributeHasher{print}, node.attributes);
-  }
-  return print.Finish();
-}
 
 Result<Block> Compute(Graph graph, std::span<const SharedBytes> inputs, uint64_t max_run_bytes) {
   for (size_t i = 0; i < inputs.size(); ++i) graph.constants[i].source = std::make_shared<MemorySource>(inputs[i]);
@@ -161,7 +114,7 @@ class Folder {
     const uint64_t bytes = ByteSize(graph_.values[id].type, shape);
     if (!is_filter && bytes > std::max(kAlwaysStoredBytes, kMostGrowth * source_bytes)) return std::nullopt;
 
-    recipe->steps = DigestOfSteps(part);
+    recipe->steps = FingerprintStructure(part).Add(kFoldVersion, HostCpu().identity).Finish();
     recipe->compute = [part, limit = max_run_bytes_](std::span<const SharedBytes> inputs) {
       return Compute(part, inputs, limit);
     };

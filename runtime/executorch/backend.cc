@@ -62,6 +62,11 @@ class SharedByKey {
     return object;
   }
 
+  std::shared_ptr<Object> Find(const Key& key) const {
+    const auto found = objects_.find(key);
+    return found != objects_.end() ? found->second.lock() : nullptr;
+  }
+
   std::vector<std::shared_ptr<Object>> All() const {
     std::vector<std::shared_ptr<Object>> all;
     for (const auto& [key, weak] : objects_) {
@@ -75,6 +80,8 @@ class SharedByKey {
 };
 
 class Backend final : public host::BackendInterface {
+  using Handle = std::shared_ptr<Delegate>;
+
  public:
   bool is_available() const override { return true; }
 
@@ -86,18 +93,22 @@ class Backend final : public host::BackendInterface {
       Report(version);
       return Error::DelegateInvalidCompatibility;  // as from the stock delegate
     }
-    Result<std::unique_ptr<Delegate>> delegate = CatchOutOfMemory([&] { return Load(context, *payload); });
-    if (!delegate.ok()) return Report(delegate.status());
-    return delegate->release();
+    const Result<Handle*> handle = CatchOutOfMemory([&]() -> Result<Handle*> {
+      TARE_ASSIGN(Handle delegate, Load(context, *payload));
+      Count(delegate->stats());
+      return new Handle(std::move(delegate));
+    });
+    if (!handle.ok()) return Report(handle.status());
+    return *handle;
   }
 
   Error execute(host::BackendExecutionContext& context, host::DelegateHandle* handle,
                 Delegate::Arguments arguments) const override {
     return Report(
-        CatchOutOfMemory([&] { return static_cast<Delegate*>(handle)->Execute(arguments, context.event_tracer()); }));
+        CatchOutOfMemory([&] { return (*static_cast<Handle*>(handle))->Execute(arguments, context.event_tracer()); }));
   }
 
-  void destroy(host::DelegateHandle* handle) const override { delete static_cast<Delegate*>(handle); }
+  void destroy(host::DelegateHandle* handle) const override { delete static_cast<Handle*>(handle); }
 
   Error set_option(host::BackendOptionContext&, const Span<BackendOption>& options) override {
     Error first = Error::Ok;
@@ -129,6 +140,10 @@ class Backend final : public host::BackendInterface {
   }
 
  private:
+  // A transformer has the same few payloads without weights in each of its layers. Those that share a workspace take
+  // turns anyway, so one delegate serves all that are equal in these.
+  using Twins = std::tuple<Digest, const Workspace*, const SharedCache*, pthreadpool_t, EngineChoice, bool>;
+
   // A load's own options go over those set for the process, and those over the environment. Requires `mutex_`.
   Result<Settings> SettingsWith(Span<const BackendOption> for_this_load) const {
     TARE_ASSIGN(Settings settings, Settings::FromEnvironment());
@@ -163,9 +178,10 @@ class Backend final : public host::BackendInterface {
                        [&] { return std::make_shared<SharedCache>(settings); });
   }
 
-  Result<std::unique_ptr<Delegate>> Load(host::BackendInitContext& context,
-                                         executorch::runtime::FreeableBuffer& payload) const {
+  Result<Handle> Load(host::BackendInitContext& context, executorch::runtime::FreeableBuffer& payload) const {
     TARE_TRY(ProbeCpu());
+    TARE_ASSIGN(Payload read, Delegate::Read(payload, context.get_named_data_map()));
+    const std::optional<Digest> digest = Delegate::DigestIfWeightless(read);
     std::unique_lock guard(mutex_);
     TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
     CompileOptions options{.pick_engine = PickEngine(settings.engine),
@@ -178,11 +194,15 @@ class Backend final : public host::BackendInterface {
       options.workspace = workspaces_.Get(model, [] { return std::make_shared<Workspace>(); });
     }
     const std::shared_ptr<SharedCache> cache = CacheFor(settings);
+    const bool is_shareable = digest && options.workspace != nullptr;
+    const Twins twins(digest.value_or(Digest()), options.workspace.get(), cache.get(), options.pool, settings.engine,
+                      options.profile);
+    if (Handle twin = is_shareable ? twins_.Find(twins) : nullptr) return twin;
     guard.unlock();
 
-    TARE_ASSIGN(auto delegate, Delegate::Load(payload, context.get_named_data_map(), cache, std::move(options)));
-    Count(delegate->stats());
-    return delegate;
+    TARE_ASSIGN(Handle delegate, Delegate::Load(std::move(read), cache, std::move(options)));
+    guard.lock();
+    return is_shareable ? twins_.Get(twins, [&] { return delegate; }) : delegate;
   }
 
   void Count(const CacheStats& load) const {
@@ -213,6 +233,7 @@ class Backend final : public host::BackendInterface {
   std::map<std::string, BackendOption> options_;
   mutable SharedByKey<std::tuple<std::string, bool, int>, SharedCache> caches_;
   mutable SharedByKey<const void*, Workspace> workspaces_;
+  mutable SharedByKey<Twins, Delegate> twins_;
   mutable tare_executorch_stats stats_{};
 };
 

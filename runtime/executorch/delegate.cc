@@ -3,7 +3,7 @@
 #include <executorch/runtime/core/exec_aten/util/tensor_util.h>
 #include <executorch/runtime/platform/platform.h>
 
-#include "backend/formats/payload_reader.h"
+#include "backend/graph/structure.h"
 
 namespace tare::executorch_host {
 namespace {
@@ -36,17 +36,6 @@ class NamedSource final : public Source {
   const Delegate::NamedDataMap& map_;
   std::string name_;
 };
-
-Result<Payload> Read(FreeableBuffer& buffer, const Delegate::NamedDataMap* named) {
-  const SharedBytes bytes{BytesIn(buffer),
-                          std::shared_ptr<FreeableBuffer>(&buffer, [](FreeableBuffer* b) { b->Free(); })};
-  return ReadPayload(
-      ModelBytes::FromMemory("payload", bytes), [&](std::string_view name, uint64_t size) -> Result<Constant> {
-        if (named == nullptr) return BadArgument("'", name, "' is not in the model; is a .ptd file missing?");
-        return AsNamedData(
-            {.name = std::string(name), .size = size, .source = std::make_shared<NamedSource>(*named, name)});
-      });
-}
 
 // Argmax positions are int32 here and int64 in PyTorch.
 bool NeedsWidening(const Tensor& tensor, DataType type) {
@@ -89,9 +78,28 @@ Status Resize(Tensor& tensor, const Shape& shape) {
 
 }  // namespace
 
-Result<std::unique_ptr<Delegate>> Delegate::Load(FreeableBuffer& payload, const NamedDataMap* named,
-                                                 std::shared_ptr<SharedCache> cache, CompileOptions options) {
-  TARE_ASSIGN(Payload read, Read(payload, named));
+Result<Payload> Delegate::Read(FreeableBuffer& buffer, const NamedDataMap* named) {
+  const SharedBytes bytes{BytesIn(buffer),
+                          std::shared_ptr<FreeableBuffer>(&buffer, [](FreeableBuffer* b) { b->Free(); })};
+  return ReadPayload(
+      ModelBytes::FromMemory("payload", bytes), [&](std::string_view name, uint64_t size) -> Result<Constant> {
+        if (named == nullptr) return BadArgument("'", name, "' is not in the model; is a .ptd file missing?");
+        return AsNamedData(
+            {.name = std::string(name), .size = size, .source = std::make_shared<NamedSource>(*named, name)});
+      });
+}
+
+std::optional<Digest> Delegate::DigestIfWeightless(const Payload& payload) {
+  const auto& [graph, input_arguments, output_arguments] = payload;
+  if (!graph.constants.empty()) return std::nullopt;
+  Fingerprint print = FingerprintStructure(graph);
+  for (const uint32_t position : input_arguments) print.Add(position);
+  for (const uint32_t position : output_arguments) print.Add(position);
+  return print.Finish();
+}
+
+Result<std::unique_ptr<Delegate>> Delegate::Load(Payload read, std::shared_ptr<SharedCache> cache,
+                                                 CompileOptions options) {
   auto delegate = std::make_unique<Delegate>();
   options.cache = cache->weights.get();
   TARE_ASSIGN(delegate->executable_, Compile(std::move(read.graph), options));
@@ -108,6 +116,7 @@ Result<std::unique_ptr<Delegate>> Delegate::Load(FreeableBuffer& payload, const 
 }
 
 Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
+  const std::lock_guard guard(mutex_);
   const Graph& graph = executable_->graph();
   const auto type_of = [&](const Port& port) { return graph.values[port.value].type; };
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -3,23 +3,28 @@
 #include <executorch/runtime/backend/interface.h>
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "backend/compiler/compile.h"
+#include "backend/formats/payload_reader.h"
 #include "runtime/executorch/shared_cache.h"
 #include "runtime/executorch/trace.h"
 
 namespace tare::executorch_host {
 
-// One compiled payload, and the translation of ExecuTorch's tensors to and from it.
+// One compiled payload, and the translation of ExecuTorch's tensors to and from it. Runs may overlap, and take turns.
 class Delegate {
  public:
   using NamedDataMap = executorch::ET_RUNTIME_NAMESPACE::NamedDataMap;
   using Arguments = executorch::runtime::Span<executorch::runtime::EValue*>;
 
   // Frees `payload` as soon as nothing more is needed from it.
-  static Result<std::unique_ptr<Delegate>> Load(executorch::runtime::FreeableBuffer& payload, const NamedDataMap* named,
-                                                std::shared_ptr<SharedCache> cache, CompileOptions options);
+  static Result<Payload> Read(executorch::runtime::FreeableBuffer& payload, const NamedDataMap* named);
+  // Equal for payloads that one delegate can serve. Their bytes differ all the same, by their debug handles.
+  static std::optional<Digest> DigestIfWeightless(const Payload& payload);
+  static Result<std::unique_ptr<Delegate>> Load(Payload read, std::shared_ptr<SharedCache> cache,
+                                                CompileOptions options);
 
   const CacheStats& stats() const { return executable_->audit().stats; }
   // `tracer` may be null, and hears of nothing unless the load was for profiling.
@@ -32,6 +37,7 @@ class Delegate {
   std::vector<uint32_t> input_arguments_;
   std::vector<uint32_t> output_arguments_;
 
+  std::mutex mutex_;  // guards `executable_` and the rest
   // Sized once, so that a run allocates nothing.
   std::vector<Shape> shapes_;
   std::vector<const void*> inputs_;

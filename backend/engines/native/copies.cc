@@ -20,6 +20,24 @@ struct Patch {
   int64_t from_row_step, from_column_step, to_row_step;
 };
 
+// Four rows that lie side by side in the source, as far as whole squares of four go. Gives how many columns that is.
+int64_t TransposeFourRows(const uint32_t* from, int64_t from_step, uint32_t* to, int64_t to_step, int64_t columns) {
+  using Four = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  int64_t done = 0;
+  for (; done + 4 <= columns; done += 4) {
+    const auto in = [&](int64_t i) -> Four { return *reinterpret_cast<const Four*>(from + (done + i) * from_step); };
+    const auto out = [&](int64_t i, Four x) { *reinterpret_cast<Four*>(to + i * to_step + done) = x; };
+    const Four a = low(in(0), in(2)), b = high(in(0), in(2)), c = low(in(1), in(3)), d = high(in(1), in(3));
+    out(0, low(a, c));
+    out(1, high(a, c));
+    out(2, low(b, d));
+    out(3, high(b, d));
+  }
+  return done;
+}
+
 template <typename Element>
 void CopyPatch(const Patch patch, const std::byte* from_bytes, std::byte* to_bytes) {
   const auto* from = reinterpret_cast<const Element*>(from_bytes);
@@ -28,7 +46,7 @@ void CopyPatch(const Patch patch, const std::byte* from_bytes, std::byte* to_byt
   const int64_t block = patch.from_column_step == 0 || patch.from_column_step == 1 ? columns : kBlockSide;
   for (int64_t left = 0; left < columns; left += block) {
     const int64_t count = std::min(block, columns - left);
-    for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t row = 0, done = 0; row < rows; ++row) {
       const Element* source = from + row * patch.from_row_step + left * patch.from_column_step;
       Element* target = to + row * patch.to_row_step + left;
       if (patch.from_column_step == 1) {
@@ -36,7 +54,12 @@ void CopyPatch(const Patch patch, const std::byte* from_bytes, std::byte* to_byt
       } else if (patch.from_column_step == 0) {
         std::fill_n(target, count, *source);
       } else {
-        for (int64_t i = 0; i < count; ++i) target[i] = source[i * patch.from_column_step];
+        if constexpr (std::is_same_v<Element, uint32_t>) {
+          const bool is_square = patch.from_row_step == 1 && row + 4 <= rows;
+          if (row % 4 == 0)
+            done = is_square ? TransposeFourRows(source, patch.from_column_step, target, patch.to_row_step, count) : 0;
+        }
+        for (int64_t i = done; i < count; ++i) target[i] = source[i * patch.from_column_step];
       }
     }
   }

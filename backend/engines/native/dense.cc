@@ -1,8 +1,10 @@
 // Linear layers and convolutions in fp32 or fp16. An entry is a run of panels, each a row of fp32 biases and then
 // [depth, band_lanes] weights of the input's type.
 
+#include <cstring>
+
 #include "backend/base/float16.h"
-#include "backend/engines/native/parallel.h"
+#include "backend/engines/native/bands.h"
 #include "backend/engines/native/patches.h"
 #include "backend/engines/native/steps.h"
 #include "backend/engines/weight_sources.h"
@@ -12,9 +14,6 @@ namespace {
 
 using kernels::DivideRoundingUp;
 using kernels::FloatType;
-
-// A few microseconds of work.
-constexpr size_t kDenseTaskProducts = 128 << 10;
 
 float FloatAt(Bytes numbers, FloatType type, size_t index) {
   return type == FloatType::kFp16 ? Fp16ToFloat(LoadUnaligned<uint16_t>(numbers, index * sizeof(uint16_t)))
@@ -76,76 +75,67 @@ class DenseStep final : public Step {
  public:
   DenseStep(const kernels::KernelSet& set, const StepContext& context)
       : kernels_(set.decoder),
-        graph_(context.graph),
         node_(*context.nodes[0]),
         panels_(set, context.graph, node_),
         packed_(context.packed[0][0].data()),
-        pool_(context.pool),
-        gathered_(Threads(pool_)) {}
+        pool_(context.pool) {}
 
+  // Each thread's scratch is a band of patches in fp32, unless the input is that already.
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
-    patches_ = Patches(graph_, node_, shapes);
-    const size_t rows = std::max<size_t>(patches_.rows(), 1);
-    band_rows_ =
-        RoundUp(DivideRoundingUp(rows, DivideRoundingUp(rows, kernels::kMaxDenseRows)), kernels::kDenseTileRows);
-    return patches_.are_in_place() ? 0 : Threads(pool_) * band_rows_ * gathered_step() * sizeof(float);
+    patches_ = Patches(node_, shapes);
+    bands_ = Bands(patches_.rows(), kernels::kMaxDenseRows, kernels::kDenseTileRows, pool_);
+    is_in_place_ = patches_.are_pixels() && panels_.type == FloatType::kFp32;
+    // An odd number of cache lines, so that rows fall in different sets.
+    row_step_ = is_in_place_ ? panels_.depth : RoundUp(panels_.depth, 32) + 16;
+    return is_in_place_ ? 0 : Threads(pool_) * bands_.band_rows() * row_step_ * sizeof(float);
   }
 
-  // The unit of work is one band of rows by one panel, in order of band.
   Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool) override {
-    std::ranges::fill(gathered_, kNoBand);
-    const size_t units = DivideRoundingUp(patches_.rows(), band_rows_) * panels_.count();
-    const size_t grain = 1 + kDenseTaskProducts / ((band_rows_ + 4) * panels_.depth * panels_.lanes);
-    ParallelRanges(pool_, units, grain, [&](size_t first, size_t count, size_t thread) {
-      for (size_t unit = first; unit < first + count; ++unit) {
-        Multiply(addresses, unit / panels_.count(), unit % panels_.count(), thread, reinterpret_cast<float*>(scratch));
-      }
-    });
+    const auto rows_of = [&](Bands::Band band, size_t thread) {
+      return is_in_place_ ? AddressOf<float>(addresses, node_.inputs[0]) + band.top * row_step_
+                          : reinterpret_cast<float*>(scratch) + thread * bands_.band_rows() * row_step_;
+    };
+    const auto prepare = [&](Bands::Band band, size_t thread) {
+      if (!is_in_place_) Gather(addresses[node_.inputs[0]], band, rows_of(band, thread));
+    };
+    const auto multiply = [&](Bands::Band band, size_t panel, size_t thread) {
+      const size_t left = panel * panels_.lanes, first_output = band.top * panels_.channels + left;
+      kernels_.dense({.input = rows_of(band, thread),
+                      .input_step = row_step_,
+                      .panel = packed_ + panel * panels_.bytes_each(),
+                      .type = panels_.type,
+                      .rows = band.rows,
+                      .depth = panels_.depth,
+                      .columns = std::min(panels_.lanes, panels_.channels - left),
+                      .output = addresses[node_.outputs[0]] + first_output * ElementBytes(panels_.type),
+                      .output_step = panels_.channels,
+                      .min = node_.limits.min,
+                      .max = node_.limits.max});
+    };
+    bands_.Run(panels_.count(), panels_.depth * panels_.lanes, prepare, multiply);
     return {};
   }
 
  private:
-  static constexpr size_t kNoBand = SIZE_MAX;
-
-  // An odd number of cache lines, so that rows fall in different sets.
-  size_t gathered_step() const { return RoundUp(panels_.depth, 32) + 16; }
-
-  void Multiply(std::span<std::byte* const> addresses, size_t band, size_t panel, size_t thread, float* scratch) {
-    const size_t top = band * band_rows_, left = panel * panels_.lanes;
-    kernels::DenseArgs args{
-        .panel = packed_ + panel * panels_.bytes_each(),
-        .type = panels_.type,
-        .rows = std::min(band_rows_, patches_.rows() - top),
-        .depth = panels_.depth,
-        .columns = std::min(panels_.lanes, panels_.channels - left),
-        .output = addresses[node_.outputs[0]] + (top * panels_.channels + left) * ElementBytes(panels_.type),
-        .output_step = panels_.channels,
-        .min = node_.limits.min,
-        .max = node_.limits.max};
-    if (patches_.are_in_place()) {
-      args.input = AddressOf<float>(addresses, node_.inputs[0]) + top * panels_.depth;
-      args.input_step = panels_.depth;
-    } else {
-      float* own = scratch + thread * band_rows_ * gathered_step();
-      if (gathered_[thread] != band) {
-        patches_.Gather(kernels_, addresses[node_.inputs[0]], top, top + args.rows, own, gathered_step());
-        gathered_[thread] = band;
-      }
-      args.input = own;
-      args.input_step = gathered_step();
-    }
-    kernels_.dense(args);
+  void Gather(const std::byte* input, Bands::Band band, float* row) const {
+    const auto copy = [&](size_t to, size_t from, size_t count) {
+      if (panels_.type == FloatType::kFp16)
+        return kernels_.widen_fp16(input + from * sizeof(uint16_t), count, row + to);
+      std::memcpy(row + to, input + from * sizeof(float), count * sizeof(float));
+    };
+    const auto pad = [&](size_t to, size_t count) { std::fill_n(row + to, count, 0.0F); };
+    for (size_t i = 0; i < band.rows; ++i, row += row_step_) patches_.Gather(band.top + i, copy, pad);
   }
 
   const kernels::DecoderKernels& kernels_;
-  const Graph& graph_;
   const Node& node_;
   const Panels panels_;
   const std::byte* packed_;
   pthreadpool_t pool_;
   Patches patches_;
-  size_t band_rows_ = 0;          // as even as whole tiles allow
-  std::vector<size_t> gathered_;  // by thread: the band that its scratch holds
+  Bands bands_;
+  bool is_in_place_ = true;
+  size_t row_step_ = 0;
 };
 
 }  // namespace
@@ -154,10 +144,7 @@ bool IsDense(const Graph& graph, const Node& node) {
   const auto is_float = [&](ValueId id) {
     return graph.values[id].type == DataType::kFp32 || graph.values[id].type == DataType::kFp16;
   };
-  const auto is_constant = [&](ValueId id) { return graph.values[id].is_constant(); };
-  return (node.op == Op::kLinear || (node.op == Op::kConv && node.get<Convolution>().groups == 1)) &&
-         std::ranges::all_of(node.inputs, is_float) &&
-         std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+  return MultipliesPatches(graph, node) && std::ranges::all_of(node.inputs, is_float);
 }
 
 uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node) {

@@ -63,7 +63,9 @@ struct NativeOperator {
 constexpr NativeOperator kNativeOperators[] = {
     {Op::kLinear, BindLinear, HasQuantizedInput},
     {Op::kLinear, BindDense, IsDense},
+    {Op::kLinear, BindStaticInt8, IsStaticInt8},
     {Op::kConv, BindDense, IsDense},
+    {Op::kConv, BindStaticInt8, IsStaticInt8},
     {Op::kBatchMatmul, BindBatchMatmul, IsFp32Product},
     {Op::kGather, BindGather},
     {Op::kCachedAttention, BindCachedAttention},
@@ -143,6 +145,7 @@ bool NativeEngine::Joins(const Graph& graph, std::span<const Node* const> step, 
 
 std::vector<Job> NativeEngine::PackingJobs(const Graph& graph, const Node& node) const {
   if (IsDense(graph, node)) return {DensePackingJob(kernels_, graph, node)};
+  if (IsStaticInt8(graph, node)) return {StaticInt8PackingJob(kernels_, graph, node)};
   std::vector<Job> jobs;
   for (const Matrix& matrix : MatricesOf(graph, node)) jobs.push_back(matrix.PackingJob(kernels_, graph));
   return jobs;
@@ -153,6 +156,7 @@ Result<std::unique_ptr<Step>> NativeEngine::Bind(const StepContext& context) con
     const Node& node = *context.nodes[i];
     std::vector<uint64_t> sizes;
     if (IsDense(context.graph, node)) sizes.push_back(DenseEntryBytes(kernels_, context.graph, node));
+    if (IsStaticInt8(context.graph, node)) sizes.push_back(StaticInt8EntryBytes(context.graph, node));
     for (const Matrix& matrix : MatricesOf(context.graph, node))
       sizes.push_back(matrix.Linear(kernels_).packed_bytes());
     if (std::ranges::equal(sizes, context.packed[i], {}, {}, &Bytes::size)) continue;

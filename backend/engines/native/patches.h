@@ -1,30 +1,59 @@
 #pragma once
 
-#include "backend/engines/native/steps.h"
+#include <span>
+
+#include "backend/graph/graph.h"
 
 namespace tare::native {
 
-// A dense layer's input as a matrix of fp32 rows. A convolution has a row for each output pixel, which holds the patch
-// under its window (im2col). Rows are made a few at a time, so that the matrix is never whole in memory.
+// The input of a linear layer or a convolution, as a matrix. A convolution has a row for each output pixel, which holds
+// the patch under its window (im2col). Rows are made a few at a time, so the matrix is never whole in memory.
 class Patches {
  public:
   Patches() = default;
-  Patches(const Graph& graph, const Node& node, std::span<const Shape> shapes);
+  Patches(const Node& node, std::span<const Shape> shapes)
+      : window_(node.op == Op::kConv ? node.get<Convolution>().window : Window()),
+        are_pixels_(window_ == Window()),
+        input_(shapes[node.inputs[0]]),
+        output_(shapes[node.outputs[0]]) {}
 
-  size_t rows() const { return rows_; }
+  size_t rows() const { return output_.element_count() / output_.from_end(1); }
   // Whether the input is that matrix as it is.
-  bool are_in_place() const { return type_ == kernels::FloatType::kFp32 && is_pointwise_; }
+  bool are_pixels() const { return are_pixels_; }
 
-  // Writes rows [first, end), `step` floats apart.
-  void Gather(const kernels::DecoderKernels& kernels, const std::byte* input, size_t first, size_t end, float* to,
-              size_t step) const;
+  // Makes a row by calls of `copy(to, from, count)` and `pad(to, count)`, with places in the row and in the input.
+  void Gather(size_t row, const auto& copy, const auto& pad) const {
+    const size_t channels = input_.from_end(1);
+    if (are_pixels_) return copy(0, row * channels, channels);
+    // A position before the image wraps around, and so is past it too.
+    const uint64_t height = input_[1], width = input_[2], line = row / output_[2], image = line / output_[1];
+    const uint64_t top = line % output_[1] * window_.stride_y - window_.pad_top;
+    const uint64_t left = uint64_t{row % output_[2]} * window_.stride_x - window_.pad_left;
+    const bool is_one_run = window_.dilation_x == 1 && left < width && width - left >= window_.width;
+    const size_t run = is_one_run ? window_.width : 1;
+    for (uint64_t i = 0, to = 0; i < window_.height; ++i) {
+      for (uint64_t j = 0; j < window_.width; j += run, to += run * channels) {
+        const uint64_t y = top + i * window_.dilation_y, x = left + j * window_.dilation_x;
+        if (y < height && x < width) {
+          copy(to, ((image * height + y) * width + x) * channels, run * channels);
+        } else {
+          pad(to, run * channels);
+        }
+      }
+    }
+  }
 
  private:
-  kernels::FloatType type_ = kernels::FloatType::kFp32;
   Window window_;
-  bool is_pointwise_ = true;  // row i is pixel i
+  bool are_pixels_ = true;
   Shape input_, output_;
-  size_t rows_ = 0;
 };
+
+// A linear layer, or a convolution of one group, whose weights and bias are constant.
+inline bool MultipliesPatches(const Graph& graph, const Node& node) {
+  const auto is_constant = [&](ValueId id) { return graph.values[id].is_constant(); };
+  return (node.op == Op::kLinear || (node.op == Op::kConv && node.get<Convolution>().groups == 1)) &&
+         std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+}
 
 }  // namespace tare::native

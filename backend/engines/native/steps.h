@@ -11,6 +11,7 @@ using Binder = std::unique_ptr<Step>(const kernels::KernelSet& set, const StepCo
 
 Binder BindLinear;  // a row chain if there is one, a convert to qd8, and the linear layers that consume it
 Binder BindDense;
+Binder BindStaticInt8;
 Binder BindRowChain;
 Binder BindBatchMatmul;
 Binder BindGather;
@@ -22,6 +23,11 @@ Binder BindExperts;
 bool IsDense(const Graph& graph, const Node& node);
 Job DensePackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node);
+
+// The same from int8 to int8.
+bool IsStaticInt8(const Graph& graph, const Node& node);
+Job StaticInt8PackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
+uint64_t StaticInt8EntryBytes(const Graph& graph, const Node& node);
 
 // Has a tiled attention read its operands where they lie.
 std::optional<ValueId> ViewOperandsInPlace(GraphEditor& editor, const Node& attention);

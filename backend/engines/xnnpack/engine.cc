@@ -3,7 +3,6 @@
 #include <cpuinfo.h>
 #include <xnnpack.h>
 
-#include "backend/engines/xnnpack/blocking.h"
 #include "backend/engines/xnnpack/legalize.h"
 #include "backend/engines/xnnpack/nodes.h"
 #include "backend/engines/xnnpack/packing.h"
@@ -121,8 +120,7 @@ class Xnnpack final : public Engine {
   }
 
   std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const override {
-    const std::optional<ValueId> legal = xnnpack::Legalize(editor, node);
-    return legal ? legal : xnnpack::SplitToFitCache(editor, node);
+    return xnnpack::Legalize(editor, node);
   }
 
   std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {
