@@ -7,10 +7,9 @@ tare_library(tare_backend
   SOURCES
     base/block.cc base/cpu.cc base/cpu_probe.cc base/descriptor.cc base/digest.cc
     base/posix_file_system.cc base/sha256.cc base/text.cc
-    cache/cache_file.cc cache/cache_file_compaction.cc cache/cache_file_upkeep.cc cache/catalog.cc
-    cache/debouncer.cc cache/eviction.cc
-    cache/format.cc cache/live_entries.cc cache/process_cache.cc cache/replacement.cc cache/use_log.cc
-    cache/weight_cache.cc
+    cache/cache_file.cc cache/cache_file_compaction.cc cache/cache_file_read_ahead.cc cache/cache_file_upkeep.cc
+    cache/catalog.cc cache/debouncer.cc cache/eviction.cc cache/format.cc cache/live_entries.cc
+    cache/process_cache.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
     compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/plan.cc compiler/source_ledger.cc
     compiler/state.cc

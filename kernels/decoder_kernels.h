@@ -34,8 +34,8 @@ struct AttendArgs {
   float* output;  // Like the queries.
 };
 
-// A product takes this many rows at a time.
-inline constexpr size_t kProductRows = 3;
+// A product takes this many rows at a time, or half as many.
+inline constexpr size_t kProductRows = 6;
 
 struct ProductArgs {
   const float* left;   // [rows, depth]

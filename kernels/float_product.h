@@ -31,7 +31,10 @@ class FloatProduct {
  public:
   static void Multiply(const ProductArgs& args) {
     size_t row = 0;
-    for (; row + kProductRows <= args.rows; row += kProductRows) Band<kProductRows, 4>(args, row, 0);
+    if constexpr (Isa::kRegisters >= 32) {
+      for (; row + kProductRows <= args.rows; row += kProductRows) Band<kProductRows, 4>(args, row, 0);
+    }
+    for (; row + kProductRows / 2 <= args.rows; row += kProductRows / 2) Band<kProductRows / 2, 4>(args, row, 0);
     for (; row < args.rows; ++row) Band<1, 8>(args, row, 0);
   }
 

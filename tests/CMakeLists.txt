@@ -12,7 +12,7 @@ tare_test(backend_test
           backend/operator_test.cc backend/decoder_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc backend/size_test.cc
-          LINKS tare_test_support tare_pthreadpool)
+          backend/convolution_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(arena_test SOURCES backend/arena_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
@@ -24,8 +24,10 @@ tare_test(cache_test
   SOURCES cache/fault_test.cc cache/fork_test.cc cache/host_test.cc cache/lifetime_test.cc cache/power_loss_test.cc
           cache/process_test.cc cache/room_test.cc
   LINKS tare_test_support tare_pthreadpool)
-tare_test(thread_test SOURCES cache/pool_test.cc cache/thread_test.cc threads/loops_test.cc threads/worker_pool_test.cc
-          LINKS tare_test_support tare_pthreadpool)
+tare_test(thread_test
+  SOURCES cache/pool_test.cc cache/read_ahead_test.cc cache/thread_test.cc threads/loops_test.cc
+          threads/worker_pool_test.cc
+  LINKS tare_test_support tare_pthreadpool)
 
 if(TARGET tare_command)
   add_test(NAME cases COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/cases")

@@ -1,5 +1,4 @@
-// Opening a cache file, finding entries and appending them. The rest is in cache_file_upkeep.cc and
-// cache_file_compaction.cc.
+// Opening a cache file, finding entries and appending them. The rest is in the other cache_file_*.cc.
 
 #include "backend/cache/cache_file.h"
 
@@ -44,6 +43,7 @@ Status CacheFile::Use(std::shared_ptr<File> file) {
   catalog_ = std::move(catalog);
   mapping_ = {};
   checked_.clear();
+  ahead_ = {};
   return {};
 }
 
@@ -86,7 +86,7 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, 
   if (use == EntryUse::kSparse) KeepPagesSmall(entry->data.bytes);
   use_log_.NoteUse(*header);
   const bool synced = slot->end() <= catalog_.synced_size();
-  if (synced && trust_synced) return *std::move(entry);
+  if (synced && (trust_synced || FollowFind(*slot, *header))) return *std::move(entry);
 
   const std::shared_ptr<File> file = file_;
   guard.unlock();

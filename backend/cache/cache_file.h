@@ -58,6 +58,10 @@ class CacheFile {
   Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size, EntryUse use);
   bool Holds(const Digest& key);
 
+  // Checks some of the synced entries that follow the one found last, so that finding them need not.
+  void ReadAhead();
+  bool IsReadAheadDue();
+
   // A commit has two halves. The first takes the file's lock: it checks the unsynced entries, repairs what was found
   // damaged, and appends an index if one is due. The second waits for the disk, and takes no lock.
   Status PrepareSync(uint64_t max_file_size);
@@ -89,6 +93,13 @@ class CacheFile {
     uint64_t records_end;
     uint64_t file_size;
   };
+  struct ReadAheadState {
+    uint64_t found_end = 0;  // of the entry found last
+    uint64_t next = 0;       // the record to check next
+    uint64_t stored_at = 0;  // of the entry before that
+    bool has_ended = false;
+    std::unordered_map<uint64_t, std::chrono::steady_clock::time_point> intact;  // by offset: when it was checked
+  };
   class AppendLock;
 
   CacheFile(FileSystem* file_system, std::string path, FileSystem::Mode mode, Wait lock_wait)
@@ -116,6 +127,7 @@ class CacheFile {
   Status AppendIndex(uint64_t max_file_size);
   Result<SharedBytes> MapPayload(const Slot& slot);
   Result<CacheEntry> LoadPayload(const Slot& slot);
+  bool FollowFind(const Slot& slot, const RecordHeader& header);  // true if ReadAhead has just found it intact
 
   FileSystem* const file_system_;  // null for an adopted file
   std::string path_;
@@ -130,6 +142,7 @@ class CacheFile {
   UseLog use_log_;
   SharedBytes mapping_;                   // from offset 0, with room to grow
   std::unordered_set<uint64_t> checked_;  // offsets of unsynced entries that we wrote or found intact
+  ReadAheadState ahead_;
 };
 
 }  // namespace cache

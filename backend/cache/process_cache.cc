@@ -6,6 +6,7 @@ ProcessCache::ProcessCache(const CacheOptions& options, std::unique_ptr<CacheFil
     : options_(options),
       file_(std::move(file)),
       fallback_reason_(std::move(fallback_reason)),
+      read_ahead_({}, [this] { (void)CatchOutOfMemory([this] { return file_->ReadAhead(), Status(); }); }),
       syncer_(options.commit_delay, [this] { (void)CatchOutOfMemory([this] { return file_->Sync(); }); }) {}
 
 ProcessCache::~ProcessCache() {
@@ -16,6 +17,7 @@ ProcessCache::Entry ProcessCache::Find(const Digest& key, EntryUse use) {
   if (Entry live = live_.Find(key); live != nullptr || file_ == nullptr) return live;
   std::optional<CacheEntry> found = file_->Find(key, !options_.verify_weights, use);
   if (file_->needs_repair()) has_changed_ = true;
+  if (found && options_.read_ahead && file_->IsReadAheadDue()) read_ahead_.Request();
   return found ? live_.Share(key, *std::move(found)) : nullptr;
 }
 

@@ -62,7 +62,7 @@ class ProcessCache {
   std::chrono::steady_clock::time_point no_compaction_until_;
   uint64_t size_when_not_stale_ = 0;
 
-  Debouncer syncer_;  // last, so that it finishes while the rest is alive
+  Debouncer read_ahead_, syncer_;  // last, so that they finish while the rest is alive
 };
 
 }  // namespace tare::cache

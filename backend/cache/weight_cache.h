@@ -19,6 +19,8 @@ struct CacheOptions {
   uint64_t max_bytes = cache::kUnlimited;
   // False leaves the pages of synced entries untouched until a run needs them, and their damage unnoticed.
   bool verify_weights = true;
+  // For a model that comes as many small loads: another thread checks the entries that the next ones will need.
+  bool read_ahead = false;
   // False opens only a file that exists.
   bool create = true;
   // How long to wait for another process's append before going on in memory.

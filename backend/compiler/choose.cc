@@ -27,7 +27,7 @@ bool HasLongRows(const Graph& graph, const Node& node) {
 bool FillsPanels(const Graph& graph, const Node& node) {
   const Shape& weights = graph.input(node, 1).shape;
   const size_t channels = graph.output(node).shape.from_end(1);
-  return weights.element_count() >= 64 * channels && RoundUp(channels, 64) - channels <= channels / 8;
+  return weights.element_count() >= 64 * channels && (channels >= 128 || RoundUp(channels, 64) - channels <= 8);
 }
 
 // Such as heads and tokens. XNNPACK is the faster where single elements move.

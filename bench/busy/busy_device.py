@@ -1,4 +1,4 @@
-"""Times a language model's decoding where threads lack cores, against one thread there. Run it with scripts/bench-busy."""
+"""Times decoding where threads lack cores, against one thread there. Run it with scripts/bench-busy."""
 
 import argparse
 import json

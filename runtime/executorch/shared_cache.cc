@@ -7,7 +7,7 @@ using namespace executorch::backends::xnnpack;
 
 std::unique_ptr<WeightCache> OpenCache(const std::string& path, const Settings& settings) {
   if (path.empty()) return std::make_unique<WeightCache>();
-  CacheOptions options{.verify_weights = settings.verify_weights};
+  CacheOptions options{.verify_weights = settings.verify_weights, .read_ahead = true};
   if (settings.cache_max_mib != 0) options.max_bytes = static_cast<uint64_t>(settings.cache_max_mib) << 20;
   return std::make_unique<WeightCache>(path, options);
 }
