@@ -12,7 +12,7 @@ tare_test(backend_test
           backend/operator_test.cc backend/decoder_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc backend/size_test.cc
-          backend/convolution_test.cc LINKS tare_test_support tare_pthreadpool)
+          backend/convolution_test.cc backend/structure_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(arena_test SOURCES backend/arena_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test

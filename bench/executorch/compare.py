@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+import export_apps
 import export_stacks
-from report import Samples, Speeds, launch_table, plot_speeds, publish, speed_table
+from report import Samples, Speeds, launch_table, model_table, plot_speeds, publish, speed_table
 from runner import Backend, evict
 
 MIB = 1 << 20
@@ -23,6 +24,7 @@ STACKS = {"qb4": ("qb4", 32), "qb4 group 64": ("qb4", 64), "qb4 group 256": ("qb
 class Workload:
     case: Path
     runs: dict[int, str]  # the names of those that are reported
+    flags: tuple[str, ...] = ()
 
 
 def stack(models: Path, name: str) -> Path:
@@ -33,10 +35,23 @@ def stack(models: Path, name: str) -> Path:
     return folder
 
 
+def app(models: Path, name: str) -> Path:
+    folder = models / name
+    if not (folder / "case.json").exists():
+        print(f"Exporting {name} to {folder}", file=sys.stderr)
+        export_apps.export(folder)
+    return folder
+
+
 def stack_workload(models: Path, name: str) -> Workload:
     rows = export_stacks.ROWS if name == "qb4" else (1, 128) if name == "qc8" else (1, 8, 128)
     runs = {export_stacks.ROWS.index(count): f"{name} stack, {count} row{'s' * (count > 1)}" for count in rows}
     return Workload(stack(models, name), runs)
+
+
+def model_workload(case: Path) -> Workload:
+    """A deep quantized model may be far from its outputs with either delegate, so the table gives the distance."""
+    return Workload(case, {0: case.name}, ("--first-run-only", "--no-check"))
 
 
 def language_workload(case: Path, work: Path) -> Workload:
@@ -52,23 +67,29 @@ def language_workload(case: Path, work: Path) -> Workload:
     return Workload(work, {0: f"{case.name}, {PROMPT_TOKENS}-token prompt", 1: f"{case.name}, one token"})
 
 
-def measure_speed(stock: Backend, tare: Backend, workloads: list[Workload], threads: list[int], rounds: int) -> Speeds:
+def measure_speed(
+    stock: Backend, tare: Backend, workloads: list[Workload], threads: list[int], rounds: int
+) -> tuple[Speeds, dict[str, Samples]]:
+    """Times, and the outputs' distances from those of the cases that have any."""
+    distances: dict[str, Samples] = {}
     speeds: Speeds = defaultdict(lambda: defaultdict(Samples))
     for workload in workloads:
         stock.clear_cache()
         tare.clear_cache()
-        flags = ["--mmap", "--repeat-ms", "150", *(f"--time-run={run}" for run in workload.runs)]
+        flags = ["--mmap", "--repeat-ms", "150", *workload.flags, *(f"--time-run={run}" for run in workload.runs)]
         for count in threads * rounds:
-            theirs, ours = (backend.launch(workload.case, count, flags)["run_ms"] for backend in (stock, tare))
-            for name, their_time, our_time in zip(workload.runs.values(), theirs, ours, strict=True):
-                speeds[name][count].stock.append(their_time)
-                speeds[name][count].tare.append(our_time)
-    return speeds
+            theirs, ours = (backend.launch(workload.case, count, flags) for backend in (stock, tare))
+            for i, name in enumerate(workload.runs.values()):
+                speeds[name][count].stock.append(theirs["run_ms"][i])
+                speeds[name][count].tare.append(ours["run_ms"][i])
+                if "distance" in ours:
+                    distances[name] = Samples([theirs["distance"]], [ours["distance"]])
+    return speeds, distances
 
 
 def launch_round(backend: Backend, case: Path, threads: int) -> dict[str, float]:
     model = case / "model.pte"
-    flags = ["--first-run-only"]
+    flags = ["--first-run-only", "--no-check"]
     model.read_bytes()  # a model that was just downloaded is in the page cache
     backend.clear_cache()
     cold = backend.launch(case, threads, [*flags, "--mmap"])
@@ -108,10 +129,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="Tare's build folder")
     parser.add_argument("--stock", type=Path, required=True, help="the stock delegate's library")
-    parser.add_argument("--stacks", type=Path, required=True, help="where exported stacks are kept")
+    parser.add_argument("--stacks", type=Path, required=True, help="where exported models are kept")
     parser.add_argument("--language-model", type=Path, help="a case that takes tokens and a position")
     parser.add_argument("--case", type=Path, action="append", default=[], help="another case, timed on its first run")
-    parser.add_argument("--only", choices=("speed", "launch"))
+    parser.add_argument(
+        "--apps",
+        nargs="*",
+        choices=export_apps.NAMES,
+        default=export_apps.NAMES,
+        metavar="NAME",
+        help="by default all of: %(choices)s",
+    )
+    parser.add_argument("--only", choices=("speed", "models", "launch"), help="speed is that of the linear stacks")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables and plot")
@@ -128,15 +157,19 @@ def main() -> None:
         stock = Backend(runner, arguments.stock, work / "stock.cache")
         tare = Backend(runner, arguments.build / "lib/libtare_executorch.so", work / "tare.cache")
         language_models = [arguments.language_model.resolve()] if arguments.language_model else []
-        if arguments.only != "launch":
+        if arguments.only in (None, "speed"):
             workloads = [stack_workload(arguments.stacks, name) for name in STACKS]
-            workloads += [language_workload(case, work) for case in language_models]
-            workloads += [Workload(case, {0: case.name}) for case in arguments.case]
-            speeds = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
+            speeds, _ = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
             publish("speed", speed_table(speeds), arguments.docs)
             if arguments.docs:
                 plot_speeds(speeds, arguments.docs / "speed.png")
-        if arguments.only != "speed":
+        given = [language_workload(case, work) for case in language_models] + list(map(model_workload, arguments.case))
+        if arguments.only in (None, "models") or (arguments.only == "speed" and given):
+            apps = [app(arguments.stacks, name) for name in arguments.apps if arguments.only != "speed"]
+            workloads = given + list(map(model_workload, apps))
+            speeds, distances = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
+            publish("models", model_table(speeds, distances), arguments.docs)
+        if arguments.only in (None, "launch"):
             cases = {"qb4 stack": stack(arguments.stacks, "qb4")} | {case.name: case for case in language_models}
             launches = measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds)
             publish("launch", launch_table(launches), arguments.docs)

@@ -35,15 +35,30 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
-def speed_table(speeds: Speeds) -> str:
+def speed_cells(speeds: Speeds) -> list[list[str]]:
+    """A header, and a row for each work."""
     header = ["Work"]
     for threads in next(iter(speeds.values())):
         header += [f"{threads} thread{'s' * (threads > 1)}: stock / Tare, ms", "Speed-up"]
-    rows = [
+    return [header] + [
         [work, *(cell for s in by_threads.values() for cell in (s.both(), f"**{1 / s.ratio():.2f}x**"))]
         for work, by_threads in speeds.items()
     ]
+
+
+def speed_table(speeds: Speeds) -> str:
+    header, *rows = speed_cells(speeds)
     return markdown_table(header, rows)
+
+
+def model_table(speeds: Speeds, distances: dict[str, Samples]) -> str:
+    """The worst row first."""
+    header, *rows = speed_cells(speeds)
+    rows.sort(key=lambda row: -max(samples.ratio() for samples in speeds[row[0]].values()))
+    for row in rows:
+        distance = distances.get(row[0])
+        row.append(f"{distance.stock[0]:.2g} / {distance.tare[0]:.2g}" if distance else "")
+    return markdown_table([*header, "Distance, stock / Tare"], rows)
 
 
 def launch_table(launches: dict[str, Samples]) -> str:

@@ -6,3 +6,7 @@ add_dependencies(executorch_test tare-executorch)
 
 add_test(NAME executorch_cases_read COMMAND tare-executorch test "${PROJECT_SOURCE_DIR}/tests/cases")
 add_test(NAME executorch_cases_mapped COMMAND tare-executorch --mmap test "${PROJECT_SOURCE_DIR}/tests/cases")
+# Their layers repeat payloads, which then share a delegate.
+set(programs bert gpt2 swin t5)
+list(TRANSFORM programs PREPEND "${PROJECT_SOURCE_DIR}/tests/programs/")
+add_test(NAME executorch_programs COMMAND tare-executorch test ${programs})

@@ -51,22 +51,7 @@ size_t PlaceOfLargest(const Array& array) {
 }
 
 Status Compare(const Array& actual, const Array& expected, double tolerance) {
-  if (actual.type != expected.type || actual.shape != expected.shape) {
-    return BadModel("is ", actual.type, " ", actual.shape, ", but should be ", expected.type, " ", expected.shape);
-  }
-  double error = 0;
-  double norm = 0;
-  for (size_t i = 0; i < actual.size(); ++i) {
-    const double found = actual.at(i);
-    const double wanted = expected.at(i);
-    if (std::isfinite(found) && std::isfinite(wanted)) {
-      error += (found - wanted) * (found - wanted);
-      norm += wanted * wanted;
-    } else if (found != wanted && !(std::isnan(found) && std::isnan(wanted))) {
-      return BadModel("element ", i, " is ", found, ", but should be ", wanted);
-    }
-  }
-  const double distance = std::sqrt(norm == 0 ? error : error / norm);
+  TARE_ASSIGN(const double distance, RelativeDistance(actual, expected));
   if (distance > tolerance) return BadModel("is off by ", distance, ", past the tolerance of ", tolerance);
   if (tolerance >= 0.1 && PlaceOfLargest(actual) != PlaceOfLargest(expected)) {
     return BadModel("is largest at ", PlaceOfLargest(actual), ", but should be at ", PlaceOfLargest(expected));
@@ -141,6 +126,25 @@ Result<std::vector<Array>> ReadArrays(std::span<const Case::Tensor> tensors) {
     TARE_ASSIGN(arrays.emplace_back(), ReadNpy(tensor.path));
   }
   return arrays;
+}
+
+Result<double> RelativeDistance(const Array& actual, const Array& expected) {
+  if (actual.type != expected.type || actual.shape != expected.shape) {
+    return BadModel("is ", actual.type, " ", actual.shape, ", but should be ", expected.type, " ", expected.shape);
+  }
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double found = actual.at(i);
+    const double wanted = expected.at(i);
+    if (std::isfinite(found) && std::isfinite(wanted)) {
+      error += (found - wanted) * (found - wanted);
+      norm += wanted * wanted;
+    } else if (found != wanted && !(std::isnan(found) && std::isnan(wanted))) {
+      return BadModel("element ", i, " is ", found, ", but should be ", wanted);
+    }
+  }
+  return std::sqrt(norm == 0 ? error : error / norm);
 }
 
 Status CompareOutputs(std::span<const Array> actual, std::span<const Array> expected, double tolerance) {

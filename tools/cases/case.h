@@ -36,6 +36,9 @@ Result<std::vector<std::filesystem::path>> FindCases(std::span<const std::string
 
 Result<std::vector<Array>> ReadArrays(std::span<const Case::Tensor> tensors);
 
+// In L2. Fails if they differ in type or shape, or in an element that is not finite.
+Result<double> RelativeDistance(const Array& actual, const Array& expected);
+
 // Fails if any output differs in type or shape, or is further than `tolerance` in relative L2 distance.
 // A tolerance of 0.1 or more says little, so then the largest element must be in the same place too.
 Status CompareOutputs(std::span<const Array> actual, std::span<const Array> expected, double tolerance);

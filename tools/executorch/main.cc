@@ -74,13 +74,17 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
     TARE_ASSIGN(const auto values, model.Execute(run.method, inputs[i], run.inputs));
     if (i == 0) report["first_output_ms"] = launch.ms();
     if (i == 0) report["peak_bytes"] = MemoryUse::Now().peak;
-    if (run.outputs.empty() || !what.check_outputs) continue;
+    if (run.outputs.empty()) continue;
     std::vector<Array> outputs;
     for (const auto& value : values) {
       TARE_ASSIGN(outputs.emplace_back(), ToArray(value));
     }
     TARE_ASSIGN(const std::vector<Array> expected, ReadArrays(run.outputs));
-    TARE_TRY(CompareOutputs(outputs, expected, test.tolerance).In("run ", i));
+    if (what.check_outputs) TARE_TRY(CompareOutputs(outputs, expected, test.tolerance).In("run ", i));
+    for (size_t j = 0; j < std::min(outputs.size(), expected.size()); ++j) {
+      TARE_ASSIGN(const double distance, RelativeDistance(outputs[j], expected[j]).In("run ", i));
+      report["distance"] = std::max(distance, report.value("distance", 0.0));
+    }
   }
   TARE_TRY(HostedModel::SaveCaches());
 
@@ -122,7 +126,7 @@ int Main(int argc, char** argv) {
   launch.add_option("--engine", options.engine, "Tare's engine")->check(CLI::IsMember({"auto", "xnnpack", "native"}));
   launch.add_flag("!--no-verify", options.verify_weights, "Skip the checksums of cached weights");
   launch.add_flag("--first-run-only", what.first_run_only, "Stop after the first output");
-  launch.add_flag("!--no-check", what.check_outputs, "Do not compare outputs with the case's");
+  launch.add_flag("!--no-check", what.check_outputs, "Report the outputs' distance from the case's, however large");
   launch.add_option("--time-run", what.timed_runs, "Also repeat this run, and report its median time");
   launch.add_option("--repeat-ms", what.repeat_ms, "How long to repeat it for");
   try {
