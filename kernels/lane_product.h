@@ -47,7 +47,7 @@ class LaneProduct {
       const std::byte* chunk = args.panel + kBandLanes * sizeof(float) + first * row_bytes;
       if (args.type == FloatType::kFp16) WidenFp16(chunk, depth * kBandLanes, widened);
       const float* weights = args.type == FloatType::kFp16 ? widened : reinterpret_cast<const float*>(chunk);
-      Prefetch next = {reinterpret_cast<uintptr_t>(chunk) + depth * row_bytes, pace};
+      Prefetch next = {chunk + depth * row_bytes, pace};
       for (size_t row = 0; row < args.rows; row += kRows, next.address += depth * pace) {
         const MatrixView part = {args.input + row * args.input_step + first, static_cast<ptrdiff_t>(args.input_step),
                                  1};
@@ -76,18 +76,22 @@ class LaneProduct {
  private:
   static constexpr size_t kLanes = Isa::kLanes;
 
-  // Asks for a line at each step of a product. It may pass the end of the weights, which does no harm.
+  // Moves on at each step of a product. It may pass the end of the weights, which does no harm.
   struct Prefetch {
-    uintptr_t address;
+    const std::byte* address;
     size_t bytes_per_step;
 
+    // A whole tile shares the fetching with the others. A short one may be alone.
+    template <size_t kCount>
     TARE_INLINE void Step() {
-      __builtin_prefetch(reinterpret_cast<const void*>(address), /*rw=*/0,
-                         /*locality=*/2);  // NOLINT(performance-no-int-to-ptr)
+      constexpr size_t kLines = kCount == kRows ? 1 : DivideRoundingUp(kBandLanes * sizeof(float), kLineBytes);
+      TARE_UNROLL
+      for (size_t i = 0; i < kLines; ++i) __builtin_prefetch(address + i * kLineBytes, /*write=*/0, /*locality=*/2);
       address += bytes_per_step;
     }
   };
   struct NoPrefetch {
+    template <size_t>
     TARE_INLINE void Step() {}
   };
 
@@ -121,7 +125,7 @@ class LaneProduct {
     }
     const float* column = left.data;
     for (size_t i = 0; i < depth; ++i, column += left.column_step, right += kWidth * kLanes) {
-      prefetch.Step();
+      prefetch.template Step<kCount>();
       Floats operands[kWidth];
       TARE_UNROLL
       for (size_t v = 0; v < kWidth; ++v) operands[v] = Load<Floats>(right + v * kLanes);

@@ -24,10 +24,16 @@ bool HasLongRows(const Graph& graph, const Node& node) {
 }
 
 // Of a linear layer or a convolution. A panel has up to 64 output channels, and its spare ones cost as much as any.
+// XNNPACK's fp16 kernels are slow enough for that not to matter. An int8 result takes a second pass, which needs a
+// long sum to pay for it.
 bool FillsPanels(const Graph& graph, const Node& node) {
-  const Shape& weights = graph.input(node, 1).shape;
   const size_t channels = graph.output(node).shape.from_end(1);
-  return weights.element_count() >= 64 * channels && (channels >= 128 || RoundUp(channels, 64) - channels <= 8);
+  const auto is_as_deep_as = [&](uint64_t depth) {
+    return graph.input(node, 1).shape.element_count() >= depth * channels;
+  };
+  const DataType type = graph.input(node, 0).type;
+  if (type == DataType::kFp16) return is_as_deep_as(16) && channels >= 24;
+  return is_as_deep_as(type == DataType::kQint8 ? 256 : 64) && (channels >= 128 || (channels >= 56 && channels <= 64));
 }
 
 // Such as heads and tokens. XNNPACK is the faster where single elements move.

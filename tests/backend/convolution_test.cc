@@ -11,7 +11,7 @@ using enum DataType;
 
 // One layer with a random window, which in one case of four is a linear layer instead.
 struct RandomLayer {
-  explicit RandomLayer(uint32_t seed) : random(seed), is_linear(seed % 4 == 3) {
+  RandomLayer(uint32_t seed, size_t least_depth) : random(seed), is_linear(seed % 4 == 3) {
     const auto up_to = [&](uint32_t least, uint32_t most) {
       return static_cast<uint32_t>(Between(random, least, most));
     };
@@ -19,7 +19,7 @@ struct RandomLayer {
       window = {up_to(1, 4), up_to(1, 4), up_to(1, 3), up_to(1, 3), up_to(1, 2),
                 up_to(1, 2), up_to(0, 4), up_to(0, 4), up_to(0, 4), up_to(0, 4)};
     }
-    const size_t depth = 64 / (window.height * window.width) + up_to(1, 40);
+    const size_t depth = least_depth / (window.height * window.width) + up_to(1, 40);
     channels = seed % 3 == 0 ? up_to(56, 64) : up_to(128, 150);
     input_shape = {up_to(1, 2), up_to(7, 14), up_to(7, 14), depth};
     weights_shape = is_linear ? Shape{channels, depth} : Shape{channels, window.height, window.width, depth};
@@ -61,7 +61,7 @@ std::vector<const kernels::KernelSet*> SetsOfThisCpu() {
 TEST(NativeLayers, FloatOnesAreWithinARoundingOfTheirType) {
   const ThreadPool pool = MakeThreadPool(3);
   for (uint32_t seed = 0; seed < 24; ++seed) {
-    RandomLayer layer(seed);
+    RandomLayer layer(seed, 64);
     const DataType type = seed < 8 ? kFp32 : kFp16, weights_type = seed < 16 ? kFp32 : kFp16;
     std::vector<std::vector<float>> numbers;
     const Shape shapes[] = {layer.input_shape, layer.weights_shape, {layer.channels}};
@@ -95,10 +95,10 @@ TEST(NativeLayers, FloatOnesAreWithinARoundingOfTheirType) {
 TEST(NativeLayers, StaticInt8OnesGiveXnnpacksBits) {
   const ThreadPool pool = MakeThreadPool(3);
   for (uint32_t seed = 0; seed < 20; ++seed) {
-    RandomLayer layer(seed);
+    RandomLayer layer(seed, 256);
     const auto zero_point = [&] { return static_cast<int32_t>(Between(layer.random, 0, 255)) - 128; };
     // A scale of a power of two makes for ties.
-    const Quantization input{seed % 2 == 0 ? 0.03F : 0x1p-5F, zero_point()}, output{0.25F, zero_point() / 2};
+    const Quantization input{seed % 2 == 0 ? 0.03F : 0x1p-5F, zero_point()}, output{0.5F, zero_point() / 2};
     std::vector<float> scales = RandomFloats(layer.random, layer.channels);
     for (float& scale : scales) scale = seed % 2 == 0 ? 0.004F + scale / 500 : 0x1p-8F;
     std::vector<int32_t> bias(layer.channels);
