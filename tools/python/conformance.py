@@ -1,6 +1,7 @@
 """Compares Tare with the stock delegate on the xnnpack flows of ExecuTorch's conformance suite."""
 
 import argparse
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -9,61 +10,95 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
+
+HERE = Path(__file__).parent
 
 
-def operator_tests(operators: list[str]) -> list[Path]:
+def suite_folder() -> Path:
     spec = importlib.util.find_spec("executorch")
     if spec is None or not spec.submodule_search_locations:
         sys.exit("ExecuTorch is not installed; run this through scripts/conformance.")
-    folder = Path(next(iter(spec.submodule_search_locations))) / "backends/test/suite/operators"
-    known = {path.stem.removeprefix("test_"): path for path in folder.glob("test_*.py")}
-    if unknown := [name for name in operators if name not in known]:
-        sys.exit(f"The suite has no tests of {', '.join(unknown)}. It has: {', '.join(sorted(known))}")
-    return [known[name] for name in operators]
+    return Path(next(iter(spec.submodule_search_locations))) / "backends/test/suite"
 
 
-def run_suite(tests: list[Path], work: Path, name: str, variables: dict[str, str]) -> Any:
-    report, log = work / f"{name}.json", work / f"{name}.log"
-    environment = os.environ | variables | {"CONFORMANCE_REPORT": str(report), "PYTHONPATH": str(Path(__file__).parent)}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "conformance_plugin", "-p", "no:cacheprovider"]
-    print(f"Running the suite with {name}", file=sys.stderr)
-    with log.open("w") as output:
-        subprocess.run(
-            [*command, f"--confcutdir={tests[0].parents[1]}", "-m", "backend_xnnpack", *map(str, tests)],
-            env=environment,
-            cwd=work,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    result = json.loads(report.read_text()) if report.exists() else None
-    if not result or "passed" not in result["outcomes"].values():
-        sys.exit(f"The suite did not run with {name}:\n{log.read_text()[-3000:]}")
-    print(f"{name}: {dict(Counter(result['outcomes'].values()))}")
-    return result
+def test_files(names: list[str]) -> dict[str, Path]:
+    """By name. A file of models is named after the package that has them."""
+    paths = [path for kind in ("operators", "models") for path in sorted((suite_folder() / kind).glob("test_*.py"))]
+    known = {path.stem.removeprefix("test_"): path for path in paths}
+    if unknown := [name for name in names if name not in known]:
+        sys.exit(f"The suite has no tests of {', '.join(unknown)}. It has: {', '.join(known)}")
+    chosen = {name: known[name] for name in names or known}
+    for name, path in list(chosen.items()):
+        if path.parent.name == "models" and importlib.util.find_spec(name) is None:
+            print(f"Leaving out the models of {name}, which is not installed.")
+            del chosen[name]
+    return chosen
+
+
+def record(tests: list[Path], records: Path) -> None:
+    print(f"Exporting the tests that are not yet in {records}", file=sys.stderr)
+    options = ["-q", "-p", "conformance_plugin", "-p", "no:cacheprovider", "-p", "no:warnings", "-m", "flow_xnnpack"]
+    status = subprocess.run(
+        [sys.executable, "-m", "pytest", *options, f"--confcutdir={suite_folder()}", *map(str, tests)],
+        env=os.environ | {"CONFORMANCE_RECORDS": str(records), "PYTHONPATH": str(HERE)},
+        cwd=records,
+        check=False,
+    ).returncode
+    if status not in (0, 5):  # 5: nothing was left to do
+        sys.exit("The suite could not be exported.")
+
+
+def replay(programs: list[Path], backend: str, variables: dict[str, str]) -> dict[Path, str]:
+    """Each program's outcome. After a crash, a new process goes on with the next."""
+    outcomes: list[str] = []
+    while remaining := programs[len(outcomes) :]:
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder) / "outcomes"
+            child = subprocess.run(
+                [sys.executable, HERE / "conformance_replay.py", backend, report],
+                input="\n".join(map(str, remaining)),
+                env=os.environ | {"TARE_CACHE": f"{folder}/cache"} | variables,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            if child.returncode > 0 or not report.exists():
+                sys.exit(f"The programs did not run with {backend}:\n{child.stderr[-3000:]}")
+            finished = [json.loads(line) for line in report.read_text().splitlines()]
+        outcomes += finished if len(finished) == len(remaining) else [*finished, "crashed"]
+    return dict(zip(programs, outcomes, strict=True))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backend_folder", type=Path, help="holds Tare's libexecutorch_backend_xnnpack.so")
-    parser.add_argument("operators", nargs="+")
-    arguments = parser.parse_args()
-    tests = operator_tests(arguments.operators)
+    parser.add_argument("records", type=Path, help="keeps the exported programs for later runs")
+    parser.add_argument("names", nargs="*", help="operators, torchvision or torchaudio; by default all")
+    parser.add_argument("--no-export", action="store_true", help="run only the tests that are exported already")
+    arguments = parser.parse_intermixed_args()
+    tests = test_files(arguments.names)
+    records = arguments.records.resolve() / importlib.metadata.version("executorch")
+    records.mkdir(parents=True, exist_ok=True)
+    if tests and not arguments.no_export:
+        record(list(tests.values()), records)
 
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        variables = {"LD_LIBRARY_PATH": str(arguments.backend_folder.resolve()), "TARE_CACHE": str(work / "cache")}
-        tare = run_suite(tests, work, "tare", variables)
-        stock = run_suite(tests, work, "stock", {"LD_LIBRARY_PATH": ""})
-    if stock["tare"] is not None or not tare["tare"] or tare["tare"]["payloads"] == 0:
-        sys.exit("The two runs did not use the two backends.")
+    lists = [path for name in tests for path in sorted(records.glob(f"{name}.*/programs.json"))]
+    states = {
+        path.parent / f"{name}.pte": state for path in lists for name, state in json.loads(path.read_text()).items()
+    }
+    kinds = Counter("same as in another flow" if state.startswith("same as") else state for state in states.values())
+    print(f"{len(lists)} tests, whose models in each flow are: {dict(kinds)}")
+    programs = [path for path, state in states.items() if state == "recorded"]
+    if not programs:
+        sys.exit("There is nothing to run.")
 
-    print(f"Tare ran {tare['tare']['payloads']} payloads.")
-    differing = {test: outcome for test, outcome in stock["outcomes"].items() if tare["outcomes"].get(test) != outcome}
-    for test, outcome in differing.items():
-        print(f"{test}: {outcome} with stock, {tare['outcomes'].get(test)} with Tare")
-    return 1 if "passed" in differing.values() else 0
+    tare = replay(programs, "tare", {"LD_LIBRARY_PATH": str(arguments.backend_folder.resolve())})
+    stock = replay([path for path in programs if tare[path] != "passed"], "stock", {"LD_LIBRARY_PATH": ""})
+    for path, outcome in stock.items():
+        print(f"{path.parent.name}/{path.stem}: stock {outcome}; Tare {tare[path]}")
+    only_stock = list(stock.values()).count("passed")
+    print(f"Of {len(programs)} programs, Tare failed {len(stock)}, and {only_stock} of those pass with stock.")
+    return 1 if only_stock else 0
 
 
 if __name__ == "__main__":
