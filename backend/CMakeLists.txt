@@ -29,7 +29,7 @@ tare_library(tare_backend
     graph/size.cc graph/structure.cc graph/tracing.cc graph/transformer_rules.cc graph/type_rules.cc
     graph/validate.cc
     passes/fuse.cc passes/fuse_activations.cc passes/fuse_attention.cc passes/fuse_norms.cc passes/fuse_rope.cc
-    passes/simplify.cc
+    passes/simplify.cc passes/widen_arithmetic.cc
   LINKS tare_native_linear tare_schema tare_cpuinfo Threads::Threads)
 target_include_directories(tare_backend SYSTEM PRIVATE "${TARE_XXHASH_INCLUDE}")
 target_compile_definitions(tare_backend PRIVATE _FILE_OFFSET_BITS=64)
@@ -43,8 +43,9 @@ if(TARE_LINEAR_ONLY)
   set_source_files_properties(base/digest.cc base/sha256.cc PROPERTIES COMPILE_OPTIONS -O2)
 else()
   target_sources(tare_backend PRIVATE
-    engines/xnnpack/engine.cc engines/xnnpack/legalize.cc engines/xnnpack/nodes.cc engines/xnnpack/packing.cc
-    engines/xnnpack/provider.cc engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc engines/xnnpack/subgraph.cc)
+    engines/xnnpack/engine.cc engines/xnnpack/legalize.cc engines/xnnpack/nodes.cc engines/xnnpack/overreads.cc
+    engines/xnnpack/packing.cc engines/xnnpack/provider.cc engines/xnnpack/step.cc engines/xnnpack/stored_weights.cc
+    engines/xnnpack/subgraph.cc)
   target_link_libraries(tare_backend PUBLIC tare_xnnpack)
   tare_add_xnnpack_build_id(tare_backend)
 endif()

@@ -9,7 +9,7 @@ tare_library(tare_test_support SOURCES support/running.cc LINKS tare_test_layers
 
 tare_test(backend_test
   SOURCES backend/base_test.cc backend/compile_test.cc backend/executable_test.cc backend/linear_test.cc
-          backend/operator_test.cc backend/decoder_test.cc
+          backend/operator_test.cc backend/decoder_test.cc backend/overread_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(compiler_test SOURCES backend/fusion_test.cc backend/program_test.cc backend/size_test.cc
           backend/convolution_test.cc backend/structure_test.cc LINKS tare_test_support tare_pthreadpool)

@@ -2,7 +2,7 @@ tare_library(tare_process SOURCES process/signal_cleanup.cc process/streams.cc L
 
 tare_library(tare_tools
   SOURCES cases/case.cc cases/harness.cc cases/poison.cc cli/report.cc measure/child.cc measure/measure.cc
-          tensors/made_up.cc
+          tensors/guarded_buffer.cc tensors/made_up.cc
           tensors/array.cc tensors/files.cc tensors/npy.cc tensors/run_arrays.cc
   LINKS tare_runtime tare_process)
 target_include_directories(tare_tools SYSTEM PUBLIC "${TARE_CLI11_INCLUDE}" "${TARE_JSON_INCLUDE}")

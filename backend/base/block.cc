@@ -9,7 +9,6 @@
 namespace tare {
 namespace {
 
-constexpr size_t kSmallestPage = 4096;
 constexpr size_t kLargestHeapBlock = 64 << 10;
 
 void PrepareToFill([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) {
@@ -20,12 +19,6 @@ void PrepareToFill([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) 
 }
 
 }  // namespace
-
-bool IsSafeForKernels(const void* data, size_t size, size_t element_size) {
-  const auto start = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t last = start + size - 1;
-  return size != 0 && start % element_size == 0 && last / kSmallestPage == (last + kAlignment) / kSmallestPage;
-}
 
 void KeepPagesSmall([[maybe_unused]] Bytes mapping) {
 #if defined(MADV_NOHUGEPAGE)

@@ -10,10 +10,6 @@ namespace tare {
 // Every buffer Tare owns starts at a multiple of this, and has this many readable bytes after its end.
 inline constexpr size_t kAlignment = 64;
 
-// Whether vector kernels, which load past the end of their operands, may be given memory that Tare does not own.
-// Loads that stay on the operand's last page cannot fault.
-bool IsSafeForKernels(const void* data, size_t size, size_t element_size);
-
 // Says that few pages of this mapping will be touched, so that touching one does not bring in a huge one.
 void KeepPagesSmall(Bytes mapping);
 

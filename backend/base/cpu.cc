@@ -11,6 +11,7 @@ Cpu Probe() {
   Cpu cpu;
   if (!cpuinfo_initialize()) return cpu;
   cpu.has_avx2 = cpuinfo_has_x86_avx2();
+  cpu.has_fp16_kernels = cpu.has_avx2 || cpuinfo_has_arm_neon_fp16_arith();
   cpu.has_sha256 = (cpuinfo_has_x86_sha() && cpuinfo_has_x86_ssse3()) || cpuinfo_has_arm_sha2();
 #if CPUINFO_ARCH_X86 || CPUINFO_ARCH_X86_64 || CPUINFO_ARCH_ARM || CPUINFO_ARCH_ARM64
   cpu.identity.assign(reinterpret_cast<const char*>(&cpuinfo_isa), sizeof(cpuinfo_isa));

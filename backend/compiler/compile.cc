@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backend/base/cpu.h"
 #include "backend/compiler/constants.h"
 #include "backend/graph/validate.h"
 #include "backend/passes/passes.h"
@@ -39,6 +40,9 @@ Status RunPasses(Graph& graph, const CompileOptions& options) {
   const auto finish = [&](std::string_view pass, const Status& status) {
     return status.ok() && options.after_pass ? options.after_pass(pass, graph) : status;
   };
+  // XNNPACK has few bf16 kernels, and those cut off where they should round.
+  TARE_TRY(finish("widen bf16", WidenArithmetic(graph, DataType::kBf16)));
+  if (!HostCpu().has_fp16_kernels) TARE_TRY(finish("widen fp16", WidenArithmetic(graph, DataType::kFp16)));
   if (options.fuse) {
     TARE_TRY(finish("simplify", Simplify(graph)));
     TARE_TRY(finish("fuse", Fuse(graph)));

@@ -29,20 +29,7 @@ Executable::Executable(Graph graph, Plan plan, CachedWeights weights, Settings s
     outside_arena_[*need.verbatim] = true;
   }
 
-  std::vector<bool> is_read(graph_.values.size());
-  for (const Node& node : graph_.nodes) {
-    if (plan_.storage[node.outputs[0]] != node.outputs[0]) continue;
-    for (ValueId id : node.inputs) is_read[plan_.storage[id]] = true;
-    // A kernel that takes several passes, as a large pool's does, loads its own output. No matrix product does.
-    if (node.op == Op::kLinear || node.op == Op::kBatchMatmul) continue;
-    for (ValueId id : node.outputs) is_read[plan_.storage[id]] = true;
-  }
-  for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
-    for (const Port& port : *ports) {
-      outside_arena_[plan_.storage[port.value]] = true;
-      stagings_.push_back({is_read[plan_.storage[port.value]]});
-    }
-  }
+  ListPortOperands();
   for (size_t i = 0; i < graph_.states.size(); ++i) {
     const auto [before, after, initial] = graph_.states[i];
     const uint64_t size = ByteSize(graph_.values[before].type, shapes_[before]);
@@ -50,6 +37,27 @@ Executable::Executable(Graph graph, Plan plan, CachedWeights weights, Settings s
     outside_arena_[before] = outside_arena_[plan_.storage[after]] = true;
   }
   layout_ = ArenaLayout(plan_, outside_arena_);
+}
+
+void Executable::ListPortOperands() {
+  std::unordered_map<ValueId, size_t> stagings;  // by storage
+  for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
+    for (const Port& port : *ports) {
+      outside_arena_[plan_.storage[port.value]] = true;
+      stagings[plan_.storage[port.value]] = stagings_.size();
+      stagings_.emplace_back();
+    }
+  }
+  for (const StepPlan& step : plan_.steps) {
+    for (const Node* node : step.nodes) {
+      for (const std::vector<ValueId>* operands : {&node->inputs, &node->outputs}) {
+        for (const ValueId id : *operands) {
+          const auto port = stagings.find(plan_.storage[id]);
+          if (port != stagings.end()) port_operands_.push_back({port->second, step.engine, node, id});
+        }
+      }
+    }
+  }
 }
 
 Result<std::unique_ptr<Executable>> Executable::Bind(Graph graph, Plan plan, CachedWeights weights, Settings settings) {
@@ -162,11 +170,13 @@ Status Executable::PrepareSteps() {
   size_t position = 0;
   for (const std::vector<Port>* ports : {&graph_.inputs, &graph_.outputs}) {
     for (const Port& port : *ports) {
-      stagings_[position++].offset = size;
+      stagings_[position++] = {.offset = size};
       size += RoundUp(byte_size(port), kAlignment);
     }
   }
   scratch_offset_ = size;
+  for (const auto& [staging, engine, node, value] : port_operands_)
+    stagings_[staging].is_read_past_end |= engine->ReadsPastEnd(graph_, *node, value, shapes_);
 
   Workspace& workspace = *settings_.workspace;
   const std::lock_guard guard(workspace.mutex);
@@ -200,8 +210,8 @@ Status Executable::Reshape(std::span<const Shape> input_shapes) {
 
 std::byte* Executable::Place(const Port& port, const Staging& staging, const void* buffer) {
   const size_t element = ElementSize(graph_.values[port.value].type);
-  const bool usable = staging.is_read ? IsSafeForKernels(buffer, byte_size(port), element)
-                                      : buffer != nullptr && reinterpret_cast<uintptr_t>(buffer) % element == 0;
+  const bool usable = !staging.is_read_past_end && buffer != nullptr && byte_size(port) != 0 &&
+                      reinterpret_cast<uintptr_t>(buffer) % element == 0;
   std::byte* place = usable ? static_cast<std::byte*>(const_cast<void*>(buffer)) : arena_at_last_run_ + staging.offset;
   std::byte*& address = addresses_[plan_.storage[port.value]];
   moved_ |= address != place;

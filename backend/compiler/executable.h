@@ -40,7 +40,8 @@ class Executable {
   const Shape& shape(const Port& port) const { return shape(port.value); }
   uint64_t byte_size(const Port& port) const { return ByteSize(graph_.values[port.value].type, shape(port)); }
 
-  // Buffers hold byte_size() bytes, and need no alignment or padding. Outputs may overlap nothing else.
+  // Buffers hold byte_size() bytes, and need no alignment or padding: nothing past them is read. Outputs may overlap
+  // nothing else.
   // Allocates nothing, unless a KV cache grows. A run that fails may have updated some states that are updated in
   // place.
   Status Run(std::span<const void* const> inputs, std::span<void* const> outputs);
@@ -54,14 +55,22 @@ class Executable {
   std::span<const WeightCache::Entry> entries() const { return weights_.entries; }
 
  private:
-  // A port that kernels load from. If its buffer is unsafe for that, the bytes go by way of the arena.
+  // Where a port's bytes go in the arena when kernels cannot use the caller's buffer.
   struct Staging {
-    bool is_read = false;
+    bool is_read_past_end = false;  // at these shapes
     uint64_t offset = 0;
+  };
+  // An input or output of a node that lies in a port's buffer.
+  struct PortOperand {
+    size_t staging;
+    const Engine* engine;
+    const Node* node;
+    ValueId value;
   };
 
   Executable(Graph graph, Plan plan, CachedWeights weights, Settings settings);
 
+  void ListPortOperands();
   Status BindSteps();
   Status CheckInputExtents() const;
   Status InferShapes(std::span<const Shape> input_shapes);
@@ -85,6 +94,7 @@ class Executable {
   std::vector<std::byte*> addresses_;
   std::vector<int64_t> sizes_;     // the graph's, at these shapes
   std::vector<Staging> stagings_;  // inputs, then outputs
+  std::vector<PortOperand> port_operands_;
   uint64_t scratch_offset_ = 0;
   bool is_shaped_ = false;
 

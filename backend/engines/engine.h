@@ -69,6 +69,11 @@ class Engine {
   virtual std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const = 0;
   // Whether the node that runs next should become part of this step.
   virtual bool Joins(const Graph& graph, std::span<const Node* const> step, const Node& next) const = 0;
+  // Whether the node's kernel may load past the end of this input or output, at these shapes of the graph's values.
+  // Tare's own buffers have room for that, and a caller's is then copied to one.
+  virtual bool ReadsPastEnd(const Graph&, const Node&, ValueId /*operand*/, std::span<const Shape>) const {
+    return false;
+  }
   // The jobs that pack a node's inputs from FirstWeightInput on, or none if the node reads them at run time.
   // They may refer to the graph and the node.
   virtual std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/formats/flatbuffer.h"
+#include "backend/formats/payload_reader.h"
 #include "backend/graph/elements.h"
 #include "backend/graph/validate.h"
 
@@ -43,6 +44,14 @@ std::optional<DataType> ScalarTypeOf(const pte::Value& value) {
   if (value.value_as_Int() != nullptr) return DataType::kInt64;
   if (value.value_as_Bool() != nullptr) return DataType::kBool;
   return value.value_as_Double() != nullptr ? std::optional(DataType::kFp64) : std::nullopt;
+}
+
+// A transpose that is known to move no element. An empty order changes nothing.
+Expr RelabelAxes(Expr tensor, const Shape& order) {
+  if (order.rank() != tensor.rank()) return tensor;
+  Extents extents;
+  for (const size_t axis : order) extents.push_back(tensor.extent(axis));
+  return Reshape(tensor, extents);
 }
 
 const pte::Value& None() {
@@ -279,7 +288,22 @@ Scalar MethodValues::ScalarAt(int64_t index) {
   return scalar;
 }
 
+Shape MethodValues::OrderIgnoredByPayload(int32_t index, const Shape& declared) const {
+  const Declaration tensor = DeclarationOf(index);
+  const Shape logical = Unpermute(tensor.in_memory, tensor.order);
+  return PayloadIgnoresDimOrder(declared, logical, tensor.order) ? tensor.order : Shape();
+}
+
 ValueId MethodValues::ForPayload(int32_t index, const Value& as_read) {
+  const ValueId id = QuantizedForPayload(index, as_read);
+  return RelabelAxes({editor_, id}, Inverse(OrderIgnoredByPayload(index, as_read.shape))).id();
+}
+
+void MethodValues::BindPayloadOutput(int32_t index, ValueId id, const Shape& as_written) {
+  Set(index, RelabelAxes({editor_, id}, OrderIgnoredByPayload(index, as_written)).id());
+}
+
+ValueId MethodValues::QuantizedForPayload(int32_t index, const Value& as_read) {
   const auto known = tensors_.find(index);
   const bool is_unread_input = known != tensors_.end() && unread_inputs_.contains(known->second);
   const ValueId id = Resolve(index);

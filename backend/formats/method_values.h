@@ -48,7 +48,7 @@ class MethodValues {
 
   void Bind(int32_t index, Expr tensor);
   void Bind(int32_t index, const Scalar& scalar) { scalars_.insert_or_assign(index, scalar); }
-  void BindPayloadOutput(int32_t index, ValueId id) { Set(index, id); }
+  void BindPayloadOutput(int32_t index, ValueId id, const Shape& as_written);
   // Changes a tensor, and what it is a view of.
   void Overwrite(int32_t index, Expr tensor);
   void NoteView(int32_t view, int32_t base) { bases_[view] = base; }
@@ -74,6 +74,9 @@ class MethodValues {
   Declaration DeclarationOf(int32_t index) const;
   Result<Declaration> ReadDeclaration(int32_t index) const;
   ValueId Resolve(int32_t index);
+  ValueId QuantizedForPayload(int32_t index, const Value& as_read);
+  // The tensor's dim order, if a payload that declares it so ignores that. Otherwise empty.
+  Shape OrderIgnoredByPayload(int32_t index, const Shape& declared) const;
   Result<Value> StoredValue(const Declaration& declared);
   Expr Conform(Expr in_memory, const Declaration& declared);
 

@@ -178,7 +178,8 @@ Result<Node> ReadPayloadNode(const xn::Node& stored) {
   if (stored.operation() == nullptr) return BadModel("has no operands");
   TARE_ASSIGN(Node node, translation->read(translation->op, stored.operation()));
   if (stored.limits() != nullptr && TraitsOf(node.op).takes_limits) {
-    node.limits = {stored.limits()->min(), stored.limits()->max()};
+    // PyTorch applies the upper limit last, so that one wins where they cross.
+    node.limits = {std::min(stored.limits()->min(), stored.limits()->max()), stored.limits()->max()};
   }
   return node;
 }

@@ -36,6 +36,13 @@ Result<DataType> TypeOf(xn::Type type) {
   return Unsupported("type ", static_cast<int>(type), " is not one that ExecuTorch exports");
 }
 
+// torchao gives scales the type of the model, and the exporter stores their bytes without saying which that is.
+bool HasNarrowChannelScales(const Value& weights) {
+  const Quantization& quantization = weights.quantization;
+  return HasChannelScales(weights.type) && quantization.channel_axis < weights.shape.rank() &&
+         quantization.scales->size == uint64_t{weights.shape[quantization.channel_axis]} * sizeof(uint16_t);
+}
+
 class PayloadReader {
  public:
   PayloadReader(const ModelBytes& bytes, const FindNamedData& find_named)
@@ -175,6 +182,10 @@ class PayloadReader {
         id = known->second;
       }
     }
+    if (ClassOf(node.op) == OpClass::kWeighted && HasNarrowChannelScales(graph().input(node, 1))) {
+      return Unsupported("the exporter wrote the scales of this ", node.op,
+                         " layer's channels in 16 bits, where a payload needs fp32; quantize with fp32 scales");
+    }
     // Argmax positions, and whatever moves them, are declared fp32.
     if (node.op == Op::kArgMaxPool) graph().values[node.outputs[1]].type = DataType::kInt32;
     if (ClassOf(node.op) == OpClass::kMove && graph().input(node, 0).type == DataType::kInt32) {
@@ -201,12 +212,23 @@ class PayloadReader {
 }  // namespace
 
 Constant AsNamedData(Constant constant) {
-  constexpr std::string_view kScalesPrefix = "scale_";
-  std::string_view digits = constant.name;
-  if (digits.starts_with(kScalesPrefix)) digits.remove_prefix(kScalesPrefix.size());
+  const std::string_view digits = std::string_view(constant.name).substr(constant.name.rfind('_') + 1);  // or all of it
   if (const std::optional<Sha256> hash = ParseSha256(digits)) constant.hash = *hash;
   constant.named = true;
   return constant;
+}
+
+bool PayloadIgnoresDimOrder(const Shape& declared, const Shape& logical, const Shape& dim_order) {
+  if (declared.rank() != logical.rank() || dim_order.rank() != logical.rank()) return false;
+  Shape long_axes;
+  for (const size_t axis : dim_order) {
+    if (declared[axis] != 1) {
+      long_axes.push_back(axis);
+    } else if (logical[axis] != 1) {
+      return false;
+    }
+  }
+  return std::ranges::is_sorted(long_axes);
 }
 
 bool LooksLikePayload(Bytes bytes) {

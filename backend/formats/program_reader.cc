@@ -117,7 +117,8 @@ class MethodReader {
       editor_.Append(std::move(node));
     }
     for (size_t i = 0; i < part.outputs.size(); ++i) {
-      values_.BindPayloadOutput(argument(payload.output_arguments[i]), *ids[part.outputs[i].value]);
+      const ValueId id = part.outputs[i].value;
+      values_.BindPayloadOutput(argument(payload.output_arguments[i]), *ids[id], part.values[id].shape);
     }
     return editor_.status();
   }

@@ -34,6 +34,8 @@ constexpr WeightedTypes kWeightedTypes[] = {
     {kQdint8, kQcint4, kFp32, kFp32},     {kQdint8, kQcint4, kFp32, kFp16},  {kQdint8, kQbint4, kFp32, kFp32},
     {kQdint8, kQbint4, kFp32, kFp16},     {kQint8, kQint8, kQint32, kQint8}, {kQint8, kQcint8, kQcint32, kQint8},
     {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQhint4, kFp32, kFp32},  {kQdint8, kQbint8, kFp32, kFp32},
+    {kQdint8, kQcint8, kFp32, kBf16},     {kQdint8, kQcint4, kFp32, kBf16},  {kQdint8, kQbint4, kFp32, kBf16},
+    {kQint8, kQcint4, kQcint32, kQint8},
 };
 
 // The axis of a node's second input that runs over its output channels.
@@ -151,8 +153,7 @@ Status types::Select(const Graph& graph, const Node& node) {
 
 Status types::Convert(const Graph& graph, const Node& node) {
   const DataType from = graph.input(node, 0).type, to = graph.output(node).type;
-  return RequireTypes(to == kQdint8 ? IsAnyOf(from, {kFp32, kFp16}) : IsArithmetic(from) && IsArithmetic(to), graph,
-                      node);
+  return RequireTypes(to == kQdint8 ? IsNarrowFloat(from) : IsArithmetic(from) && IsArithmetic(to), graph, node);
 }
 
 Status types::Cast(const Graph& graph, const Node& node) {

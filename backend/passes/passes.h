@@ -6,6 +6,10 @@
 
 namespace tare {
 
+// Makes each operator on fp16 or bf16, whichever is `narrow`, compute in fp32 and round its result to nearest, as
+// PyTorch does.
+Status WidenArithmetic(Graph& graph, DataType narrow);
+
 // Drops views that change nothing, merges chains of layouts, and shares repeated work.
 Status Simplify(Graph& graph);
 std::optional<ValueId> SimplifyNode(GraphEditor& editor, const Node& node);

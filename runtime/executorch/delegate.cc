@@ -62,18 +62,25 @@ Result<Tensor*> TensorAt(Delegate::Arguments arguments, uint32_t position, DataT
   return &tensor;
 }
 
-Shape ShapeInMemory(const Tensor& tensor) {
-  return tensor.dim() == 0 ? Shape{1} : Permute(Shape::Of(tensor.sizes()), Shape::Of(tensor.dim_order()));
+// The order in which the payload lists a tensor's axes. Empty if that is the logical one.
+Shape AxisOrder(const Tensor& tensor, const Shape& declared) {
+  if (std::ranges::is_sorted(tensor.dim_order())) return {};
+  const Shape order = Shape::Of(tensor.dim_order());
+  return PayloadIgnoresDimOrder(declared, Shape::Of(tensor.sizes()), order) ? Shape() : order;
 }
 
-Status Resize(Tensor& tensor, const Shape& shape) {
-  if (ShapeInMemory(tensor) == shape) return {};
+Shape ShapeInPayload(const Tensor& tensor, const Shape& declared) {
+  return tensor.dim() == 0 ? Shape{1} : Permute(Shape::Of(tensor.sizes()), AxisOrder(tensor, declared));
+}
+
+Status Resize(Tensor& tensor, const Shape& declared, const Shape& shape) {
+  if (ShapeInPayload(tensor, declared) == shape) return {};
   if (static_cast<size_t>(tensor.dim()) == shape.rank()) {
     std::array<executorch::aten::SizesType, kMaxRank> sizes{};
-    std::ranges::copy(Unpermute(shape, Shape::Of(tensor.dim_order())), sizes.begin());
+    std::ranges::copy(Unpermute(shape, AxisOrder(tensor, declared)), sizes.begin());
     if (executorch::ET_RUNTIME_NAMESPACE::resize_tensor(tensor, {sizes.data(), shape.rank()}) == Error::Ok) return {};
   }
-  return BadArgument("an output of shape ", ShapeInMemory(tensor), " cannot be resized to ", shape);
+  return BadArgument("an output of shape ", ShapeInPayload(tensor, declared), " cannot be resized to ", shape);
 }
 
 }  // namespace
@@ -121,13 +128,13 @@ Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* 
   const auto type_of = [&](const Port& port) { return graph.values[port.value].type; };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     TARE_ASSIGN(const Tensor* tensor, TensorAt(arguments, input_arguments_[i], type_of(graph.inputs[i]), false));
-    shapes_[i] = ShapeInMemory(*tensor);
+    shapes_[i] = ShapeInPayload(*tensor, graph.values[graph.inputs[i].value].shape);
     inputs_[i] = tensor->const_data_ptr();
   }
   TARE_TRY(executable_->Reshape(shapes_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     TARE_ASSIGN(Tensor * tensor, TensorAt(arguments, output_arguments_[i], type_of(graph.outputs[i]), true));
-    TARE_TRY(Resize(*tensor, executable_->shape(graph.outputs[i])));
+    TARE_TRY(Resize(*tensor, graph.values[graph.outputs[i].value].shape, executable_->shape(graph.outputs[i])));
     outputs_[i] = tensor->mutable_data_ptr();
   }
   const et_timestamp_t start = tracer != nullptr ? executorch::runtime::pal_current_ticks() : 0;

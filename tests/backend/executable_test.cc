@@ -100,26 +100,6 @@ TEST(Executable, ASharedWorkspaceMayGrowBetweenRuns) {
   }
 }
 
-// A window this large takes two passes, and the second loads whole vectors from the output.
-TEST(Executable, ReadsNothingPastAnOutputThatAKernelRevisits) {
-  const size_t page = sysconf(_SC_PAGESIZE);
-  auto* pages =
-      static_cast<std::byte*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
-  for (DataType type : {kFp32, kQint8}) {
-    Random random(6);
-    const Array image = RandomArray(random, {1, 4, 4, 3}, type);
-    GraphBuilder builder;
-    builder.Output(builder.Add(Op::kMaxPool, {builder.Input(type, image.shape)}, Pooling{{4, 4}}));
-    const auto executable = Must(Compile(Must(std::move(builder).Build())));
-    const Array expected = Must(tools::RunArrays(*executable, {image}))[0];
-    std::byte* output = pages + page - expected.bytes.size();
-    Must(executable->Run(std::array<const void*, 1>{image.bytes.data()}, std::array<void*, 1>{output}));
-    EXPECT_TRUE(std::equal(expected.bytes.begin(), expected.bytes.end(), output));
-  }
-  munmap(pages, 2 * page);
-}
-
 TEST(Executable, ARefusedRunLeavesItUsable) {
   for (EngineChoice engine : kBothEngines) {
     const auto executable = Must(Compile(SmallModel(1), {.pick_engine = PickEngine(engine), .max_run_bytes = 1 << 20}));

@@ -4,6 +4,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "backend/base/float16.h"
+#include "backend/passes/passes.h"
 #include "tests/support/running.h"
 
 namespace tare::test {
@@ -88,6 +90,11 @@ TEST(Unary, MatchesItsFormula) {
           << Concat(op, " ", type);
     }
   }
+}
+
+TEST(Unary, ReciprocalRootSwapsZeroAndInfinity) {
+  const Array input = MakeArray(kFp32, {3}, std::vector<float>{0, INFINITY, 4});
+  EXPECT_THAT(Numbers(RunNode(Op::kRsqrt, {input})[0]), testing::ElementsAre(INFINITY, 0, 0.5));
 }
 
 TEST(Binary, BroadcastsAndMatchesItsFormula) {
@@ -202,10 +209,12 @@ TEST(MaxPool, IgnoresThePaddingOfAnyWindow) {
   }
 }
 
-TEST(AveragePool, LeavesThePaddingOutOfTheCount) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
+TEST(AveragePool, LeavesThePaddingOutOfTheCountAtAnyWindowAndStride) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
     Random random(seed);
     Window window = RandomWindow(random, /*dilated=*/false);
+    window.width = Between(random, 1, 4);
+    for (uint32_t* stride : {&window.stride_y, &window.stride_x}) *stride = Between(random, 1, 6);
     for (uint32_t* pad : {&window.pad_top, &window.pad_bottom}) *pad %= window.height;
     for (uint32_t* pad : {&window.pad_left, &window.pad_right}) *pad %= window.width;
     const Array image = RandomArray(random, {2, Between(random, 4, 7), Between(random, 4, 7), 3});
@@ -354,6 +363,98 @@ TEST(Convolution, MatchesFloat64OverASeededSweep) {
       return std::clamp(Convolve(op, conv, image, weights, p) + bias[p[3]], 0.125, 2.0);
     });
     EXPECT_TRUE(IsClose(output, expected, kFp32Tolerance)) << "seed " << seed;
+  }
+}
+
+TEST(TransposedConvolution, TakesAnyOutputPadding) {
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    const auto pick = [&](uint32_t least, uint32_t most) {
+      return static_cast<uint32_t>(Between(random, least, most));
+    };
+    const uint32_t rows = pick(0, 1), columns = pick(0, 2);
+    const Window window{pick(1, 3), pick(1, 3), pick(1, 4), pick(1, 4), pick(1, 3),
+                        pick(1, 3), rows,       columns,    rows,       columns};
+    const Convolution conv{window, pick(1, 2), pick(0, 3), pick(0, 3)};
+    const Array image = RandomArray(random, {2, 3, 5, size_t{2} * conv.groups});
+    const Array weights = RandomArray(random, {2, window.height, window.width, 2});
+    GraphBuilder builder;
+    const ValueId x = builder.Input(kFp32, image.shape);
+    builder.Output(
+        builder.Add(Op::kTransposedConv, {x, builder.Constant("w", kFp32, weights.shape, weights.bytes)}, conv));
+    const Array output = RunEveryWay(Must(std::move(builder).Build()), {image})[0];
+    const auto expected =
+        Tabulate(output.shape, [&](const Shape& p) { return Convolve(Op::kTransposedConv, conv, image, weights, p); });
+    EXPECT_TRUE(IsClose(output, expected, kFp32Tolerance)) << "seed " << seed;
+  }
+}
+
+TEST(Bf16, IsComputedInFp32AndRoundedToNearest) {
+  Random random(9);
+  const Array a = RandomArray(random, {9, 37}, kBf16), b = RandomArray(random, {37}, kBf16);
+  const Array wide = RandomArray(random, {9, 37});
+  GraphBuilder builder;
+  const ValueId x = builder.Input(kBf16, a.shape), y = builder.Constant("b", kBf16, b.shape, b.bytes);
+  builder.Output(builder.Add(Op::kAdd, {builder.Add(Op::kMultiply, {x, y}), x}));
+  builder.Output(builder.AddAs(kBf16, {}, Op::kConvert, {builder.Input(kFp32, wide.shape)}));
+  const Graph graph = Must(std::move(builder).Build());
+  const auto rounded = [](double number) { return Bf16ToFloat(RoundToBf16(static_cast<float>(number))); };
+  for (const EngineChoice engine : kBothEngines) {
+    const std::vector<Array> outputs = RunEveryWay(graph, {a, wide}, engine);
+    EXPECT_EQ(Numbers(outputs[0]),
+              Tabulate(a.shape, [&](const Shape& p) { return rounded(rounded(At(a, p) * At(b, p)) + At(a, p)); }));
+    EXPECT_EQ(Numbers(outputs[1]), Tabulate(a.shape, [&](const Shape& p) { return rounded(At(wide, p)); }));
+  }
+}
+
+// As on a CPU without fp16 arithmetic.
+TEST(Fp16, CanBeComputedInFp32) {
+  Random random(10);
+  const Array rows = RandomArray(random, {3, 32}, kFp16);
+  const Layer layer = Layer::Make(random, kFp32, 8, 32);
+  GraphBuilder builder;
+  builder.Output(builder.Add(Op::kSquare, {layer.AddTo(builder, "w", builder.Input(kFp16, rows.shape))}));
+  Graph graph = Must(std::move(builder).Build());
+  InferExtents(graph);
+  Must(WidenArithmetic(graph, kFp16));
+  for (const Node& node : graph.nodes) EXPECT_TRUE(node.op == Op::kConvert || graph.output(node).type == kFp32);
+  const std::vector<double> numbers = Numbers(rows);
+  const auto expected = Tabulate({3, 8}, [&](const Shape& p) {
+    return std::pow(layer.Apply(std::span(numbers).subspan(32 * p[0], 32))[p[1]], 2);
+  });
+  EXPECT_TRUE(IsClose(RunEveryWay(graph, {rows})[0], expected, 2e-3));
+}
+
+TEST(EmptyBatch, GivesEmptyOutputs) {
+  Random random(11);
+  const Array weights = RandomArray(random, {2, 3, 3, 3});
+  GraphBuilder builder;
+  const ValueId padded = builder.Add(Op::kPad, {builder.Input(kFp32, {4, 4, 4, 3}, /*dynamic_axes=*/1)},
+                                     Padding{{0, 1, 0, 0}, {0, 0, 0, 0}});
+  builder.Output(builder.Add(Op::kConv, {padded, builder.Constant("w", kFp32, weights.shape, weights.bytes)},
+                             Convolution{{3, 3}}));
+  const auto executable = Must(Compile(Must(std::move(builder).Build())));
+  const Array image = RandomArray(random, {1, 4, 4, 3});
+  const std::vector<Array> before = Must(tools::RunArrays(*executable, {image}));
+  EXPECT_EQ(Must(tools::RunArrays(*executable, {RandomArray(random, {0, 4, 4, 3})}))[0].shape, (Shape{0, 3, 2, 2}));
+  EXPECT_TRUE(Must(tools::RunArrays(*executable, {image})) == before);
+}
+
+TEST(StaticInt8, TakesFourBitWeightsOfAnyDepth) {
+  for (const size_t depth : {1, 7, 32, 65}) {
+    Random random(depth);
+    const Layer layer = Layer::Make(random, kQcint4, 5, depth, /*with_bias=*/false);
+    const Array codes = RandomArray(random, {3, depth}, kQint8);
+    GraphBuilder builder;
+    const ValueId x = builder.Input(kQint8, codes.shape);
+    const ValueId weights = builder.PerChannelConstant("w", kQcint4, {5, depth}, layer.weights, layer.scales);
+    builder.Output(builder.AddAs(kQint8, {4}, Op::kLinear, {x, weights}));
+    const Array output = RunEveryWay(Must(std::move(builder).Build()), {codes})[0];
+    const std::vector<double> rows = Numbers(codes);
+    for (size_t i = 0; i < output.size(); ++i) {
+      const double exact = layer.Apply(std::span(rows).subspan(i / 5 * depth, depth))[i % 5] / 4;
+      EXPECT_NEAR(output.at(i), std::clamp(exact, -128.0, 127.0), 0.501) << depth;
+    }
   }
 }
 

@@ -89,6 +89,7 @@ TEST(WholeProgram, WhatCannotRunIsRefusedInOneMessage) {
   EXPECT_FAILS(ReadProgram("programs_refused/unknown_operators.pte"), "aten::nonzero.out", "aten::rand.out",
                "docs/executorch.md");
   EXPECT_FAILS(ReadProgram("programs_refused/control_flow.pte"), "control flow");
+  EXPECT_FAILS(ReadProgram("programs_refused/bf16_channel_scales.pte"), "linear layer", "quantize with fp32 scales");
   EXPECT_FAILS(ReadProgram("programs_refused/shared_buffers.pte"), "shares with another method");
   EXPECT_FAILS(ReadProgram("programs_refused/other_backend.pte"), "BackendWithCompilerDemo");
   EXPECT_EQ(ReadProgram("programs_refused/control_flow.pte").status().code(), Code::kNeedsHost);

@@ -5,6 +5,7 @@ from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.backend.test.op_partitioner_demo import AddMulPartitionerDemo
 from executorch.exir.passes import MemoryPlanningPass
 
+from export_case import quantize_linears
 from program_case import PROGRAMS, Function, Method, Tensors, export_program
 
 REFUSED = PROGRAMS.with_name("programs_refused")
@@ -31,11 +32,16 @@ def shared_buffers(x):
     return to_edge(methods).to_executorch(config).buffer
 
 
+def bf16_channel_scales(x):
+    model = quantize_linears(torch.nn.Sequential(torch.nn.Linear(2, 4)).bfloat16(), "qc8")
+    return export_program({"forward": Method(model, [(x.bfloat16(),)])}, delegate=True)
+
+
 if __name__ == "__main__":
     REFUSED.mkdir(exist_ok=True)
     example = torch.ones(2, 2)
     for function in (control_flow, unknown_operators):
         program = export_program({"forward": Method(Function(function), [(example,)])}, delegate=False)
         (REFUSED / f"{function.__name__}.pte").write_bytes(program)
-    for export in (other_backend, shared_buffers):
+    for export in (other_backend, shared_buffers, bf16_channel_scales):
         (REFUSED / f"{export.__name__}.pte").write_bytes(export(example))

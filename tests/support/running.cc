@@ -18,7 +18,7 @@ std::vector<Array> RunEveryWay(const Graph& graph, const std::vector<Array>& inp
     tools::Poisoner poisoner;
     poisoner.Apply(copy);
     const auto executable = Must(Compile(std::move(copy), {PickEngine(engine), cache ? &*cache : nullptr, pool}));
-    const std::vector<Array> outputs = Must(tools::RunArrays(*executable, inputs));
+    const std::vector<Array> outputs = Must(tools::RunArrays(*executable, inputs, tools::Buffers::kGuarded));
     if (phase == "off") first = outputs;
     EXPECT_TRUE(outputs == first) << phase;
     const CacheStats& stats = executable->audit().stats;

@@ -58,7 +58,7 @@ Host StandaloneHost(pthreadpool_t pool) {
         trial.stats += method->audit().stats;
       }
       TARE_ASSIGN(std::vector<Array> inputs, ReadArrays(run.inputs));
-      TARE_ASSIGN(trial.outputs.emplace_back(), RunArrays(*method, std::move(inputs)));
+      TARE_ASSIGN(trial.outputs.emplace_back(), RunArrays(*method, std::move(inputs), Buffers::kGuarded));
     }
     return trial;
   };

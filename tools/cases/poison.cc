@@ -11,7 +11,7 @@ class Poisoner::PoisonedSource final : public Source {
 
   Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override {
     TARE_ASSIGN(const SharedBytes original, source_->Read(offset, size));
-    TARE_ASSIGN(Block copy, Block::CopyOf(original.bytes));
+    TARE_ASSIGN(GuardedBuffer copy, GuardedBuffer::CopyOf(original.bytes));
     const std::span<std::byte> bytes = copy.bytes();
     const std::lock_guard guard(poisoner_.mutex_);
     poisoner_.buffers_.push_back(std::move(copy));

@@ -4,13 +4,13 @@
 #include <mutex>
 #include <vector>
 
-#include "backend/base/block.h"
 #include "backend/graph/graph.h"
+#include "tools/tensors/guarded_buffer.h"
 
 namespace tare::tools {
 
 // Overwrites source buffers as they are released, and keeps them, so that any later use gives a wrong answer
-// instead of a lucky one. Must outlive the graphs it is applied to.
+// instead of a lucky one. Each ends at a guard page. Must outlive the graphs it is applied to.
 class Poisoner {
  public:
   void Apply(Graph& graph);
@@ -19,7 +19,7 @@ class Poisoner {
   class PoisonedSource;
 
   std::mutex mutex_;
-  std::vector<Block> buffers_;
+  std::vector<GuardedBuffer> buffers_;
 };
 
 }  // namespace tare::tools

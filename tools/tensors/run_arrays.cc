@@ -1,6 +1,7 @@
 #include "tools/tensors/run_arrays.h"
 
 #include "runtime/ports.h"
+#include "tools/tensors/guarded_buffer.h"
 
 namespace tare::tools {
 
@@ -24,14 +25,21 @@ Result<std::vector<Array>> PrepareInputs(const Graph& graph, std::vector<Array> 
   return inputs;
 }
 
-Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> inputs) {
+Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> inputs, Buffers buffers) {
   const Graph& graph = executable.graph();
   TARE_ASSIGN(inputs, PrepareInputs(graph, std::move(inputs)));
+  std::vector<GuardedBuffer> guarded;  // inputs, then outputs
+  const auto buffer_for = [&](Array& array) -> Result<std::byte*> {
+    if (buffers == Buffers::kPlain) return array.bytes.data();
+    TARE_ASSIGN(GuardedBuffer copy, GuardedBuffer::CopyOf(array.bytes));
+    return guarded.emplace_back(std::move(copy)).bytes().data();
+  };
+
   std::vector<Shape> shapes;
   std::vector<const void*> input_buffers;
-  for (const Array& input : inputs) {
+  for (Array& input : inputs) {
     shapes.push_back(input.shape);
-    input_buffers.push_back(input.bytes.data());
+    TARE_ASSIGN(input_buffers.emplace_back(), buffer_for(input));
   }
   TARE_TRY(executable.Reshape(shapes));
 
@@ -40,12 +48,13 @@ Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> 
   outputs.reserve(graph.outputs.size());
   for (const Port& port : graph.outputs) {
     outputs.push_back(Array::Zeros(ElementType::Of(graph.values[port.value].type), executable.shape(port)));
-    output_buffers.push_back(outputs.back().bytes.data());
+    TARE_ASSIGN(output_buffers.emplace_back(), buffer_for(outputs.back()));
   }
   TARE_TRY(executable.Run(input_buffers, output_buffers));
 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Port& port = graph.outputs[i];
+    if (buffers == Buffers::kGuarded) std::ranges::copy(guarded[inputs.size() + i].bytes(), outputs[i].bytes.begin());
     outputs[i] = Untranspose(std::move(outputs[i]), port.dim_order);
     outputs[i].shape = LogicalShape(port, executable.shape(port));
   }

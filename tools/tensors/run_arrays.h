@@ -11,7 +11,13 @@ namespace tare::tools {
 // Checks arrays against the graph's inputs, and puts each in the memory order that the graph wants.
 Result<std::vector<Array>> PrepareInputs(const Graph& graph, std::vector<Array> inputs);
 
+enum class Buffers {
+  kPlain,
+  kGuarded,  // copies that end at guard pages, to show that a run touches nothing past them
+};
+
 // One run, with inputs and outputs in logical order.
-Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> inputs);
+Result<std::vector<Array>> RunArrays(Executable& executable, std::vector<Array> inputs,
+                                     Buffers buffers = Buffers::kPlain);
 
 }  // namespace tare::tools

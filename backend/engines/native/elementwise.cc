@@ -100,6 +100,7 @@ constexpr Elementwise kElementwise[] = {
     OnIntegers(Op::kShiftLeft, [](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; }),
     OnIntegers(Op::kShiftRight, [](int64_t a, uint64_t b) { return a >> std::min<uint64_t>(b, 63); }),
     OnFloats(Op::kAtan2, [](double a, double b) { return std::atan2(a, b); }),
+    OnFloats(Op::kRsqrt, [](double x) { return 1 / std::sqrt(x); }),
     OnFloats(Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }),
     OnFloats(Op::kSqrt, [](double x) { return std::sqrt(x); }),
     {Op::kAcos, MapLibrary<acos>},

@@ -5,6 +5,7 @@
 
 #include "backend/engines/xnnpack/legalize.h"
 #include "backend/engines/xnnpack/nodes.h"
+#include "backend/engines/xnnpack/overreads.h"
 #include "backend/engines/xnnpack/packing.h"
 #include "backend/engines/xnnpack/step.h"
 
@@ -20,10 +21,15 @@ bool MisreadsRowScales() {
          cpuinfo_has_x86_gfni();
 }
 
+// Before AVX2, its qb4 kernels for x86 crash on a row of an odd number of groups, whose scales break an alignment.
+bool MisalignsGroups(const Value& weights) {
+  return cpuinfo_initialize() && cpuinfo_has_x86_sse2() && !cpuinfo_has_x86_avx2() &&
+         weights.shape[1] / weights.quantization.group_size % 2 != 0;
+}
+
 Status CheckWeighted(const Graph& graph, const Node& node) {
   const DataType input = graph.input(node, 0).type;
   const Value& weights = graph.input(node, 1);
-  if (input == kBf16) return Unsupported("XNNPACK has no bf16 kernel for it");
   if (HasFp16Scales(weights.type)) {
     return Unsupported("XNNPACK cannot take the signed fp16 scales of ", weights.type,
                        " weights; use the native engine, or import the model again with --weights qb4 or qc8");
@@ -38,11 +44,14 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
   if (weights.type == kQbint4 && MisreadsRowScales()) {
     return Unsupported("this XNNPACK gives wrong qb4 results on this CPU; use the native engine or a newer XNNPACK");
   }
+  if (weights.type == kQbint4 && MisalignsGroups(weights)) {
+    return Unsupported("XNNPACK needs AVX2 for qb4 rows of an odd number of groups; use the native engine");
+  }
   if (node.op == Op::kLinear) {
     const bool transposed = node.get<Product>().transposed;
     return transposed && IsFourBit(weights.type) ? Unsupported("XNNPACK cannot transpose 4-bit weights") : Status();
   }
-  if (IsFourBit(weights.type) || (input == kFp32 && weights.type != kFp32)) {
+  if (weights.type == kQbint4 || (input == kFp32 && weights.type != kFp32)) {
     return Unsupported("XNNPACK has no convolution of ", input, " by ", weights.type);
   }
   if (node.op == Op::kTransposedConv && input == kQdint8 && graph.output(node).type != kFp32) {
@@ -53,8 +62,9 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
 
 Status CheckPool(const Node& node) {
   const Window& window = node.get<Pooling>().window;
-  if (window.height == 1 && window.width == 1) return Unsupported("XNNPACK cannot pool over a 1x1 window");
-  if (node.op != Op::kArgMaxPool && (window.stride_y > window.height || window.stride_x > window.width)) {
+  if (node.op != Op::kAveragePool && window.height == 1 && window.width == 1)
+    return Unsupported("XNNPACK cannot pool over a 1x1 window");
+  if (node.op == Op::kMaxPool && (window.stride_y > window.height || window.stride_x > window.width)) {
     return Unsupported("XNNPACK cannot pool with a stride larger than the window");
   }
   if (node.op != Op::kMaxPool && (window.dilation_y != 1 || window.dilation_x != 1)) {
@@ -109,8 +119,8 @@ class Xnnpack final : public Engine {
 
   Status CanRun(const Graph& graph, const Node& node) const override {
     if (xnnpack::NeedsLegalizing(graph, node)) return {};
-    // Its root of infinity is NaN, and on Arm its logarithm of NaN is a number.
-    if ((node.op == Op::kSqrt || node.op == Op::kLog) && graph.output(node).type == kFp32)
+    // Its roots of infinity and its reciprocal root of 0 are NaN, and on Arm its logarithm of NaN is a number.
+    if ((node.op == Op::kSqrt || node.op == Op::kRsqrt || node.op == Op::kLog) && graph.output(node).type == kFp32)
       return Unsupported("XNNPACK gets it wrong for what is not finite");
     if (xnnpack::IsElementwiseOperator(node.op)) return kNumbers(graph, node);
     for (const auto& [op, check] : kOperators) {
@@ -121,6 +131,11 @@ class Xnnpack final : public Engine {
 
   std::optional<ValueId> Legalize(GraphEditor& editor, const Node& node) const override {
     return xnnpack::Legalize(editor, node);
+  }
+
+  bool ReadsPastEnd(const Graph& graph, const Node& node, ValueId operand,
+                    std::span<const Shape> shapes) const override {
+    return xnnpack::ReadsPastEnd(graph, node, operand, shapes);
   }
 
   std::vector<Job> PackingJobs(const Graph& graph, const Node& node) const override {

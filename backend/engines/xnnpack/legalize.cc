@@ -217,6 +217,31 @@ ValueId PadBeforePooling(Rewriter& r) {
   return r.Finish(Op::kMaxPool, {r.Emit(Op::kPad, r.replaced().inputs, padding)}, Pooling{w});
 }
 
+bool HasOutputPaddingPastStride(const Graph&, const Node& node) {
+  if (node.op != Op::kTransposedConv) return false;
+  const auto& conv = node.get<Convolution>();
+  return conv.extra_rows >= conv.window.stride_y || conv.extra_columns >= conv.window.stride_x;
+}
+
+// PyTorch allows that up to the dilation, and XNNPACK does not. A row of zeros in the input adds a stride of rows to
+// the output, and changes no other.
+ValueId PadTransposedConvInput(Rewriter& r) {
+  Convolution conv = r.replaced().get<Convolution>();
+  const Padding padding{
+      .before = {0, 0, 0, 0},
+      .after = {0, conv.extra_rows / conv.window.stride_y, conv.extra_columns / conv.window.stride_x, 0}};
+  conv.extra_rows %= conv.window.stride_y;
+  conv.extra_columns %= conv.window.stride_x;
+  std::vector<ValueId> inputs = r.replaced().inputs;
+  if (const Value input = r.input(0); input.type == DataType::kQdint8) {
+    const ValueId padded = r.Emit(Op::kPad, r.editor().producer(inputs[0])->inputs, padding);
+    inputs[0] = r.Emit(Op::kConvert, {padded}, {}, &input);
+  } else {
+    inputs[0] = r.Emit(Op::kPad, {inputs[0]}, padding);
+  }
+  return r.Finish(Op::kTransposedConv, std::move(inputs), conv);
+}
+
 template <Op kOp>
 bool Is(const Graph&, const Node& node) {
   return node.op == kOp;
@@ -228,11 +253,17 @@ struct Workaround {
 };
 
 constexpr Workaround kWorkarounds[] = {
-    {Is<Op::kApproxGelu>, ExpandApproxGelu}, {Is<Op::kSilu>, ExpandSilu},
-    {Is<Op::kAttention>, ExpandAttention},   {MultipliesByExperts, SplitExperts},
-    {NeedsSeparateBias, SeparateBias},       {HasComputedFp16Weights, ComputeInFp32},
-    {IsMeanOfCodes, AverageCodes},           {MovesForeignBits, MoveAsFloats},
-    {NeedsRealPadding, PadBeforePooling},    {IsIdentityPool, SkipPool},
+    {Is<Op::kApproxGelu>, ExpandApproxGelu},
+    {Is<Op::kSilu>, ExpandSilu},
+    {Is<Op::kAttention>, ExpandAttention},
+    {MultipliesByExperts, SplitExperts},
+    {NeedsSeparateBias, SeparateBias},
+    {HasComputedFp16Weights, ComputeInFp32},
+    {IsMeanOfCodes, AverageCodes},
+    {MovesForeignBits, MoveAsFloats},
+    {NeedsRealPadding, PadBeforePooling},
+    {IsIdentityPool, SkipPool},
+    {HasOutputPaddingPastStride, PadTransposedConvInput},
 };
 
 const Workaround* WorkaroundFor(const Graph& graph, const Node& node) {

@@ -2,6 +2,7 @@
 
 #include "backend/base/cpu.h"
 #include "backend/engines/weight_sources.h"
+#include "backend/engines/xnnpack/overreads.h"
 #include "backend/engines/xnnpack/provider.h"
 #include "backend/engines/xnnpack/subgraph.h"
 
@@ -60,17 +61,41 @@ Result<Block> ZeroPaddingNibbles(Bytes weights, const Value& value) {
   return result;
 }
 
+Result<Block> WidenNibbles(Bytes weights, const Value& value) {
+  TARE_ASSIGN(Block result, Block::Allocate(value.shape.element_count()));
+  const size_t depth = value.shape.from_end(1);
+  const int sign_flip = value.quantization.zero_point == 0 ? 8 : 0;  // makes two's complement an offset of 8
+  for (size_t row = 0; row < result.size() / depth; ++row) {
+    const Bytes pairs = weights.subspan(row * ((depth + 1) / 2));
+    for (size_t k = 0; k < depth; ++k) {
+      const int nibble = std::to_integer<int>(pairs[k / 2]) >> (k % 2 * 4) & 0x0f;
+      result.data()[row * depth + k] = static_cast<std::byte>((nibble ^ sign_flip) - 8);
+    }
+  }
+  return result;
+}
+
 // Copies of source bytes, made where XNNPACK cannot take the bytes as they are.
 class Copies {
  public:
-  Result<const void*> Weights(const Node& node, const Value& value, Bytes bytes) {
+  Result<const void*> Weights(const Graph& graph, const Node& node, Bytes bytes) {
+    const Value& value = graph.input(node, 1);
+    if (WidensWeights(graph, node)) {
+      TARE_ASSIGN(Block wide, WidenNibbles(bytes, value));
+      return node.op == Op::kDepthwiseConv ? Keep(PutChannelsFirst(wide.bytes(), value)) : Keep(std::move(wide));
+    }
     if (node.op == Op::kDepthwiseConv) return Keep(PutChannelsFirst(bytes, value));
     if (IsFourBit(value.type) && value.shape[1] % 2 != 0) return Keep(ZeroPaddingNibbles(bytes, value));
-    return Readable(bytes);
+    return PackerReadsPastEnd(value) ? Padded(bytes) : Aligned(bytes);
   }
 
-  Result<const void*> Readable(Bytes bytes) {
-    if (bytes.empty() || IsSafeForKernels(bytes.data(), bytes.size(), sizeof(float))) return bytes.data();
+  Result<const void*> Aligned(Bytes bytes) {
+    if (reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(float) == 0) return bytes.data();
+    return Padded(bytes);
+  }
+
+  Result<const void*> Padded(Bytes bytes) {
+    if (bytes.empty()) return bytes.data();
     return Keep(Block::CopyOf(bytes));
   }
 
@@ -98,9 +123,9 @@ Result<Block> Pack(const Graph& graph, const Node& node, const WeightBytes& byte
   TARE_TRY(CheckScales(graph, weights, bytes.scales, ScaleRule::kPositiveNormal));
   Copies copies;
   WeightPointers pointers;
-  TARE_ASSIGN(pointers.weights, copies.Weights(node, weights, bytes.weights));
-  TARE_ASSIGN(pointers.scales, copies.Readable(bytes.scales));
-  TARE_ASSIGN(pointers.bias, copies.Readable(bytes.bias));
+  TARE_ASSIGN(pointers.weights, copies.Weights(graph, node, bytes.weights));
+  TARE_ASSIGN(pointers.scales, copies.Aligned(bytes.scales));
+  TARE_ASSIGN(pointers.bias, copies.Padded(bytes.bias));
   pointers.bias_scales = static_cast<const float*>(pointers.scales);
 
   TARE_ASSIGN(Subgraph subgraph, Subgraph::Create(2));

@@ -37,6 +37,11 @@ class RuntimeStep final : public Step {
   }
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
+    // XNNPACK refuses to pad an empty batch, and gives its convolution any shape.
+    is_empty_ = std::ranges::all_of(externals_, [&](const External& external) {
+      return external.role == Role::kRead || shapes[external.value].element_count() == 0;
+    });
+    if (is_empty_) return size_t{0};
     for (uint32_t i = 0; i < externals_.size(); ++i) {
       Shape shape = shapes[externals_[i].value];
       // XNNPACK plans its memory again only when a tensor grows, but which operators can work in place
@@ -50,6 +55,7 @@ class RuntimeStep final : public Step {
   }
 
   Status Run(std::span<std::byte* const> addresses, std::byte*, bool moved) override {
+    if (is_empty_) return {};
     if (moved) {
       for (uint32_t i = 0; i < externals_.size(); ++i) bindings_[i] = {i, addresses[externals_[i].value]};
       TARE_TRY(Check(xnn_setup_runtime_v2(runtime_.get(), bindings_.size(), bindings_.data()), "set up a run"));
@@ -113,6 +119,7 @@ class RuntimeStep final : public Step {
   std::vector<xnn_external_value> bindings_;
   StoredWeights weights_;  // outlives the runtime, whose operators point to it
   Runtime runtime_;
+  bool is_empty_ = false;  // it writes no element at these shapes
 };
 
 Result<std::unique_ptr<Step>> TryBind(const StepContext& context) {

@@ -12,7 +12,7 @@ Status StoredWeights::MakePlaceholders(const StepContext& context) {
     uses_.push_back({context.packed[i].empty() ? Bytes() : context.packed[i][0]});
     for (size_t j = 1; !context.packed[i].empty() && j < context.nodes[i]->inputs.size(); ++j) {
       const Value& value = context.graph.input(*context.nodes[i], j);
-      largest = std::max(largest, value.data->size);
+      largest = std::max({largest, value.data->size, value.shape.element_count()});  // 4 bits may be widened to 8
       if (value.type == DataType::kQbint4) {
         group_scales = std::max<size_t>(group_scales, value.quantization.scales->size / sizeof(uint16_t));
       } else if (value.quantization.scales) {

@@ -56,7 +56,7 @@ xnn_datatype XnnpackType(DataType type) {
 // So the input gets a column of zeros. The weights have one already.
 bool NeedsEvenRows(const Graph& graph, const Node& node) {
   const Value& weights = graph.input(node, 1);
-  return IsFourBit(weights.type) && weights.shape[1] % 2 != 0;
+  return IsFourBit(weights.type) && !WidensWeights(graph, node) && weights.shape[1] % 2 != 0;
 }
 
 }  // namespace
@@ -68,6 +68,11 @@ ValueId UnquantizedInput(const Graph& graph, const Node& node) {
   const Node* convert = &node;
   while (convert->outputs[0] != input) --convert;
   return convert->inputs[0];
+}
+
+bool WidensWeights(const Graph& graph, const Node& node) {
+  return graph.input(node, 1).type == DataType::kQcint4 &&
+         (node.op != Op::kLinear || graph.input(node, 0).type == DataType::kQint8);
 }
 
 Status Check(xnn_status status, std::string_view what) {
@@ -163,6 +168,10 @@ Status Subgraph::DefineWeights(const Graph& graph, const Node& node, const Weigh
   if (node.op == Op::kDepthwiseConv) {
     weights.shape = Permute(weights.shape, {3, 1, 2, 0});
     weights.quantization.channel_axis = 0;
+  }
+  if (WidensWeights(graph, node)) {
+    weights.type = DataType::kQcint8;
+    weights.quantization.zero_point = 0;
   }
   if (NeedsEvenRows(graph, node)) ++weights.shape[1];
   TARE_ASSIGN(ids.emplace_back(), DefineTensor(weights, pointers.weights, pointers.scales, kInternal, 0));

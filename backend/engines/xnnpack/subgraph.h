@@ -23,6 +23,9 @@ using Runtime = std::unique_ptr<xnn_runtime, DeleteRuntime>;
 // The first input of one of the graph's nodes or, if that is qd8, the value that it was converted from.
 ValueId UnquantizedInput(const Graph& graph, const Node& node);
 
+// Whether XNNPACK is given the node's 4-bit weights as 8-bit ones, for want of a kernel.
+bool WidensWeights(const Graph& graph, const Node& node);
+
 // Where XNNPACK is to find a node's constants. They must stay there until the runtime is created.
 struct WeightPointers {
   const void* weights = nullptr;
