@@ -88,7 +88,10 @@ def export_program(methods, *, delegate, constants=None, preserve=(), dim_order=
 
     if delegate:
         edge = to_edge_transform_and_lower(
-            exported, partitioner=[XnnpackPartitioner()], constant_methods=constants, compile_config=config()
+            exported,
+            partitioner=[XnnpackPartitioner(enable_bf16=True)],
+            constant_methods=constants,
+            compile_config=config(),
         )
     else:
         # One at a time: with a shared configuration and preserved operators, dozens of methods never finish.
@@ -99,15 +102,23 @@ def export_program(methods, *, delegate, constants=None, preserve=(), dim_order=
 
 
 def _as_array(value):
-    """A Python number becomes an int64, float64 or bool of rank 0."""
+    """A Python number becomes an int64, float64 or bool of rank 0. bf16, which NumPy lacks, becomes raw words."""
+    if isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16:
+        return value.contiguous().view(torch.int16).numpy().view("V2")
     return value.contiguous().numpy() if isinstance(value, torch.Tensor) else np.asarray(value)
+
+
+def _as_doubles(array):
+    if array.dtype.kind == "V":
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return array.astype(np.float64)
 
 
 def _difference(found, wanted, tolerance):
     found, wanted = _as_array(found), _as_array(wanted)
     if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
         return f"is {found.dtype} {found.shape}, not {wanted.dtype} {wanted.shape}"
-    found, wanted = found.astype(np.float64), wanted.astype(np.float64)
+    found, wanted = _as_doubles(found), _as_doubles(wanted)
     finite = np.isfinite(found) & np.isfinite(wanted)
     if not np.array_equal(found[~finite], wanted[~finite], equal_nan=True):
         return "differs where it is not finite"
@@ -166,7 +177,7 @@ class _TensorFiles:
             self.names[key] = f"{stem}.npy"
             np.save(self.folder / self.names[key], array)
         entry = {"file": self.names[key]}
-        if isinstance(value, torch.Tensor) and not value.is_contiguous():
+        if isinstance(value, torch.Tensor) and list(value.dim_order()) != sorted(value.dim_order()):
             entry["dim_order"] = list(value.dim_order())
         return entry
 
@@ -205,11 +216,11 @@ def write_methods(folder, about, methods, *, tolerance=FLOAT, expected_from="PyT
     write_runs(folder, about, program, runs, tolerance, expected_from)
 
 
-def make_from_command_line(description, writers):
+def make_from_command_line(description, writers, into=PROGRAMS):
     """`writers` has a function for each case's name, which takes the case's folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"default: {' '.join(writers)}")
-    parser.add_argument("--into", type=Path, default=PROGRAMS)
+    parser.add_argument("--into", type=Path, default=into)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(writers):
         parser.error(f"no such case: {' '.join(sorted(unknown))}")
