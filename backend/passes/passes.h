@@ -10,7 +10,7 @@ namespace tare {
 // PyTorch does.
 Status WidenArithmetic(Graph& graph, DataType narrow);
 
-// Drops views that change nothing, merges chains of layouts, and shares repeated work.
+// Drops views that change nothing, merges chains of layouts, puts clamps into layers, and shares repeated work.
 Status Simplify(Graph& graph);
 std::optional<ValueId> SimplifyNode(GraphEditor& editor, const Node& node);
 

@@ -59,10 +59,23 @@ std::optional<ValueId> ComputeBeforeLayout(GraphEditor& editor, const Node& node
   return EmitLayout(editor, computed, origin.layout, output.extents);
 }
 
+// The exporter does this for ReLU, but leaves a quantized ReLU6 to the delegate.
+std::optional<ValueId> FoldClampIntoLayer(GraphEditor& editor, const Node& node) {
+  const Node* layer = node.op == Op::kClamp ? editor.producer(node.inputs[0]) : nullptr;
+  if (layer == nullptr || ClassOf(layer->op) != OpClass::kWeighted || layer->limits != Limits()) return std::nullopt;
+  const Value output = editor.value(node.outputs[0]), unclamped = editor.value(node.inputs[0]);
+  const bool requantizes = output.type != unclamped.type || output.quantization != unclamped.quantization;
+  if (requantizes || !editor.has_one_reader(node.inputs[0])) return std::nullopt;
+  editor.set_number(layer->number);
+  const ValueId clamped = editor.Emit(layer->op, layer->inputs, layer->attributes, &output, node.limits);
+  editor.MarkFused(clamped);
+  return clamped;
+}
+
 }  // namespace
 
 std::optional<ValueId> SimplifyNode(GraphEditor& editor, const Node& node) {
-  for (const auto rule : {MergeLayouts, DropNeutralOperand, ComputeBeforeLayout}) {
+  for (const auto rule : {MergeLayouts, DropNeutralOperand, FoldClampIntoLayer, ComputeBeforeLayout}) {
     if (const std::optional<ValueId> simpler = rule(editor, node)) return simpler;
   }
   return std::nullopt;

@@ -45,6 +45,7 @@ Array RunNatively(const Graph& graph, const Array& input, const kernels::KernelS
   const NativeEngine engine(set);
   const auto executable =
       Must(Compile(graph, {.pick_engine = PickEngine(EngineChoice::kNative, engine), .pool = pool}));
+  EXPECT_EQ(executable->steps().size(), 1);
   EXPECT_EQ(executable->steps().at(0).engine, &engine);
   return Must(tools::RunArrays(*executable, {input}))[0];
 }
@@ -117,11 +118,15 @@ TEST(NativeLayers, StaticInt8OnesGiveXnnpacksBits) {
     }
     if (seed % 7 == 6) operands.pop_back();
     const Limits limits = seed % 3 == 1 ? Limits{0, 6.1F} : Limits();
-    builder.Output(builder.AddAs(kQint8, output, layer.op(), operands, layer.attributes(), limits));
+    const bool clamps_apart = seed % 6 == 1;
+    const ValueId y =
+        builder.AddAs(kQint8, output, layer.op(), operands, layer.attributes(), clamps_apart ? Limits() : limits);
+    builder.Output(clamps_apart ? builder.Add(Op::kClamp, {y}, {}, limits) : y);
     const Graph graph = Must(std::move(builder).Build());
 
     const Array codes = layer.RandomCodes(layer.input_shape);
-    const Array expected = RunEveryWay(graph, {codes}, EngineChoice::kXnnpack)[0];
+    const auto as_written = Must(Compile(graph, {.pick_engine = PickEngine(EngineChoice::kXnnpack), .fuse = false}));
+    const Array expected = Must(tools::RunArrays(*as_written, {codes}))[0];
     EXPECT_EQ(RunEveryWay(graph, {codes}, EngineChoice::kNative)[0].bytes, expected.bytes) << seed;
     for (const kernels::KernelSet* set : SetsOfThisCpu()) {
       EXPECT_EQ(RunNatively(graph, codes, *set, pool.get()).bytes, expected.bytes) << seed << " " << set->name;
