@@ -218,7 +218,8 @@ TEST(Engines, LayersThatShareAnInputShareItsQuantization) {
   std::vector<Layer> layers;
   for (DataType type : {kQbint4, kQcint8, kQcint4}) {
     layers.push_back(Layer::Make(random, type, 24, 64));
-    builder.Output(builder.Add(Op::kClamp, {layers.back().AddTo(builder, Concat(type), x)}));
+    const ValueId y = layers.back().AddTo(builder, Concat(type), x);
+    builder.Output(builder.Add(Op::kMaximum, {y, y}));
   }
   const Graph graph = Must(std::move(builder).Build());
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kNative)), "native:4 xnnpack:3");

@@ -17,7 +17,7 @@ def test_counts_passes_and_skips(tare, cases, case):
     description = json.loads((case / "case.json").read_text()) | {"other_ops": ["aten::nonzero"]}
     (case / "case.json").write_text(json.dumps(description))
     report = tare.json("test", cases, case)
-    assert (report["passed"], report["failed"], report["skipped"]) == (7, 0, 1)
+    assert (report["passed"], report["failed"], report["skipped"]) == (len(list(cases.glob("*/case.json"))), 0, 1)
 
 
 @pytest.mark.parametrize("spoil", [lambda y: y * 1.1, lambda y: y * np.nan, lambda y: y[:, :-1]])
