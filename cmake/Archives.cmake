@@ -62,6 +62,11 @@ function(tare_sealed_library name)
             "-DOUTPUT=${object}" "-DMACH_O=$<BOOL:${APPLE}>" "-DLINKER=${CMAKE_LINKER}" "-DNM=${CMAKE_NM}"
             "-DOBJCOPY=${CMAKE_OBJCOPY}" -P "${script}")
   add_library(${name} STATIC "${object}")
+  foreach(item ${archives})
+    if(item MATCHES "^\\$<TARGET_OBJECTS:(.*)>$")
+      add_dependencies(${name} ${CMAKE_MATCH_1})  # Make cannot find the rule for a file of another folder
+    endif()
+  endforeach()
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX
                         ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   target_link_libraries(${name} INTERFACE ${others})

@@ -75,10 +75,13 @@ bool ReadsPastEnd(const Graph& graph, const Node& node, ValueId operand, std::sp
   if (node.op == Op::kSoftmax && type == DataType::kFp32 && HostCpu().has_avx2) return false;
   // Some int8 kernels load 16 bytes for each 8 that they use.
   if (ElementSize(type) == 1) return length != 0;
-  const bool is_left_factor = (node.op == Op::kLinear || node.op == Op::kBatchMatmul) && operand != node.inputs[1];
-  const size_t load = is_left_factor && type == DataType::kFp16 ? kFp16PairBytes
-                      : node.op == Op::kConvert                 ? kVectorPairBytes
-                                                                : kVectorBytes;
+  const bool is_product = node.op == Op::kLinear || node.op == Op::kBatchMatmul;
+  const bool is_right_factor = is_product && operand == node.inputs[1];
+  // With its depth innermost, it goes through the packer of weights.
+  const bool is_packed = is_right_factor && (node.op == Op::kLinear) != node.get<Product>().transposed;
+  const size_t load = is_packed || node.op == Op::kConvert                        ? kVectorPairBytes
+                      : is_product && !is_right_factor && type == DataType::kFp16 ? kFp16PairBytes
+                                                                                  : kVectorBytes;
   return length * ElementSize(type) % load != 0;
 }
 
