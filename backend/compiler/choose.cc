@@ -46,7 +46,6 @@ bool MovesWholeRows(const Graph& graph, const Node& node) {
 struct NativeLead {
   Op op;
   bool (*applies)(const Graph&, const Node&);
-  kernels::CpuFeatures only_with = 0;  // if the other sets that are marked as measured were not timed on it
 };
 constexpr NativeLead kNativeLeads[] = {
     {Op::kLinear, IsQuantizedLayer},  {Op::kLinear, FillsPanels},
@@ -61,8 +60,7 @@ bool PrefersNative(EngineChoice choice, const kernels::KernelSet& set, const Gra
   // XNNPACK would quantize such an input row by row all the same.
   const bool wants_groups = node.op == Op::kLinear && graph.input(node, 0).quantization.group_size != 0;
   return choice != EngineChoice::kXnnpack && std::ranges::any_of(kNativeLeads, [&](const NativeLead& lead) {
-           const bool is_measured = set.measured_faster && (lead.only_with & ~set.needs) == 0;
-           return lead.op == node.op && (choice == EngineChoice::kNative || is_measured || wants_groups) &&
+           return lead.op == node.op && (choice == EngineChoice::kNative || set.measured_faster || wants_groups) &&
                   lead.applies(graph, node);
          });
 }

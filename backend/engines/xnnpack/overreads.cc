@@ -58,6 +58,15 @@ uint64_t InputRunLength(const Graph& graph, const Node& node, ValueId input, std
                                                                               : shape.from_end(1);
 }
 
+size_t WidestLoadBytes(const Node& node, ValueId operand, DataType type) {
+  if (node.op == Op::kConvert) return kVectorPairBytes;
+  if (node.op != Op::kLinear && node.op != Op::kBatchMatmul) return kVectorBytes;
+  if (operand != node.inputs[1]) return type == DataType::kFp16 ? kFp16PairBytes : kVectorBytes;
+  // With its depth innermost, the right side goes through the packer of weights.
+  const bool has_depth_innermost = (node.op == Op::kLinear) != node.get<Product>().transposed;
+  return has_depth_innermost ? kVectorPairBytes : kVectorBytes;
+}
+
 // These take several passes, of which the later ones load what the earlier ones stored.
 bool RevisitsOutput(const Node& node) {
   return std::holds_alternative<Pooling>(node.attributes) || node.op == Op::kGlobalAveragePool ||
@@ -75,14 +84,7 @@ bool ReadsPastEnd(const Graph& graph, const Node& node, ValueId operand, std::sp
   if (node.op == Op::kSoftmax && type == DataType::kFp32 && HostCpu().has_avx2) return false;
   // Some int8 kernels load 16 bytes for each 8 that they use.
   if (ElementSize(type) == 1) return length != 0;
-  const bool is_product = node.op == Op::kLinear || node.op == Op::kBatchMatmul;
-  const bool is_right_factor = is_product && operand == node.inputs[1];
-  // With its depth innermost, it goes through the packer of weights.
-  const bool is_packed = is_right_factor && (node.op == Op::kLinear) != node.get<Product>().transposed;
-  const size_t load = is_packed || node.op == Op::kConvert                        ? kVectorPairBytes
-                      : is_product && !is_right_factor && type == DataType::kFp16 ? kFp16PairBytes
-                                                                                  : kVectorBytes;
-  return length * ElementSize(type) % load != 0;
+  return length * ElementSize(type) % WidestLoadBytes(node, operand, type) != 0;
 }
 
 bool PackerReadsPastEnd(const Value& weights) {
