@@ -19,8 +19,8 @@ class Delegate {
   using NamedDataMap = executorch::ET_RUNTIME_NAMESPACE::NamedDataMap;
   using Arguments = executorch::runtime::Span<executorch::runtime::EValue*>;
 
-  // Frees `payload` as soon as nothing more is needed from it.
-  static Result<Payload> Read(executorch::runtime::FreeableBuffer& payload, const NamedDataMap* named);
+  // Frees `buffer` as soon as nothing more is needed from it.
+  static Result<Payload> Read(executorch::runtime::FreeableBuffer& buffer, const NamedDataMap* named);
   // Equal for payloads that one delegate can serve. Their bytes differ all the same, by their debug handles.
   static std::optional<Digest> DigestIfWeightless(const Payload& payload);
   static Result<std::unique_ptr<Delegate>> Load(Payload read, std::shared_ptr<SharedCache> cache,
