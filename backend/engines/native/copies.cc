@@ -22,13 +22,17 @@ struct Patch {
 
 // Four rows that lie side by side in the source, as far as whole squares of four go. Gives how many columns that is.
 int64_t TransposeFourRows(const uint32_t* from, int64_t from_step, uint32_t* to, int64_t to_step, int64_t columns) {
-  using Four = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+  using Four = uint32_t __attribute__((vector_size(16)));
   const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
   const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
   int64_t done = 0;
   for (; done + 4 <= columns; done += 4) {
-    const auto in = [&](int64_t i) -> Four { return *reinterpret_cast<const Four*>(from + (done + i) * from_step); };
-    const auto out = [&](int64_t i, Four x) { *reinterpret_cast<Four*>(to + i * to_step + done) = x; };
+    const auto in = [&](int64_t i) {
+      Four x;
+      std::memcpy(&x, from + (done + i) * from_step, sizeof(x));
+      return x;
+    };
+    const auto out = [&](int64_t i, Four x) { std::memcpy(to + i * to_step + done, &x, sizeof(x)); };
     const Four a = low(in(0), in(2)), b = high(in(0), in(2)), c = low(in(1), in(3)), d = high(in(1), in(3));
     out(0, low(a, c));
     out(1, high(a, c));
