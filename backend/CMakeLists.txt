@@ -12,7 +12,7 @@ tare_library(tare_backend
     cache/process_cache.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
     compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/plan.cc compiler/source_ledger.cc
-    compiler/state.cc
+    compiler/speedups.cc compiler/state.cc
     engines/native/batch_matmul.cc engines/native/cached_attention.cc engines/native/copies.cc engines/native/dense.cc
     engines/native/elementwise.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
     engines/native/linear.cc engines/native/matrix.cc engines/native/positions.cc

@@ -21,17 +21,33 @@ inline constexpr size_t kMaxHeadSize = 512;
 inline constexpr size_t kPageTokens = 32;
 constexpr size_t PageBytes(size_t head_size) { return 2 * kPageTokens * head_size * sizeof(uint16_t); }
 
-// Query heads that share one pass over their keys and values.
-inline constexpr size_t kMaxAttendHeads = 3;
+// Paged attention takes the keys in segments of this many.
+inline constexpr size_t kSegmentTokens = 8 * kPageTokens;
 
-struct AttendArgs {
-  const float* queries;  // [heads, head_size], of one token.
-  size_t heads;
+// What a query row has made of some segments: its weighted values [head size], not yet divided, and then these.
+struct SoftmaxTotals {
+  float greatest;  // Of the scores. It was subtracted from each.
+  float sum;       // Of the weights.
+};
+constexpr size_t PartialFloats(size_t head_size) { return head_size + kLineBytes / sizeof(float); }
+
+inline constexpr size_t kMaxBandLanes = 64;
+constexpr size_t SegmentScratchFloats(size_t rows, size_t head_size) {
+  return rows * kSegmentTokens + (head_size > kMaxBandLanes ? head_size : kMaxBandLanes) * kMaxBandLanes;
+}
+
+// The query heads that share one head's keys, of neighbouring tokens.
+struct SegmentArgs {
+  const float* queries;  // [rows, head_size], scaled.
+  size_t rows;
+  size_t token_rows;  // How many rows each token has.
   size_t head_size;
   const std::byte* const* pages;  // Page i is at pages[i] + page_offset.
   size_t page_offset;
-  size_t tokens;  // To attend to, at least 1.
-  float* output;  // Like the queries.
+  size_t first_token_keys;  // How many keys the first token sees. Each later one sees one more.
+  size_t first_key;         // Of the segment. The last token sees it.
+  float* partials;          // [rows, PartialFloats]
+  float* scratch;           // SegmentScratchFloats of them.
 };
 
 // A product takes this many rows at a time, or half as many.
@@ -60,7 +76,6 @@ struct Mask {
 };
 
 inline constexpr size_t kTileKeys = 48;
-inline constexpr size_t kMaxBandLanes = 64;
 constexpr size_t BandScratchFloats(size_t depth, size_t width) { return (depth + width + kTileKeys) * kMaxBandLanes; }
 
 // Neighbouring queries of one head.
@@ -132,8 +147,10 @@ struct DecoderKernels {
   void (*swiglu)(const float* gate, const float* up, size_t size, float* y);
   // Puts one token's key and value in a page.
   void (*store_token)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* page);
-  // softmax(queries keys^T / sqrt(head_size)) values
-  void (*attend)(const AttendArgs& args);
+  // softmax(queries keys^T) values, over one segment of the keys.
+  void (*attend_segment)(const SegmentArgs& args);
+  // Adds a segment's partials to those of the segments before it.
+  void (*merge_segment)(const float* segment, size_t rows, size_t head_size, float* merged);
   // For small matrices that change from run to run.
   void (*multiply)(const ProductArgs& args);
   void (*attend_band)(const BandArgs& args);

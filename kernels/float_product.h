@@ -9,10 +9,54 @@ namespace tare::kernels {
 namespace {
 
 // sums += factors [kRows, depth] times a matrix, of which `load(i, v)` gives vector v of row i.
+//
+// On Arm a broadcast takes a vector pipe, but a product can read its factor from any lane. This does as much of the
+// depth as the factors' layout allows in that way, and returns how much that was.
+template <class Isa, size_t kRows, size_t kVectors>
+TARE_INLINE size_t AddProductByLanes(const MatrixView factors, size_t depth, auto load,
+                                     typename Isa::Floats (&sums)[kRows][kVectors]) {
+  size_t i = 0;
+  if constexpr (requires { &Isa::AddTimesLane; }) {
+    using Floats = typename Isa::Floats;
+    constexpr size_t kLanes = Isa::kLanes;
+    const auto add_step = [&](size_t step, auto add) TARE_INLINE_LAMBDA {
+      Floats right = load(step, 0);
+      TARE_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        const Floats next = v + 1 < kVectors ? load(step, v + 1) : right;
+        TARE_UNROLL
+        for (size_t row = 0; row < kRows; ++row) add(sums[row][v], right, row);
+        right = next;
+      }
+    };
+    for (; factors.column_step == 1 && i + kLanes <= depth; i += kLanes) {
+      Floats steps[kRows];
+      TARE_UNROLL
+      for (size_t row = 0; row < kRows; ++row) steps[row] = Load<Floats>(factors.At(row, 0) + i);
+      TARE_UNROLL
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        add_step(i + lane, [&](Floats& sum, Floats right, size_t row)
+                               TARE_INLINE_LAMBDA { Isa::AddTimesLane(sum, right, steps[row], lane); });
+      }
+    }
+    static_assert(kRows <= 2 * kLanes);
+    for (; kRows >= kLanes && factors.row_step == 1 && i < depth; ++i) {
+      const float* column = factors.At(0, i);
+      const Floats first = Load<Floats>(column), last = Load<Floats>(column + kRows - kLanes);
+      add_step(i, [&](Floats& sum, Floats right, size_t row) TARE_INLINE_LAMBDA {
+        Isa::AddTimesLane(sum, right, row < kLanes ? first : last, row < kLanes ? row : row + kLanes - kRows);
+      });
+    }
+  }
+  return i;
+}
+
+// The whole of such a product, for factors in rows.
 template <class Isa, size_t kRows, size_t kVectors>
 TARE_INLINE void AddProduct(const float* factors, size_t factor_stride, size_t depth, auto load,
                             typename Isa::Floats (&sums)[kRows][kVectors]) {
-  for (size_t i = 0; i < depth; ++i) {
+  const MatrixView view = {factors, static_cast<ptrdiff_t>(factor_stride), 1};
+  for (size_t i = AddProductByLanes<Isa>(view, depth, load, sums); i < depth; ++i) {
     typename Isa::Floats splats[kRows];
     TARE_UNROLL
     for (size_t row = 0; row < kRows; ++row) splats[row] = Isa::Splat(factors[row * factor_stride + i]);

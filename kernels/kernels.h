@@ -1,6 +1,7 @@
 // The table of kernel sets. A kernel allocates nothing, starts no thread and keeps no state.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -13,11 +14,10 @@ namespace tare::kernels {
 
 // Weights as models store them. No pointer needs alignment, and nothing is read past an array's end.
 struct WeightSource {
-  // Row-major [channels, depth]. At 4 bits the even position is in the low nibble, and rows start on whole bytes.
-  const void* weights = nullptr;
-  const void* scales = nullptr;  // 16 bits [channels, groups] with groups, otherwise fp32 [channels].
-  const void* bias = nullptr;    // fp32 [channels], or null.
-  int zero_point = 8;            // At 4 bits: 8, or 0 for two's complement. Ignored at 8 bits.
+  const void* weights = nullptr;  // Row-major [channels, depth], as formats.h says. Rows start on whole bytes.
+  const void* scales = nullptr;   // Records [channels, groups] with groups, otherwise fp32 [channels].
+  const void* bias = nullptr;     // fp32 [channels], or null.
+  int zero_point = 8;             // For nibbles in order: 8, or 0 for two's complement.
 };
 
 // Row-major [rows, channels], at any alignment.
@@ -28,13 +28,14 @@ struct Output {
   float max = std::numeric_limits<float>::infinity();
 };
 
+// One row, to become row `index` of a tile that has `height` of them.
 struct QuantizeArgs {
   const std::byte* row;
   FloatType type;
   size_t depth;
-  std::byte* first_block;
-  std::byte* first_quantization;  // For Scaling::kPerBlock. It has the stride of the blocks.
-  size_t block_stride_bytes;
+  ActivationLayout layout;
+  std::byte* tile;
+  size_t height, index;
 };
 
 // The most rows one call may take. Every tile height divides it.
@@ -55,7 +56,7 @@ constexpr size_t FirstHalfPanels(const WeightShape& shape) { return DivideRoundi
 
 // What one instruction set does for one weight format and one scaling. Either all functions are null, or none.
 struct Kernel {
-  ActivationLayout activations;
+  ActivationLayout activations;  // With groups, use ActivationsFor.
   // Writes all shape.panel_bytes() of one panel.
   void (*pack)(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed);
   RowQuantization (*quantize)(const QuantizeArgs& args);
@@ -65,6 +66,13 @@ struct Kernel {
   // In place of `quantize`, for a row that is int8 already. Only with Scaling::kPerRow.
   void (*arrange)(const QuantizeArgs& args) = nullptr;
   size_t panels_together = 1;  // `matmul` is fastest on a multiple of this many panels.
+
+  // Where a group is summed whole, one start serves it.
+  constexpr ActivationLayout ActivationsFor(const WeightShape& shape) const {
+    ActivationLayout layout = activations;
+    if (layout.scale_depth == 0 && layout.surplus == Surplus::kFloatStart) layout.part_depth = shape.group_size;
+    return layout;
+  }
 };
 
 using CpuFeatures = uint32_t;
@@ -77,19 +85,19 @@ inline constexpr CpuFeatures kNeonI8mm = 1 << 4;
 struct KernelSet {
   const char* name;
   CpuFeatures needs;
-  bool measured_faster;               // Timed on hardware, and faster than XNNPACK there.
-  Kernel kernels[2][kWeightFormats];  // By Scaling and WeightFormat.
+  CodeOrder order;
+  std::array<Kernel, 2 * kWeightFormats> kernels;  // By WeightFormat, then Scaling.
   DecoderKernels decoder;
-  const char* layout_id = kPanelLayoutId;
 
   constexpr bool RunsOn(CpuFeatures features) const { return (needs & ~features) == 0; }
   constexpr const Kernel& For(WeightFormat format, Scaling scaling = Scaling::kPerRow) const {
-    return kernels[static_cast<size_t>(scaling)][static_cast<size_t>(format)];
+    return kernels[2 * static_cast<size_t>(format) + static_cast<size_t>(scaling)];
   }
 };
 
 // Writes the shape.depth weights of one channel, scaled. `packed` is panel 0.
-void UnpackChannel(const WeightShape& shape, const std::byte* packed, size_t channel, float* weights);
+void UnpackChannel(const CodeOrder& order, const WeightShape& shape, const std::byte* packed, size_t channel,
+                   float* weights);
 
 CpuFeatures HostCpuFeatures();
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/decoder_kernels.h"
+#include "kernels/float_product.h"
 #include "kernels/vector.h"
 
 namespace tare::kernels {
@@ -123,8 +124,14 @@ class LaneProduct {
         totals[row][v] = fades != nullptr ? Load<Floats>(sums + (row * kWidth + v) * kLanes) * fades[v] : Floats{};
       }
     }
-    const float* column = left.data;
-    for (size_t i = 0; i < depth; ++i, column += left.column_step, right += kWidth * kLanes) {
+    const auto load = [&](size_t i, size_t v) TARE_INLINE_LAMBDA {
+      if (v == 0) prefetch.template Step<kCount>();
+      return Load<Floats>(right + (i * kWidth + v) * kLanes);
+    };
+    const size_t done = AddProductByLanes<Isa>(left, depth, load, totals);
+    const float* column = left.At(0, done);
+    right += done * kWidth * kLanes;
+    for (size_t i = done; i < depth; ++i, column += left.column_step, right += kWidth * kLanes) {
       prefetch.template Step<kCount>();
       Floats operands[kWidth];
       TARE_UNROLL

@@ -1,26 +1,17 @@
-// Multiplies quantized rows by packed panels.
+// Multiplies quantized rows by packed panels, on x86 and in portable code.
 //
-// Output channels lie across the lanes, so nothing is ever summed across a register. A tile of rows meets one block of
-// a panel at a time: the block's products are summed exactly in registers, then added to the tile's totals.
+// Decoding a weight takes the same pipes as multiplying it. So a few rows decode the weights in registers as they
+// stream past, and many rows share a chunk that is decoded once, into the L1 cache. Each total sees the same roundings
+// in the same order on both paths, so they agree to the bit.
 //
-// An instruction set supplies the innermost step as a `Dot`, which derives from its vectors (see Lanes) and adds:
-//   ActivationLayout kActivations
-//   void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands)
-//       For one row, across the panel: adds the products of the step's weights, four 8-bit ones a lane, with their
-//       activations in the row's block. For 16-bit activations it is two 16-bit weights a lane.
-//   Ints Widen(Ints sums)
-//       Only if Step keeps narrower sums: turns those of one block into one 32-bit sum a lane.
-//   size_t kPanelsTogether
-//       Only with registers to spare: the path for many rows takes this many panels with each activation that it loads.
-// A matrix instruction does not fit that shape, and may take over the path for many rows with:
-//   void Rearrange(Ints& even_operand, Ints& odd_operand)
-//   void SumBlock<kRows>(const std::byte* blocks, const Ints (&operands)[steps][vectors], Ints (&sums)[kRows][vectors])
+// Beyond what Tile asks of `Dot`, this takes kPanelsTogether: how many decoded panels share each activation that is
+// loaded.
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/kernels.h"
-#include "kernels/vector.h"
+#include "kernels/output.h"
+#include "kernels/spans.h"
+#include "kernels/tile.h"
 
 namespace tare::kernels {
 namespace {
@@ -28,357 +19,216 @@ namespace {
 template <class Dot, WeightFormat kFormat>
 class Matmul {
  public:
-  static constexpr size_t kPanelsTogether = [] {
-    if constexpr (requires { Dot::kPanelsTogether; }) return Dot::kPanelsTogether;
-    return size_t{1};
-  }();
+  static constexpr size_t kPanelsTogether = Dot::kPanelsTogether;
+  static constexpr ActivationLayout kActivations = Dot::kActivations;
 
   static void Run(const MatmulArgs& args) {
     const size_t end = args.first_panel + args.panels;
     size_t panel = args.first_panel;
-    if (args.rows <= kTileRows) {
-      for (; panel < end; ++panel) WithCount<kTileRows>(args.rows, [&](auto rows) { RunOneTile<rows()>(args, panel); });
+    if (args.rows > kStreamRows) {
+      // Where every block is scaled, a narrower tile is faster: its totals stay in registers.
+      const bool is_narrow = kTraits.has_groups() && args.shape.group_size == kBlockDepth;
+      panel = is_narrow ? Strips<kStreamPanels>::Run(args) : Strips<kPanelsTogether>::Run(args);
     }
-    for (; panel + kPanelsTogether <= end; panel += kPanelsTogether)
-      RunManyTiles<kPanelsTogether * kVectors>(args, panel);
-    for (; panel < end; ++panel) RunManyTiles<kVectors>(args, panel);
+    for (; panel < end; panel += kStreamPanels) {
+      const size_t gap = panel + 1 < end ? 1 : 0;  // An odd panel is its own twin.
+      for (size_t top = 0; top < args.rows; top += kStreamRows)
+        WithCount<kStreamRows>(Min(kStreamRows, args.rows - top),
+                               [&](auto rows) { Stream<rows(), kStreamPanels>(args, top, panel, gap); });
+    }
   }
 
   // Memory is the limit, and a core draws more from two distant streams than from one.
   static void RunOneRow(const MatmulArgs& args) {
     const size_t gap = FirstHalfPanels(args.shape);
-    const size_t gap_bytes = gap * args.shape.panel_bytes();
-    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
-      if (panel + gap == args.shape.panels()) return RunOneTile<1>(args, panel);  // The middle one of an odd count.
-      Totals<> totals[2];
-      for (size_t half = 0; half < 2; ++half) StartTotals(args, panel + half * gap, 1, totals + half);
-      PackedBlock block(args, panel);
-      for (size_t i = 0; i < args.shape.blocks(); ++i) {
-        block.Advance();
-        TARE_UNROLL
-        for (size_t half = 0; half < 2; ++half) {
-          const PackedBlock twin = block.Shifted(half * gap_bytes);
-          twin.Prefetch(kPrefetchBytes / 2);
-          AddBlock<1>(args.tiles + i * kRowBlockBytes, twin, totals + half);
-        }
-      }
-      for (size_t half = 0; half < 2; ++half) WriteOutput(args, panel + half * gap, 0, 1, totals + half);
-    }
+    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel)
+      Stream<1, 2>(args, 0, panel, panel + gap < args.shape.panels() ? gap : 0);
   }
 
  private:
-  using Floats = typename Dot::Floats;
-  using Ints = typename Dot::Ints;
+  using Total = TotalOf<Dot, kFormat>;
 
-  static constexpr size_t kTileRows = Dot::kActivations.tile_rows;
-  static constexpr size_t kVectors = kPanelChannels / Dot::kLanes;
-  static constexpr size_t kCodeBytes = BlockBytes(Dot::kActivations.code);
-  static constexpr size_t kRowBlockBytes = Dot::kActivations.block_bytes();
-  static constexpr size_t kSteps = kCodeBytes / 4;
-  static constexpr bool kPerBlock = Dot::kActivations.scaling == Scaling::kPerBlock;
-  static constexpr bool kScalesEachBlock = kPerBlock || HasGroups(kFormat);
-  static constexpr bool kUnsignedWeights = Dot::kActivations.weight_offset != 0;
-  static constexpr bool kHasMatrixInstruction = requires(Ints operand) { Dot::Rearrange(operand, operand); };
-  static constexpr bool kHasNarrowSums = requires(Ints sums) { Dot::Widen(sums); };
+  static constexpr FormatTraits kTraits = TraitsOf(kFormat);
+  static constexpr size_t kTileRows = kActivations.tile_rows;
+  static constexpr size_t kPanelVectors = kPanelChannels / Dot::kLanes;
+  static constexpr bool kPerRow = kActivations.scale_depth == 0;
   static_assert(kMaxMatmulRows % kTileRows == 0);
+  // A stream has as many sums as a strip's tile, over no more than two panels.
+  static constexpr size_t kStreamPanels = Min<size_t>(kPanelsTogether, 2);
+  static constexpr size_t kStreamRows = kTileRows * kPanelsTogether / kStreamPanels;
 
-  // One row's running result. A width counts vectors, and covers one panel or several in a row.
-  using Total = std::conditional_t<kScalesEachBlock, Floats, Ints>;
-  template <size_t kWidth = kVectors>
-  using Totals = Total[kWidth];
+  // Far enough to cover memory's latency, and to cross a page's end, where the hardware's prefetcher stops.
+  static constexpr size_t kPrefetchBytes = 4096;
+  static constexpr size_t kSuperblockBlocks = kSuperblockDepth / kBlockDepth;
 
-  // Walks a panel block by block, and decodes the block it is at.
-  class PackedBlock {
-   public:
-    PackedBlock(const MatmulArgs& args, size_t panel)
-        : next_(args.packed + panel * args.shape.panel_bytes() + HeaderBytes(kFormat)),
-          group_blocks_(args.shape.group_size / kBlockDepth),
-          bf16_scales_(args.shape.format == WeightFormat::kQb4) {}
+  // A group is one span, unless it is deeper than a superblock. It is then cut evenly.
+  static size_t SpanBlocks(const WeightShape& shape, size_t without_groups) {
+    if constexpr (!kPerRow) return kActivations.scale_depth / kBlockDepth;
+    if constexpr (!kTraits.has_groups()) return without_groups;
+    const size_t group_blocks = shape.group_size / kBlockDepth;
+    if (group_blocks <= kSuperblockBlocks) return group_blocks;
+    size_t blocks = kSuperblockBlocks;
+    while (group_blocks % blocks != 0) --blocks;
+    return blocks;
+  }
 
-    TARE_INLINE void Advance() {
-      if constexpr (HasGroups(kFormat)) {
-        if (left_in_group_ == 0) {
-          scales_ = next_;
-          next_ += kGroupScaleBytes;
-          left_in_group_ = group_blocks_;
-        }
-        --left_in_group_;
-      }
-      next_ += BlockBytes(kFormat);
+  // Calls `add(first_block, blocks)` for each span. Spans of one block get a loop of their own.
+  TARE_INLINE static void ForEachSpan(size_t blocks, size_t span_blocks, auto add) {
+    if (!kPerRow || (kTraits.has_groups() && span_blocks == 1)) {
+      constexpr size_t kBlocks = kTraits.has_factors() ? kSuperblockBlocks : 1;
+      for (size_t first = 0; first < blocks; first += kBlocks) add(first, kBlocks);
+    } else if (!kTraits.has_groups()) {
+      add(0, blocks);
+    } else {
+      if (span_blocks < 2) __builtin_unreachable();
+      for (size_t first = 0; first < blocks; first += span_blocks) add(first, span_blocks);
     }
+  }
 
-    TARE_INLINE Ints Operand(size_t step, size_t v) const {
-      constexpr size_t kStepsPerLine = kSteps * kLineBytes / BlockBytes(kFormat);
-      const std::byte* at = next_ - BlockBytes(kFormat) + step / kStepsPerLine * kLineBytes + v * Dot::kBytes;
-      const auto line = Load<typename Dot::Ushorts>(at);
-      if constexpr (WeightBits(kFormat) == 4) {
-        const auto nibbles = As<typename Dot::Chars>(step % 2 == 0 ? line : line >> 4) & 15;
-        return As<Ints>(kUnsignedWeights ? nibbles : nibbles - 8);
-      } else if constexpr (kStepsPerLine == 2) {
-        return As<Ints>(As<typename Dot::Shorts>(step % 2 == 0 ? line << 8 : line) >> 8);
-      } else {
-        return As<Ints>(kUnsignedWeights ? line ^ 0x8080 : line);
-      }
-    }
+  // What a block takes of a panel, with its share of the records.
+  static size_t BytesPerBlock(const WeightShape& shape) {
+    return BlockBytes(kFormat) + (kTraits.has_groups() ? RecordsBytes(kFormat) * kBlockDepth / shape.group_size : 0);
+  }
+  static constexpr size_t kLinesPerBlock = DivideRoundingUp(
+      BlockBytes(kFormat) + RecordsBytes(kFormat) / (kTraits.has_factors() ? kSuperblockBlocks : 1), kLineBytes);
 
-    TARE_INLINE Floats Scale(size_t v) const {
-      const std::byte* at = scales_ + v * Dot::kLanes * sizeof(uint16_t);
-      return !kPerBlock || bf16_scales_ ? Dot::LoadBf16(at) : Dot::LoadFp16(at);
-    }
+  // Over the steps of a block it fetches kLines lines of each panel, and then moves on. In one burst they would fill
+  // the queue of misses, and hold up the arithmetic. It may pass the end of the weights, which does no harm.
+  template <size_t kPanels, size_t kLines, int kLocality>
+  struct Prefetcher {
+    const std::byte* at;
+    size_t stride, panel_stride;
 
-    // The same block of a panel that lies `bytes` further on.
-    TARE_INLINE PackedBlock Shifted(size_t bytes) const {
-      PackedBlock twin = *this;
-      twin.next_ += bytes;
-      twin.scales_ += bytes;
-      return twin;
-    }
-
-    TARE_INLINE void Prefetch(size_t distance) const {
+    TARE_INLINE void operator()(size_t step, size_t steps) {
       TARE_UNROLL
-      for (size_t at = 0; at < kPackedBlockBytes; at += kLineBytes) __builtin_prefetch(next_ + distance + at);
+      for (size_t i = 0; i < kPanels * kLines; ++i) {
+        if (i * steps / (kPanels * kLines) == step)
+          __builtin_prefetch(at + i % kPanels * panel_stride + i / kPanels * kLineBytes, /*write=*/0, kLocality);
+      }
+      if (step + 1 == steps) at += stride;
     }
+  };
+  static constexpr int kIntoL1 = 3, kIntoL2 = 2;
 
-    const std::byte* next() const { return next_; }
+  // A few rows, by kPanels panels that lie `gap` apart.
+  template <size_t kRows, size_t kPanels>
+  [[gnu::noinline]] static void Stream(const MatmulArgs& args, size_t top, size_t panel, size_t gap) {
+    using Product = Tile<Dot, kFormat, kRows, kPanels * kPanelVectors>;
+    const size_t panel_bytes = args.shape.panel_bytes(), blocks = args.shape.blocks();
+    const size_t row_bytes = blocks * kActivations.block_bytes();
+    const size_t last_top = top + (kRows - 1) / kTileRows * kTileRows;
+    const typename Product::Runs runs = {{args.tiles + top * row_bytes, args.tiles + last_top * row_bytes}};
+    SpanWalker<Dot, kFormat> walker(args.shape, args.packed + panel * panel_bytes, gap * panel_bytes);
+    Prefetcher<kPanels, kLinesPerBlock, kIntoL1> prefetch = {walker.position() + kPrefetchBytes / kPanels,
+                                                             BytesPerBlock(args.shape), gap * panel_bytes};
+    typename Product::Totals totals[kRows] = {};
+    Product::WithTotals(totals, [&](auto* held) TARE_INLINE_LAMBDA {
+      ForEachSpan(blocks, SpanBlocks(args.shape, blocks), [&](size_t first, size_t count) TARE_INLINE_LAMBDA {
+        Product::AddSpan(runs.From(first), walker.Next(count), count, prefetch, held);
+      });
+    });
+    for (size_t i = 0; i < kPanels; ++i)
+      WriteOutput(args, panel + i * gap, top, kRows, totals[0] + i * kPanelVectors, kPanels * kPanelVectors);
+  }
+
+  // Many rows, by strips of kPanels neighbouring panels.
+  template <size_t kPanels>
+  class Strips {
+   public:
+    // Returns the first panel that is left over.
+    static size_t Run(const MatmulArgs& args) {
+      size_t panel = args.first_panel;
+      for (; panel + kPanels <= args.first_panel + args.panels; panel += kPanels) RunStrip(args, panel);
+      return panel;
+    }
 
    private:
-    const std::byte* next_;
-    const std::byte* scales_ = next_;
-    size_t group_blocks_;
-    bool bf16_scales_;
-    size_t left_in_group_ = 0;
-  };
+    static constexpr size_t kWidth = kPanels * kPanelVectors;
+    using Decoded = DecodedBlock<Dot, kFormat, kWidth>;
+    using Totals = Total[kWidth];  // Of a row.
 
-  template <size_t kWidth>
-  struct DecodedBlock {
-    Ints operands[kSteps][kWidth];
-    Floats scales[kWidth];
+    // Half of a small L1 cache. The totals and the passing activations need the rest.
+    static constexpr size_t kChunkBlocks = 16384 / sizeof(Decoded::operands);
+    static_assert(kChunkBlocks % kSuperblockBlocks == 0);
 
-    TARE_INLINE Ints Operand(size_t step, size_t v) const { return operands[step][v]; }
-    TARE_INLINE Floats Scale(size_t v) const { return scales[v]; }
-  };
+    // Decoding and each tile fetch their shares of the next chunk, which so arrives evenly during this one's work.
+    static constexpr size_t kTileShareLines = DivideRoundingUp(kLinesPerBlock, kPanels + 1);
+    using TilePrefetcher = Prefetcher<kPanels, kTileShareLines, kIntoL2>;
 
-  // The most a block takes in a panel, with its group's scales.
-  static constexpr size_t kPackedBlockBytes = BlockBytes(kFormat) + (HasGroups(kFormat) ? kGroupScaleBytes : 0);
-  // Far enough to cover memory's latency, and to cross a page's end, where the hardware's prefetcher stops.
-  static constexpr size_t kPrefetchBytes = 2048;
-  // Half of a small L1 cache. The totals and the passing activations need the rest.
-  static constexpr size_t kChunkBytes = 16384;
-
-  template <size_t kRows, size_t kWidth, class Block>
-  TARE_INLINE static void SumBlock(const std::byte* activations, const Block& block, Ints (&sums)[kRows][kWidth]) {
-    if constexpr (kHasMatrixInstruction && !std::is_same_v<Block, PackedBlock>) {
-      Dot::SumBlock(activations, block.operands, sums);
-    } else {
-      TARE_UNROLL
-      for (size_t step = 0; step < kSteps; ++step) {
-        Ints operands[kWidth];
-        TARE_UNROLL
-        for (size_t v = 0; v < kWidth; ++v) operands[v] = block.Operand(step, v);
-        TARE_UNROLL
-        for (size_t row = 0; row < kRows; ++row) {
-          TARE_UNROLL
-          for (size_t v = 0; v < kWidth; v += kVectors)
-            Dot::Step(sums[row] + v, activations + row * kCodeBytes, step, operands + v);
+    static void RunStrip(const MatmulArgs& args, size_t panel) {
+      const size_t panel_bytes = args.shape.panel_bytes(), blocks = args.shape.blocks();
+      const size_t span_blocks = SpanBlocks(args.shape, kChunkBlocks);
+      const size_t chunk_blocks = kChunkBlocks / span_blocks * span_blocks;
+      const size_t tiles = DivideRoundingUp(args.rows, kTileRows), block_bytes = BytesPerBlock(args.shape);
+      const size_t tile_share = Min(block_bytes / (tiles + 1), kTileShareLines * kLineBytes);
+      const size_t decoding_share = block_bytes - tiles * tile_share;
+      SpanWalker<Dot, kFormat> walker(args.shape, args.packed + panel * panel_bytes, panel_bytes);
+      Decoded chunk[kChunkBlocks];
+      Totals totals[kMaxMatmulRows];
+      for (size_t first = 0; first < blocks; first += chunk_blocks) {
+        const size_t count = Min(chunk_blocks, blocks - first);
+        const bool is_last = first + count == blocks;
+        const std::byte* next =
+            is_last ? args.packed + (panel + kPanels) * panel_bytes : walker.position() + count * block_bytes;
+        Decode(walker, count, span_blocks, next, decoding_share, panel_bytes, chunk);
+        TilePrefetcher prefetch = {next + count * decoding_share, tile_share, panel_bytes};
+        for (size_t top = 0; top < args.rows; top += kTileRows, prefetch.at += count * tile_share) {
+          const size_t height = Min(kTileRows, args.rows - top);
+          const std::byte* runs = args.tiles + (top * blocks + first * height) * kActivations.block_bytes();
+          if (first == 0) std::memset(totals + top, 0, kTileRows * sizeof(Totals));
+          WithCount<kTileRows>(
+              height, [&](auto rows) { AddChunk<rows()>(runs, chunk, count, span_blocks, prefetch, totals + top); });
+          // Each row's store misses the cache. A few at a time, they finish behind the next tile.
+          for (size_t i = 0; is_last && i < kPanels; ++i)
+            WriteOutput(args, panel + i, top, height, totals[top] + i * kPanelVectors, kWidth);
         }
       }
     }
-  }
 
-  // Applies the activations' scale to a block's sum, if they have one for each block.
-  template <size_t kRows>
-  TARE_INLINE static Floats Dequantize(const std::byte* activations, size_t row, Ints sum) {
-    if constexpr (!kPerBlock) return Dot::ToFloats(sum);
-    const std::byte* at = activations + kRows * kCodeBytes + row * sizeof(BlockQuantization);
-    const auto field = [at](size_t offset) { return Dot::Splat(Load<float>(at + offset)); };
-    if constexpr (!kUnsignedWeights) return Dot::ToFloats(sum) * field(offsetof(BlockQuantization, scale));
-    return Dot::MulAdd(Dot::ToFloats(sum), field(offsetof(BlockQuantization, scale)),
-                       field(offsetof(BlockQuantization, correction)));
-  }
-
-  template <size_t kRows, size_t kWidth, class Block>
-  TARE_INLINE static void AddBlock(const std::byte* activations, const Block& block, Totals<kWidth>* totals) {
-    Ints sums[kRows][kWidth] = {};
-    SumBlock(activations, block, sums);
-    TARE_UNROLL
-    for (size_t v = 0; v < kWidth; ++v) {
-      Floats scale;
-      if constexpr (HasGroups(kFormat)) scale = block.Scale(v);
-      TARE_UNROLL
-      for (size_t row = 0; row < kRows; ++row) {
-        Ints sum = sums[row][v];
-        if constexpr (kHasNarrowSums) sum = Dot::Widen(sum);
-        if constexpr (HasGroups(kFormat)) {
-          totals[row][v] = Dot::MulAdd(Dequantize<kRows>(activations, row, sum), scale, totals[row][v]);
-        } else if constexpr (kPerBlock) {
-          totals[row][v] += Dequantize<kRows>(activations, row, sum);
-        } else {
-          totals[row][v] += sum;
+    TARE_INLINE static void Decode(SpanWalker<Dot, kFormat>& walker, size_t blocks, size_t span_blocks,
+                                   const std::byte* ahead, size_t share, size_t panel_bytes, Decoded* chunk) {
+      Prefetcher<kPanels, 1, kIntoL2> prefetch = {ahead, kLineBytes, panel_bytes};
+      ForEachSpan(blocks, span_blocks, [&](size_t first, size_t count) TARE_INLINE_LAMBDA {
+        const PackedSpan<Dot, kFormat> span = walker.Next(count);
+        TARE_KEEP_LOOP
+        for (size_t block = 0; block < count; ++block) {
+          for (ahead += share; prefetch.at < ahead;) prefetch(0, 1);
+          chunk[first + block].Decode(span, block);
         }
-      }
+      });
     }
-    // A large tile leaves no registers for the totals. Unless told so, GCC juggles a second copy of them.
-    if constexpr (kRows * kWidth > 8) asm volatile("" : : "r"(totals) : "memory");
-  }
 
-  // Each total starts at minus what the row's zero point is going to add to it.
-  template <size_t kWidth>
-  TARE_INLINE static void StartTotals(const MatmulArgs& args, size_t panel, size_t rows, Totals<kWidth>* totals) {
-    const size_t panel_bytes = args.shape.panel_bytes();
-    const std::byte* sums = args.packed + panel * panel_bytes + offsetof(PanelHeader, sum);
-    for (size_t row = 0; row < rows; ++row) {
-      using Number = std::conditional_t<kScalesEachBlock, float, int32_t>;
-      const auto factor = static_cast<Number>(-args.quantization[row].zero_point);
-      TARE_UNROLL
-      for (size_t v = 0; v < kWidth; ++v) {
-        const std::byte* at = sums + v / kVectors * panel_bytes + v % kVectors * Dot::kBytes;
-        totals[row][v] = kPerBlock ? Total{} : Load<Total>(at) * factor;
-      }
-    }
-  }
-
-  // One tile uses each weight once, so weights are decoded in registers as they stream past.
-  template <size_t kRows>
-  [[gnu::noinline]] static void RunOneTile(const MatmulArgs& args, size_t panel) {
-    Totals<> totals[kRows];
-    StartTotals(args, panel, kRows, totals);
-    PackedBlock block(args, panel);
-    for (size_t i = 0; i < args.shape.blocks(); ++i) {
-      block.Advance();
-      block.Prefetch(kPrefetchBytes);
-      AddBlock<kRows>(args.tiles + i * kRows * kRowBlockBytes, block, totals);
-    }
-    WriteOutput(args, panel, 0, kRows, totals);
-  }
-
-  // Arithmetic is the limit: a chunk of the panel is decoded once, into the L1 cache, and every tile passes over it.
-  // Each total sees the same roundings in the same order as on the other paths, so all agree to the bit.
-  template <size_t kWidth>
-  static void RunManyTiles(const MatmulArgs& args, size_t panel) {
-    constexpr size_t kPanels = kWidth / kVectors;
-    constexpr size_t kChunkBlocks = kChunkBytes / sizeof(DecodedBlock<kWidth>::operands);
-    const size_t panel_bytes = args.shape.panel_bytes();
-    const size_t blocks = args.shape.blocks();
-    const size_t touches = Prefetcher::kTouches * DivideRoundingUp(args.rows, kTileRows);
-    const size_t prefetch_stride = DivideRoundingUp(kPackedBlockBytes, touches);
-    PackedBlock packed(args, panel);
-    DecodedBlock<kWidth> chunk[kChunkBlocks];
-    Totals<kWidth> totals[kMaxMatmulRows];
-    StartTotals(args, panel, args.rows, totals);
-    for (size_t first = 0; first < blocks; first += kChunkBlocks) {
-      const size_t count = Min(kChunkBlocks, blocks - first);
-      const bool is_last = first + count == blocks;
-      Decode(packed, panel_bytes, chunk, count);
-      // The tiles share the fetching of the next chunk, which so arrives evenly during this one's arithmetic.
-      Prefetcher prefetcher = {packed.next() + (is_last ? kPanels - 1 : 0) * panel_bytes, prefetch_stride, panel_bytes};
-      for (size_t top = 0; top < args.rows; top += kTileRows) {
-        const size_t height = Min(kTileRows, args.rows - top);
-        const std::byte* activations = args.tiles + (top * blocks + first * height) * kRowBlockBytes;
-        WithCount<kTileRows>(height,
-                             [&](auto rows) { AddChunk<rows()>(activations, chunk, count, prefetcher, totals + top); });
-        prefetcher.at += Prefetcher::kTouches * count * prefetch_stride;
-        // Each row's store misses the cache. A few at a time, they finish behind the next tile.
-        for (size_t p = 0; is_last && p < kPanels; ++p)
-          WriteOutput(args, panel + p, top, height, totals + top, p * kVectors);
-      }
-    }
-  }
-
-  template <size_t kWidth>
-  TARE_INLINE static void Decode(PackedBlock& packed, size_t panel_bytes, DecodedBlock<kWidth>* chunk, size_t count) {
-    for (DecodedBlock<kWidth>* block = chunk; block < chunk + count; ++block) {
-      packed.Advance();
-      const auto holder = [&](size_t v) { return packed.Shifted(v / kVectors * panel_bytes); };
-      TARE_UNROLL
-      for (size_t step = 0; step < kSteps; step += 2) {
-        TARE_UNROLL
-        for (size_t v = 0; v < kWidth; ++v) {
-          Ints even = holder(v).Operand(step, v % kVectors), odd = holder(v).Operand(step + 1, v % kVectors);
-          if constexpr (kHasMatrixInstruction) Dot::Rearrange(even, odd);
-          block->operands[step][v] = even;
-          block->operands[step + 1][v] = odd;
-        }
-      }
-      if constexpr (HasGroups(kFormat)) {
-        for (size_t v = 0; v < kWidth; ++v) block->scales[v] = holder(v).Scale(v % kVectors);
-      }
-    }
-  }
-
-  struct Prefetcher {
-    static constexpr size_t kTouches = 4;  // For each block of each tile.
-    const std::byte* at;
-    size_t stride;
-    size_t panel_bytes;
-
-    template <size_t kPanels>
-    TARE_INLINE void Advance() {
-      TARE_UNROLL
-      for (size_t i = 0; i < kTouches; ++i, at += stride) {
-        TARE_UNROLL
-        for (size_t p = 0; p < kPanels; ++p) __builtin_prefetch(at + p * panel_bytes, /*write=*/0, /*locality=*/2);
-      }
+    // `share` comes by reference because a copy through the stack would wait for the last tile's stores.
+    template <size_t kRows>
+    [[gnu::noinline]] static void AddChunk(const std::byte* runs, const Decoded* chunk, size_t blocks,
+                                           size_t span_blocks, const TilePrefetcher& share, Totals* totals) {
+      using Product = Tile<Dot, kFormat, kRows, kWidth>;
+      TilePrefetcher prefetch = share;
+      Product::WithTotals(totals, [&](Totals* held) TARE_INLINE_LAMBDA {
+        ForEachSpan(blocks, span_blocks, [&](size_t first, size_t count) TARE_INLINE_LAMBDA {
+          Product::AddSpan(typename Product::Runs{{runs}}.From(first), typename Decoded::Span{chunk + first}, count,
+                           prefetch, held);
+        });
+      });
     }
   };
 
-  template <size_t kRows, size_t kWidth>
-  [[gnu::noinline]] static void AddChunk(const std::byte* activations, const DecodedBlock<kWidth>* chunk, size_t count,
-                                         Prefetcher prefetcher, Totals<kWidth>* totals) {
-    if constexpr (kScalesEachBlock || kHasNarrowSums) {
-      for (size_t i = 0; i < count; ++i) {
-        prefetcher.template Advance<kWidth / kVectors>();
-        AddBlock<kRows>(activations + i * kRows * kRowBlockBytes, chunk[i], totals);
-      }
-    } else {
-      // Nothing happens between blocks, so the sums can stay in registers for the whole chunk.
-      Ints sums[kRows][kWidth] = {};
-      for (size_t i = 0; i < count; ++i) {
-        prefetcher.template Advance<kWidth / kVectors>();
-        SumBlock(activations + i * kRows * kRowBlockBytes, chunk[i], sums);
-      }
-      TARE_UNROLL
-      for (size_t row = 0; row < kRows; ++row) {
-        TARE_UNROLL
-        for (size_t v = 0; v < kWidth; ++v) totals[row][v] += sums[row][v];
-      }
-    }
-  }
-
-  // Scales, adds the bias, clamps and stores one panel, whose totals start at `first_vector`.
-  template <size_t kWidth>
-  static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows, Totals<kWidth>* totals,
-                          size_t first_vector = 0) {
-    const std::byte* packed = args.packed + panel * args.shape.panel_bytes();
-    const size_t element_bytes = ElementBytes(args.output.type);
-    const size_t stride = args.shape.channels * element_bytes;
-    const size_t channels = Min(kPanelChannels, args.shape.channels - panel * kPanelChannels);
-    const bool fp16 = args.output.type == FloatType::kFp16;
-    const Floats min = Dot::Splat(args.output.min), max = Dot::Splat(args.output.max);
-    std::byte* out = static_cast<std::byte*>(args.output.data) + top * stride + panel * kPanelChannels * element_bytes;
-    for (size_t row = 0; row < rows; ++row, out += stride) {
-      const RowQuantization quantization = args.quantization[top + row];
-      std::byte partial[kPanelChannels * sizeof(float)];
-      std::byte* to = channels == kPanelChannels ? out : partial;
-      TARE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        const std::byte* header = packed + v * Dot::kBytes;
-        Floats y;
-        if constexpr (kScalesEachBlock) {
-          y = totals[row][first_vector + v];
-        } else {
-          y = Dot::ToFloats(totals[row][first_vector + v]);
-        }
-        if constexpr (!HasGroups(kFormat)) y *= Load<Floats>(header + offsetof(PanelHeader, scale));
-        y = Dot::MulAdd(y, Dot::Splat(quantization.scale), Load<Floats>(header + offsetof(PanelHeader, bias)));
-        y = Min(max, Max(min, y));
-        if (fp16) {
-          Dot::StoreFp16(to + v * Dot::kLanes * sizeof(uint16_t), y);
-        } else {
-          Store(to + v * Dot::kBytes, y);
-        }
-      }
-      if (channels != kPanelChannels) std::memcpy(out, partial, channels * element_bytes);
-    }
+  // Takes out what the rows' zero points have added.
+  [[gnu::noinline]] static void WriteOutput(const MatmulArgs& args, size_t panel, size_t top, size_t rows,
+                                            const Total* totals, size_t row_vectors) {
+    const std::byte* const header = args.packed + panel * args.shape.panel_bytes();
+    PanelOutput<Dot, kFormat>(args, panel, header)
+        .Write(top, rows, [&](size_t row, size_t v, RowQuantization quantization) TARE_INLINE_LAMBDA {
+          const Total total = totals[row * row_vectors + v];
+          const auto sums = Load<Total>(header + offsetof(PanelHeader, sum) + v * Dot::kBytes);
+          if constexpr (!kPerRow) {
+            return total;
+          } else if constexpr (kTraits.has_groups()) {
+            return Dot::MulAdd(sums, Dot::Splat(static_cast<float>(-quantization.zero_point)), total);
+          } else {
+            return Dot::ToFloats(total - sums * quantization.zero_point);
+          }
+        });
   }
 };
 

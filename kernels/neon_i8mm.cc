@@ -1,50 +1,66 @@
 #include "kernels/make_kernel.h"
-#include "kernels/neon.h"
+#include "kernels/neon_matmul.h"
 
 namespace tare::kernels {
 namespace {
 
-// smmla multiplies two rows by two channels over a depth of eight. That pays only for many rows, so a single tile
-// keeps the dot product.
-template <Scaling kScaling>
-struct I8mmDot : NeonDot<kScaling> {
-  using Ints = Neon::Ints;
+// A sum is two channels of one row, then the same two of the next.
+struct Smmla : Neon {
+  static constexpr CodeOrder kOrder = kSmmlaOrder;
+  static constexpr size_t kRows = 2;
 
-  // From four channels by four weights, twice, to two channels by eight weights, twice.
-  TARE_INLINE static void Rearrange(Ints& even, Ints& odd) {
-    const Ints first_two = vzip1q_s32(even, odd);
-    odd = vzip2q_s32(even, odd);
-    even = first_two;
-  }
-
-  template <size_t kRows>
-  TARE_INLINE static void SumBlock(const std::byte* blocks, const Ints (&operands)[8][4], Ints (&sums)[kRows][4]) {
-    constexpr size_t kPairs = (kRows + 1) / 2;
-    int32x4_t squares[kPairs][4][2] = {};  // Each holds two channels of one row, then the same two of the next.
+  // Loads come a few together, and so do products: a Cortex-A510 waits at each change from one to the other.
+  template <size_t kSteps, size_t kBands, size_t kWidth>
+  TARE_INLINE static void Multiply(const std::byte* codes, auto operand, Ints (&sums)[kBands][kWidth]) {
+    constexpr size_t kTogether = 4;  // As many pairs of rows as there are registers left.
     TARE_UNROLL
-    for (size_t step = 0; step < 8; step += 2) {
+    for (size_t step = 0; step < kSteps; ++step) {
+      Chars operands[kWidth], pairs[kBands];
       TARE_UNROLL
-      for (size_t i = 0; i < kPairs * 4; ++i) {
-        const size_t pair = i % kPairs, v = i / kPairs;
-        const std::byte* upper = blocks + 2 * pair * kBlockDepth + 4 * step;
-        const std::byte* lower = 2 * pair + 1 < kRows ? upper + kBlockDepth : upper;
-        const int8x16_t rows = vcombine_s8(Load<int8x8_t>(upper), Load<int8x8_t>(lower));
-        squares[pair][v][0] = vmmlaq_s32(squares[pair][v][0], rows, As<int8x16_t>(operands[step][v]));
-        squares[pair][v][1] = vmmlaq_s32(squares[pair][v][1], rows, As<int8x16_t>(operands[step + 1][v]));
+      for (size_t v = 1; v < kWidth; v += 2) operands[v] = operand(step, v, Chars{});
+      TARE_UNROLL
+      for (size_t first = 0; first < kBands; first += kTogether) {
+        const size_t end = Min(first + kTogether, kBands);
+        TARE_UNROLL
+        for (size_t band = first; band < end; ++band, codes += kBytes) pairs[band] = LoadHere<Chars>(codes);
+        TARE_UNROLL
+        for (size_t v = 0; v < kWidth; v += 2) {
+          if (first == 0) operands[v] = operand(step, v, operands[v + 1]);
+        }
+        TARE_UNROLL
+        for (size_t v = kWidth; v != 0; --v) {
+          TARE_UNROLL
+          for (size_t band = first; band < end; ++band) Add(sums[band][v - 1], pairs[band], operands[v - 1]);
+        }
       }
     }
-    TARE_UNROLL
-    for (size_t i = 0; i < kRows * 4; ++i) {
-      const size_t row = i / 4, v = i % 4;
-      const auto left = As<int64x2_t>(squares[row / 2][v][0]), right = As<int64x2_t>(squares[row / 2][v][1]);
-      sums[row][v] += As<Ints>(row % 2 == 0 ? vzip1q_s64(left, right) : vzip2q_s64(left, right));
-    }
+  }
+
+  // In assembly, so that it keeps its place among the loads.
+  TARE_INLINE static void Add(Ints& sums, Chars two_rows, Chars weights) {
+    asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(two_rows), "w"(weights));
+  }
+
+  TARE_INLINE static Floats LoadBf16(const std::byte* from) { return WidenBf16(LoadTwice(from)); }
+  TARE_INLINE static Floats LoadFp16(const std::byte* from) { return WidenFp16(LoadTwice(from)); }
+  TARE_INLINE static Ints LoadInt8(const std::byte* from) { return WidenInt8<0, 1, 0, 1>(Load<__fp16>(from)); }
+  TARE_INLINE static uint16x4_t LoadTwice(const std::byte* pair) {
+    return As<uint16x4_t>(vdup_n_u32(Load<uint32_t>(pair)));
+  }
+
+  template <class Vector>
+  TARE_INLINE static Vector Row(const Vector* sums, size_t row, size_t v) {
+    const auto half = [&](size_t i) { return Load<uint64x1_t>(reinterpret_cast<const uint64_t*>(sums + i) + row); };
+    return As<Vector>(vcombine_u64(half(2 * v), half(2 * v + 1)));
   }
 };
+
+template <WeightFormat kFormat, Scaling kScaling>
+using Multiplier = NeonMatmul<Smmla, kFormat, kScaling>;
 
 }  // namespace
 
 extern constexpr KernelSet kNeonI8mmSet =
-    MakeKernelSet<Neon, I8mmDot, I8mmDot>("neon_i8mm", kNeonDot | kNeonI8mm, /*measured_faster=*/false);
+    MakeKernelSet<Neon, Multiplier, kSmmlaOrder>("neon_i8mm", kNeonDot | kNeonI8mm);
 
 }  // namespace tare::kernels

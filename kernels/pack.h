@@ -1,4 +1,5 @@
-// Packs one panel: a transposition of 32-bit words, with each channel's sum taken on the way.
+// Packs one panel of a format whose codes are stored in order, into kLineOrder: a transposition of 32-bit words, with
+// each channel's sum taken on the way.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -27,6 +28,7 @@ class PanelPacker {
   static constexpr size_t kSlabBytes = kSlabRowBytes * kPanelChannels;
   static constexpr size_t kSlabDepth = kSlabRowBytes * 8 / WeightBits(kFormat);
   static constexpr size_t kStagedSlabs = 4;
+  static constexpr size_t kScaleBytes = RecordsBytes(kFormat);
 
   PanelPacker(const WeightShape& shape, const WeightSource& source, size_t panel)
       : shape_(shape),
@@ -72,12 +74,12 @@ class PanelPacker {
 
   TARE_INLINE std::byte* WriteScales(size_t group, size_t groups, std::byte* out) const {
     const auto* scales = static_cast<const std::byte*>(source_.scales) + (first_channel_ * groups + group) * 2;
-    __builtin_prefetch(scales + kGroupScaleBytes * groups + (kGroupScaleBytes - 2) * group);  // The next panel's.
+    __builtin_prefetch(scales + kScaleBytes * groups + (kScaleBytes - 2) * group);  // The next panel's.
     TARE_UNROLL
     for (size_t c = 0; c < kPanelChannels; ++c) {
       Store<uint16_t>(out + 2 * c, c < channels_ ? Load<uint16_t>(scales + 2 * c * groups) : 0);
     }
-    return out + kGroupScaleBytes;
+    return out + kScaleBytes;
   }
 
   // Slabs must be asked for in order.

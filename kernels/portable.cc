@@ -1,5 +1,6 @@
 // Generic vectors only, which the compiler maps to whatever the baseline has.
 #include "kernels/make_kernel.h"
+#include "kernels/matmul.h"
 
 namespace tare::kernels {
 namespace {
@@ -12,6 +13,14 @@ struct Portable : Lanes<4> {
     return __builtin_convertvector(Load<Halves>(from), Uints);
   }
   TARE_INLINE static Floats LoadBf16(const std::byte* from) { return As<Floats>(LoadWidened(from) << 16); }
+  TARE_INLINE static Ints LoadInt8(const std::byte* from) {
+    return __builtin_convertvector(Load<VectorOf<int8_t, kLanes>::Type>(from), Ints);
+  }
+
+  static Chars LookUp(const int8_t* table, Chars codes) {
+    for (size_t i = 0; i < kBytes; ++i) codes[i] = table[codes[i]];
+    return codes;
+  }
 
   static constexpr uint32_t kInfinity = 0x7F800000;
   static constexpr uint32_t kBiasGap = (127 - 15) << 23;  // Between the exponents of fp32 and fp16.
@@ -64,15 +73,17 @@ struct Portable : Lanes<4> {
 
   TARE_INLINE static Ints AddPairs(Shorts x) { return (As<Ints>(As<Uints>(x) << 16) >> 16) + (As<Ints>(x) >> 16); }
 
-  static constexpr ActivationLayout Layout(Scaling scaling) {
-    return {scaling == Scaling::kPerRow ? ActivationCode::kUint8 : ActivationCode::kInt8, 2, scaling};
+  static constexpr size_t kPanelsTogether = 1;
+  static constexpr ActivationLayout Layout(WeightFormat format, Scaling scaling) {
+    return LayoutFor(format, scaling, scaling == Scaling::kPerRow ? ActivationCode::kUint8 : ActivationCode::kInt8, 2);
   }
 };
 
-// Sums stay in 16 bits for a whole block. Each half of a lane takes 16 products, and 16 * 255 * 8 is under 2^15.
-template <Scaling kScaling>
-struct FourBitDot : Portable {
-  static constexpr ActivationLayout kActivations = Layout(kScaling);
+// For levels of up to 6 bits. Each half of a lane sums half of a part's products in 16 bits: at most 16 * 255 * 8 per
+// row, and per block 16 * 127 * 16 or 8 * 127 * 32.
+template <WeightFormat kFormat, Scaling kScaling>
+struct NarrowDot : Portable {
+  static constexpr ActivationLayout kActivations = Layout(kFormat, kScaling);
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     TARE_UNROLL
@@ -83,11 +94,13 @@ struct FourBitDot : Portable {
   }
 
   TARE_INLINE static Ints Widen(Ints sums) { return AddPairs(As<Shorts>(sums)); }
+  TARE_INLINE static Ints AsFactor(Ints numbers) { return numbers; }
+  TARE_INLINE static Ints AddTimes(Ints whole, Ints sums, Ints factors) { return whole + Widen(sums) * factors; }
 };
 
-template <Scaling kScaling>
-struct EightBitDot : Portable {
-  static constexpr ActivationLayout kActivations = Layout(kScaling);
+template <WeightFormat kFormat, Scaling kScaling>
+struct WideDot : Portable {
+  static constexpr ActivationLayout kActivations = Layout(kFormat, kScaling);
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     TARE_UNROLL
@@ -98,9 +111,13 @@ struct EightBitDot : Portable {
   }
 };
 
+template <WeightFormat kFormat, Scaling kScaling>
+using Multiplier = Matmul<
+    std::conditional_t<TraitsOf(kFormat).level_bits() == 8, WideDot<kFormat, kScaling>, NarrowDot<kFormat, kScaling>>,
+    kFormat>;
+
 }  // namespace
 
-extern constexpr KernelSet kPortableSet =
-    MakeKernelSet<Portable, FourBitDot, EightBitDot>("portable", 0, /*measured_faster=*/false);
+extern constexpr KernelSet kPortableSet = MakeKernelSet<Portable, Multiplier, kLineOrder>("portable", 0);
 
 }  // namespace tare::kernels

@@ -10,15 +10,18 @@
 #include <cstring>
 #include <type_traits>
 
-// TARE_UNROLL marks loops over registers, which are only registers once every index is a constant. Instrumented or
-// emulated code gains nothing by that, and would take minutes to compile.
-#if defined(TARE_KERNELS_INSTRUMENTED) || defined(TARE_KERNELS_EMULATED)
+// TARE_UNROLL marks loops over registers, which are only registers once every index is a constant. Instrumented,
+// emulated or unoptimized code gains nothing by that, and would take minutes to compile.
+#if defined(TARE_KERNELS_INSTRUMENTED) || defined(TARE_KERNELS_EMULATED) || !defined(__OPTIMIZE__)
 #define TARE_INLINE inline
+#define TARE_INLINE_LAMBDA
 #define TARE_UNROLL _Pragma("GCC unroll 1")
 #else
 #define TARE_INLINE [[gnu::always_inline]] inline
-#define TARE_UNROLL _Pragma("GCC unroll 16")
+#define TARE_INLINE_LAMBDA __attribute__((always_inline))
+#define TARE_UNROLL _Pragma("GCC unroll 32")
 #endif
+#define TARE_KEEP_LOOP _Pragma("GCC unroll 1")
 
 namespace tare::kernels {
 namespace {
@@ -35,6 +38,8 @@ struct VectorOf {
 //   Floats LoadBf16(const std::byte*)
 //   Floats LoadFp16(const std::byte*)
 //   void StoreFp16(std::byte*, Floats)             rounding to nearest even
+//   Ints LoadInt8(const std::byte*)
+//   Chars LookUp(const int8_t* table, Chars codes)  in a table of 16
 template <size_t kCount>
 struct Lanes {
   static constexpr size_t kLanes = kCount;
@@ -46,9 +51,16 @@ struct Lanes {
   using Shorts = typename VectorOf<int16_t, kBytes>::Type;
   using Ushorts = typename VectorOf<uint16_t, kBytes>::Type;
   using Chars = typename VectorOf<int8_t, kBytes>::Type;
+  using Uchars = typename VectorOf<uint8_t, kBytes>::Type;
+  using ShiftLanes = Ushorts;  // The narrowest that can be shifted.
 
   TARE_INLINE static Floats ToFloats(Ints ints) { return __builtin_convertvector(ints, Floats); }
   TARE_INLINE static Floats Splat(float value) { return value - Floats{}; }
+
+  // In these two a NaN gives the bound. Clamp keeps it.
+  TARE_INLINE static Floats AtLeast(Floats x, Floats bound) { return x > bound ? x : bound; }
+  TARE_INLINE static Floats AtMost(Floats x, Floats bound) { return x < bound ? x : bound; }
+  TARE_INLINE static Floats Clamp(Floats x, Floats min, Floats max) { return AtMost(max, AtLeast(min, x)); }
 };
 
 template <class To, class From>
@@ -70,28 +82,35 @@ TARE_INLINE void Store(void* to, T value) {
 
 // For scalars and vectors. As in x86's instructions, a NaN on either side gives `b`.
 template <class T>
-TARE_INLINE T Min(T a, T b) {
+TARE_INLINE constexpr T Min(T a, T b) {
   return a < b ? a : b;
 }
 
 template <class T>
-TARE_INLINE T Max(T a, T b) {
+TARE_INLINE constexpr T Max(T a, T b) {
   return a > b ? a : b;
 }
 
-// Combines a vector's 4, 8 or 16 lanes into one, by halves.
+// Combines a vector's 4, 8 or 16 lanes by halves, into four.
+template <class Vector, class Combine>
+TARE_INLINE auto FoldToFour(Vector x, Combine combine) {
+  if constexpr (sizeof(Vector) == 64) {
+    return FoldToFour(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
+                              __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
+                      combine);
+  } else if constexpr (sizeof(Vector) == 32) {
+    return combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7));
+  } else {
+    return x;
+  }
+}
+
+// And on, into one.
 template <class Vector, class Combine>
 TARE_INLINE auto Fold(Vector x, Combine combine) {
-  if constexpr (sizeof(Vector) == 64) {
-    return Fold(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
-                        __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
-                combine);
-  } else if constexpr (sizeof(Vector) == 32) {
-    return Fold(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7)), combine);
-  } else {
-    x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
-    return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2))[0];
-  }
+  auto four = FoldToFour(x, combine);
+  four = combine(four, __builtin_shufflevector(four, four, 2, 3, 0, 1));
+  return combine(four, __builtin_shufflevector(four, four, 1, 0, 3, 2))[0];
 }
 
 // Calls `call` with a count from 1 to kMost as a constant.

@@ -1,5 +1,6 @@
 #include "backend/compiler/choose.h"
 
+#include "backend/compiler/speedups.h"
 #include "backend/engines/native/engine.h"
 #include "backend/engines/xnnpack/engine.h"
 
@@ -8,7 +9,15 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kEngineNames = {"auto", "xnnpack", "native"};
 
-bool IsQuantizedLayer(const Graph& graph, const Node& node) { return graph.input(node, 0).type == DataType::kQdint8; }
+bool LeadsOnQuantizedLayer(const kernels::KernelSet& set, const Graph& graph, const Node& node) {
+  // XNNPACK would quantize such an input row by row all the same.
+  if (graph.input(node, 0).quantization.group_size != 0) return true;
+  const Value& weights = graph.input(node, 1);
+  const Size elements = ElementCount(graph.output(node).extents);
+  const auto channels = static_cast<int64_t>(weights.shape[0]);
+  return LeadsOnLayer(set.name, *WeightFormatOf(weights.type), weights.quantization.group_size,
+                      {elements.least() / channels, elements.most() / channels});
+}
 
 // The right side is read where it lies, which pays while it stays in a core's cache. A constant one is packed once.
 bool HasSmallRightSide(const Graph& graph, const Node& node) {
@@ -48,21 +57,20 @@ struct NativeLead {
   bool (*applies)(const Graph&, const Node&);
 };
 constexpr NativeLead kNativeLeads[] = {
-    {Op::kLinear, IsQuantizedLayer},  {Op::kLinear, FillsPanels},
-    {Op::kConv, FillsPanels},         {Op::kBatchMatmul, HasSmallRightSide},
-    {Op::kTranspose, MovesWholeRows}, {Op::kAdd, HasLongRows},
-    {Op::kSubtract, HasLongRows},     {Op::kMultiply, HasLongRows},
-    {Op::kDivide, HasLongRows},       {Op::kGelu, HasLongRows},
+    {Op::kLinear, FillsPanels},       {Op::kConv, FillsPanels},   {Op::kBatchMatmul, HasSmallRightSide},
+    {Op::kTranspose, MovesWholeRows}, {Op::kAdd, HasLongRows},    {Op::kSubtract, HasLongRows},
+    {Op::kMultiply, HasLongRows},     {Op::kDivide, HasLongRows}, {Op::kGelu, HasLongRows},
     {Op::kApproxGelu, HasLongRows},   {Op::kSilu, HasLongRows},
 };
 
+// The native engine can run `node`.
 bool PrefersNative(EngineChoice choice, const kernels::KernelSet& set, const Graph& graph, const Node& node) {
-  // XNNPACK would quantize such an input row by row all the same.
-  const bool wants_groups = node.op == Op::kLinear && graph.input(node, 0).quantization.group_size != 0;
-  return choice != EngineChoice::kXnnpack && std::ranges::any_of(kNativeLeads, [&](const NativeLead& lead) {
-           return lead.op == node.op && (choice == EngineChoice::kNative || set.measured_faster || wants_groups) &&
-                  lead.applies(graph, node);
-         });
+  if (choice == EngineChoice::kXnnpack) return false;
+  if (node.op == Op::kLinear && graph.input(node, 0).type == DataType::kQdint8)
+    return choice == EngineChoice::kNative || LeadsOnQuantizedLayer(set, graph, node);
+  return (choice == EngineChoice::kNative || WasTimed(set.name)) &&
+         std::ranges::any_of(kNativeLeads,
+                             [&](const NativeLead& lead) { return lead.op == node.op && lead.applies(graph, node); });
 }
 
 Result<const Engine*> XnnpackFor([[maybe_unused]] const Graph& graph, [[maybe_unused]] const Node& node) {

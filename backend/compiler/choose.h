@@ -11,7 +11,7 @@
 namespace tare {
 
 enum class EngineChoice {
-  kAuto,     // native where it was measured to be faster, or XNNPACK cannot run the node as written
+  kAuto,     // native where it was measured or modelled to be faster, or XNNPACK cannot run the node as written
   kXnnpack,  // XNNPACK for all that it has an operator for
   kNative,   // native wherever it has a tuned kernel, measured or not
 };

@@ -10,11 +10,11 @@ struct GoodBits {
   uint16_t mask, least, end;
 };
 
-template <size_t width>
-std::optional<size_t> FindBadScale(Bytes scales, GoodBits good) {
-  const size_t count = scales.size() / width;
+// Among scales whose upper halves lie `stride` apart from `first` on. A constant stride lets it vectorize.
+std::optional<size_t> FindBadScale(Bytes table, size_t first, auto stride, GoodBits good) {
+  const size_t count = table.size() / stride;
   const auto breaks = [&](size_t i) {
-    const auto bits = LoadUnaligned<uint16_t>(scales, width * (i + 1) - 2);
+    const auto bits = LoadUnaligned<uint16_t>(table, first + stride * i);
     return static_cast<uint16_t>((bits & good.mask) - good.least) >= static_cast<uint16_t>(good.end - good.least);
   };
   uint16_t any = 0;  // a pass without an early exit vectorizes
@@ -59,14 +59,26 @@ Fingerprint FingerprintOperands(const Graph& graph, const Node& node) {
 
 Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule) {
   const bool grouped = HasGroupScales(weights.type);
-  const bool fp16 = HasFp16Scales(weights.type);
+  const kernels::FormatTraits& traits = TraitsOf(grouped ? *WeightFormatOf(weights.type) : kernels::WeightFormat::kQc8);
+  const bool fp16 = traits.scale_type == kernels::ScaleType::kGroupFp16;
   const uint16_t infinity = fp16 ? 0x7c00 : 0x7f80;
   const GoodBits good = rule == ScaleRule::kFinite ? GoodBits{0x7fff, 0, infinity} : GoodBits{0xffff, 0x0080, infinity};
-  const std::optional<size_t> bad = grouped ? FindBadScale<2>(scales, good) : FindBadScale<4>(scales, good);
+  const size_t stride = grouped ? traits.record_bytes() : sizeof(float);
+  size_t first = grouped ? 0 : sizeof(uint16_t);
+  const auto find = [&] {
+    if (stride == 2) return FindBadScale(scales, first, std::integral_constant<size_t, 2>(), good);
+    return FindBadScale(scales, first, stride, good);
+  };
+  std::optional<size_t> bad = find();
+  if (!bad && traits.has_offsets) {
+    first = traits.offset_scale_at();
+    bad = find();
+  }
   if (!bad) return {};
   const size_t groups = grouped ? weights.shape[1] / weights.quantization.group_size : 1;
-  const float scale = grouped ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, 2 * *bad))
-                              : LoadUnaligned<float>(scales, 4 * *bad);
+  const float scale = grouped
+                          ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, first + stride * *bad))
+                          : LoadUnaligned<float>(scales, stride * *bad);
   return BadModel("'", graph.name(*weights.data), "' has scale ", scale, " in channel ", *bad / groups, ", block ",
                   *bad % groups, " (of '", graph.name(*weights.quantization.scales), "'); ",
                   rule == ScaleRule::kFinite ? "scales must be finite" : "XNNPACK needs positive, normal scales");

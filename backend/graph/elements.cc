@@ -76,6 +76,7 @@ void WithElementType(DataType type, const auto& work) {
     case kQdint8:
     case kQhint4:
     case kQbint8:
+    case kFirstInPlanes:
       return;  // not plain, so no type rule lets them come here
   }
 }

@@ -33,9 +33,8 @@ constexpr WeightedTypes kWeightedTypes[] = {
     {kFp32, kQcint4, kFp32, kFp32},       {kQdint8, kQcint8, kFp32, kFp32},  {kQdint8, kQcint8, kFp32, kFp16},
     {kQdint8, kQcint4, kFp32, kFp32},     {kQdint8, kQcint4, kFp32, kFp16},  {kQdint8, kQbint4, kFp32, kFp32},
     {kQdint8, kQbint4, kFp32, kFp16},     {kQint8, kQint8, kQint32, kQint8}, {kQint8, kQcint8, kQcint32, kQint8},
-    {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQhint4, kFp32, kFp32},  {kQdint8, kQbint8, kFp32, kFp32},
-    {kQdint8, kQcint8, kFp32, kBf16},     {kQdint8, kQcint4, kFp32, kBf16},  {kQdint8, kQbint4, kFp32, kBf16},
-    {kQint8, kQcint4, kQcint32, kQint8},
+    {kQuint8, kQuint8, kQint32, kQuint8}, {kQdint8, kQbint8, kFp32, kFp32},  {kQdint8, kQcint8, kFp32, kBf16},
+    {kQdint8, kQcint4, kFp32, kBf16},     {kQdint8, kQbint4, kFp32, kBf16},  {kQint8, kQcint4, kQcint32, kQint8},
 };
 
 // The axis of a node's second input that runs over its output channels.
@@ -78,7 +77,7 @@ Status CheckWeights(const Graph& graph, const Node& node) {
   if (const uint32_t rank = is_convolution ? 3 : 1; input.type == kQdint8 && input.quantization.row_rank != rank) {
     return Unsupported("the input must be quantized over its last ", rank, " axes, not ", input.quantization.row_rank);
   }
-  if (HasFp16Scales(weights.type) && input.quantization.group_size != kActivationGroup) {
+  if (IsNativeOnly(weights.type) && input.quantization.group_size != kActivationGroup) {
     return Unsupported(weights.type, " weights need an input quantized in groups of ", kActivationGroup);
   }
   if (node.inputs.size() == 3 && weights.is_constant() && graph.input(node, 2).is_constant() &&
@@ -173,8 +172,10 @@ Status types::Indexed(const Graph& graph, const Node& node) {
 }
 
 Status types::Weighted(const Graph& graph, const Node& node) {
+  // qb8 stands for all of its kind.
+  const DataType weights = IsNativeOnly(graph.input(node, 1).type) ? kQbint8 : graph.input(node, 1).type;
   const auto agrees = [&](const WeightedTypes& types) {
-    return graph.input(node, 0).type == types.input && graph.input(node, 1).type == types.weights &&
+    return graph.input(node, 0).type == types.input && weights == types.weights &&
            graph.output(node).type == types.output && InputsAre(types.bias, graph, node, 2);
   };
   TARE_TRY(RequireTypes(std::ranges::any_of(kWeightedTypes, agrees), graph, node));

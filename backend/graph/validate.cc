@@ -44,7 +44,12 @@ Result<uint64_t> ScaleTableSize(const Value& value) {
     return Unsupported("the group size is ", quantization.group_size, ", but must be a multiple of 32 that divides ",
                        value.shape[1]);
   }
-  return value.shape.element_count() / quantization.group_size * sizeof(uint16_t);
+  const kernels::FormatTraits& traits = TraitsOf(*WeightFormatOf(value.type));
+  if (traits.has_factors() && quantization.group_size != kernels::kSuperblockDepth) {
+    return BadModel(value.type, " weights have groups of ", kernels::kSuperblockDepth, ", not ",
+                    quantization.group_size);
+  }
+  return value.shape.element_count() / quantization.group_size * traits.record_bytes();
 }
 
 Status CheckPort(const Graph& graph, const Port& port) {

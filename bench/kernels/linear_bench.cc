@@ -21,6 +21,7 @@ namespace {
 
 using kernels::FloatType;
 using kernels::KernelSet;
+using kernels::Scaling;
 using kernels::WeightFormat;
 using kernels::WeightShape;
 using testing::Layer;
@@ -99,13 +100,20 @@ void ReportTraffic(benchmark::State& state, double bytes_per_second, double band
   state.counters["bandwidth%"] = 100 * bytes_per_second / bandwidth;
 }
 
+// As the formats are used: those that XNNPACK has by ExecuTorch's models, and the others by imported ones.
+Scaling ScalingOf(const WeightShape& shape) {
+  return shape.format <= WeightFormat::kQc8 ? Scaling::kPerRow : Scaling::kPerBlock;
+}
+
 // Compares every row with the reference, at a spread of channels that differs from row to row.
 void Check(benchmark::State& state, const Layer& layer, std::span<const float> x, std::span<const float> y) {
   const size_t depth = layer.shape.depth, channels = layer.shape.channels;
   for (size_t row = 0; row < x.size() / depth; ++row) {
-    const testing::QuantizedRow quantized = testing::QuantizeRow(FloatType::kFp32, x.subspan(row * depth, depth));
+    const std::span values = x.subspan(row * depth, depth);
+    const testing::QuantizedRow quantized = testing::QuantizeRow(FloatType::kFp32, values);
     for (size_t channel = row % 61; channel < channels; channel += 61) {
-      const auto [value, tolerance] = layer.Apply(quantized, channel);
+      const auto [value, tolerance] = ScalingOf(layer.shape) == Scaling::kPerRow ? layer.Apply(quantized, channel)
+                                                                                 : layer.ApplyPerBlock(values, channel);
       if (std::abs(y[row * channels + channel] - value) <= tolerance) continue;
       any_wrong = true;
       return state.SkipWithError("wrong answer");
@@ -120,7 +128,7 @@ void Multiply(benchmark::State& state, const KernelSet* set, const WeightShape& 
   const Pool pool = MakePool(threads);
   std::mt19937 random;
   const Layer layer = Layer::Random(shape, random);
-  const QuantizedLinear linear(*set, shape);
+  const QuantizedLinear linear(*set, shape, ScalingOf(shape));
   Buffers packed = Buffers::BeyondCache(linear.packed_bytes());
   for (size_t i = 0; i < packed.count(); ++i) linear.Pack(layer.source(), packed[i], pool.get());
   Buffers quantized(linear.quantized_bytes(rows), 1);
@@ -142,7 +150,7 @@ void Pack(benchmark::State& state, const KernelSet* set, const WeightShape& shap
   const double bandwidth = Bandwidth(threads);
   const Pool pool = MakePool(threads);
   std::mt19937 random;
-  const QuantizedLinear linear(*set, shape);
+  const QuantizedLinear linear(*set, shape, ScalingOf(shape));
   Buffers packed = Buffers::BeyondCache(linear.packed_bytes());
   const std::vector<Layer> layers(packed.count(), Layer::Random(shape, random));
 
@@ -168,9 +176,14 @@ void Register(const KernelSet* set) {
   const Case cases[] = {
       {"qb4_g32", {WeightFormat::kQb4, 8192, 2048, 32}, {1, 2, 4, 8, 32, 128}},
       {"qb4_g32", {WeightFormat::kQb4, 2048, 8192, 32}, {1, 128}},
-      {"qb4_g256", {WeightFormat::kQb4, 8192, 2048, 256}, {1, 128}},
+      {"qb4_g128", {WeightFormat::kQb4, 8192, 2048, 128}, {1, 2, 4, 8, 32, 128}},
+      {"qb4_g256", {WeightFormat::kQb4, 8192, 2048, 256}, {1, 8, 128}},
       {"qc4", {WeightFormat::kQc4, 8192, 2048}, {1, 128}},
       {"qc8", {WeightFormat::kQc8, 8192, 2048}, {1, 128}},
+      {"qh4", {WeightFormat::kQh4, 8192, 2048, 32}, {1, 128}},
+      {"qb8", {WeightFormat::kQb8, 8192, 2048, 32}, {1, 128}},
+      {"qk4", {WeightFormat::kQk4, 8192, 2048, 256}, {1, 128}},
+      {"qk6", {WeightFormat::kQk6, 2048, 8192, 256}, {1, 128}},
       // The smallest and the commonest layer of SmolLM2-135M, where the cost of a call shows.
       {"qb4_g32", {WeightFormat::kQb4, 192, 576, 32}, {1, 128}},
       {"qb4_g32", {WeightFormat::kQb4, 1536, 576, 32}, {1, 128}},

@@ -19,7 +19,7 @@ namespace {
 
 constexpr tare_value kNoValue = UINT32_MAX;
 
-static_assert(TARE_INT16 + 1 == kDataTypeCount, "the two lists are in one order");
+static_assert(TARE_FIRST_GGUF_FORMAT == static_cast<int>(DataType::kFirstInPlanes), "the two lists are in one order");
 
 uint32_t OrOne(uint32_t number) { return std::max(number, 1U); }
 

@@ -198,16 +198,38 @@ std::string EnginesOf(const Graph& graph, const EnginePicker& pick) {
   return Join(steps, " ");
 }
 
-TEST(Engines, AutoIsNativeOnlyWhereThatWasMeasured) {
+TEST(Engines, AutoIsNativeOnlyWhereThatWasMeasuredOrModelledToLead) {
   const Graph graph = SmallModel(1);
   kernels::KernelSet set = kernels::ChooseKernelSet(0);
   const NativeEngine native(set);
-  set.measured_faster = false;
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "xnnpack:6");
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kNative, native)), "native:2 native:3 xnnpack:1");
-  set.measured_faster = true;
+  set.name = "neon_i8mm";  // leads at qb4 alone
+  EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "native:2 xnnpack:4");
+  set.name = "avx2";
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kAuto, native)), "native:2 native:3 xnnpack:1");
   EXPECT_EQ(EnginesOf(graph, PickEngine(EngineChoice::kXnnpack, native)), "xnnpack:6");
+}
+
+TEST(Engines, AutoLooksAtTheGroupSizeAndAtTheRowsThatALayerCanGet) {
+  const auto engine = [](const char* set_name, DataType type, uint32_t group_size, size_t rows) {
+    Random random(0);
+    GraphBuilder builder;
+    const Layer layer = Layer::Make(random, type, 16, 256, true, group_size);
+    builder.Output(layer.AddTo(builder, "weights", builder.Input(kFp32, {rows, 256})));
+    const Graph graph = Must(std::move(builder).Build());
+    kernels::KernelSet set = kernels::ChooseKernelSet(0);
+    set.name = set_name;
+    const NativeEngine native(set);
+    return EnginesOf(graph, PickEngine(EngineChoice::kAuto, native));
+  };
+  EXPECT_EQ(engine("neon_dot", kQbint4, 32, 1), "native:2");
+  EXPECT_EQ(engine("neon_dot", kQbint4, 32, 2), "xnnpack:2");
+  EXPECT_EQ(engine("neon_dot", kQbint4, 64, 2), "xnnpack:2");
+  EXPECT_EQ(engine("neon_dot", kQbint4, 256, 2), "native:2");
+  EXPECT_EQ(engine("neon_i8mm", kQcint8, 32, 1), "xnnpack:2");  // a modelled lead, but no clear one
+  EXPECT_EQ(engine("neon_i8mm", kQcint4, 32, 1), "xnnpack:2");  // not modelled
+  EXPECT_EQ(engine("avx_vnni", kQbint4, 32, 1), "xnnpack:2");
 }
 
 TEST(Engines, LayersThatShareAnInputShareItsQuantization) {

@@ -77,7 +77,7 @@ TEST_F(CacheLifetime, TenUpgradesLeaveTheFileBounded) {
   const auto misses_with = [&](int version) {
     const std::string layout = Concat("layout ", version);
     kernels::KernelSet set = NativeEngine::ForHost().kernels();
-    set.layout_id = layout.c_str();
+    set.order.id = layout.c_str();
     const NativeEngine engine(set);
     WeightCache cache(path_, QuickOptions());
     return Must(Compile(graph, {PickEngine(EngineChoice::kNative, engine), &cache}))->audit().stats.misses;

@@ -10,7 +10,6 @@ namespace tare::testing {
 namespace {
 
 using kernels::FloatType;
-using kernels::kPageTokens;
 
 class DecoderKernelsTest : public KernelTest {
  protected:
@@ -176,37 +175,6 @@ TEST_P(DecoderKernelsTest, Product) {
       for (size_t i = 0; i < depth; ++i)
         expected += double{left[at / columns * depth + i]} * right[i * columns + at % columns];
       ASSERT_NEAR(output[at], expected, 2e-4) << rows << "x" << depth << "x" << columns;
-    }
-  }
-}
-
-// Slots past the last token hold NaN, as may what a longer context left behind.
-TEST_P(DecoderKernelsTest, Attention) {
-  for (const auto& [heads, size, tokens] : std::initializer_list<std::array<size_t, 3>>{
-           {1, 8, 1}, {2, 16, 31}, {3, 64, 32}, {3, 80, 33}, {2, 128, 70}, {1, 40, 200}}) {
-    std::vector<std::vector<float>> keys, values;
-    std::vector<std::byte*> pages;
-    for (size_t token = 0; token < tokens; ++token) {
-      if (token % kPageTokens == 0) pages.push_back(Space(kernels::PageBytes(size)));
-      decoder().store_token(keys.emplace_back(Random(size, FloatType::kFp16)).data(),
-                            values.emplace_back(Random(size, FloatType::kFp16)).data(), size, token % kPageTokens,
-                            pages.back());
-    }
-    const std::vector<float> queries = Random(heads * size);
-    float* output = Out(heads * size);
-    decoder().attend({In(queries), heads, size, pages.data(), 0, tokens, output});
-
-    for (size_t head = 0; head < heads; ++head) {
-      std::vector<double> expected(size);
-      double total = 0;
-      for (size_t token = 0; token < tokens; ++token) {
-        double score = 0;
-        for (size_t i = 0; i < size; ++i) score += double{queries[head * size + i]} * keys[token][i];
-        const double weight = std::exp(score / std::sqrt(size));
-        total += weight;
-        for (size_t i = 0; i < size; ++i) expected[i] += weight * values[token][i];
-      }
-      for (size_t i = 0; i < size; ++i) ASSERT_NEAR(output[head * size + i], expected[i] / total, 1e-4) << tokens;
     }
   }
 }

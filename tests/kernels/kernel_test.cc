@@ -26,13 +26,12 @@ std::vector<KernelCase> AllSets() {
 }
 
 std::vector<KernelCase> AllKernelCases(kernels::Scaling scaling) {
-  constexpr const char* kNames[kernels::kWeightFormats] = {"_qb4", "_qc4", "_qc8", "_qh4", "_qb8"};
   std::vector<KernelCase> cases;
   for (const KernelCase& each : AllSets()) {
     for (size_t i = 0; i < kernels::kWeightFormats; ++i) {
       const auto format = static_cast<WeightFormat>(i);
       if (each.set.For(format, scaling).matmul != nullptr)
-        cases.push_back({each.name + kNames[i], each.set, format, scaling});
+        cases.push_back({each.name + "_" + TraitsOf(format).name, each.set, format, scaling});
     }
   }
   return cases;
@@ -44,6 +43,7 @@ pthreadpool_t KernelTest::pool() {
 }
 
 Layer KernelTest::RandomLayer(size_t channels, size_t depth, size_t group_size) {
+  if (TraitsOf(format()).has_factors()) group_size = kernels::kSuperblockDepth;
   if (HasGroups(format())) depth = kernels::DivideRoundingUp(depth, group_size) * group_size;
   return Layer::Random({format(), channels, depth, group_size}, random_);
 }

@@ -40,8 +40,10 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
     return GetParam().set.For(format(), GetParam().scaling).panels_together * kernels::kPanelChannels;
   }
   size_t tile_rows() const { return GetParam().set.For(format(), GetParam().scaling).activations.tile_rows; }
+  // Enough for every set to take its path for many rows.
+  size_t many_rows() const { return 2 * tile_rows() + 1; }
 
-  // A format with groups rounds the depth up to whole ones.
+  // A format with groups rounds the depth up to whole ones. With factors they are superblocks.
   Layer RandomLayer(size_t channels, size_t depth, size_t group_size = 32);
   QuantizedLinear Linear(const Layer& layer) const { return {GetParam().set, layer.shape, GetParam().scaling}; }
 

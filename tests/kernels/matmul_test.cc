@@ -44,13 +44,14 @@ INSTANTIATE_TEST_SUITE_P(All, MatmulTest, ::testing::ValuesIn(AllKernelCases()),
 
 TEST_P(MatmulTest, EveryTileHeight) {
   const Layer layer = RandomLayer(strip_channels() + 1, 70);
-  for (size_t rows = 0; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
+  for (size_t rows = 0; rows <= many_rows(); ++rows) EXPECT_TRUE(Matches(layer, rows));
 }
 
 TEST_P(MatmulTest, EdgesOfPanels) {
   for (const size_t channels : {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 49, 64, 65, 113, 129}) {
     EXPECT_TRUE(Matches(RandomLayer(channels, 32), 1));
-    EXPECT_TRUE(Matches(RandomLayer(channels, 32), tile_rows() + 1, {.output = {.type = FloatType::kFp16}}));
+    EXPECT_TRUE(Matches(RandomLayer(channels, 32), 2));
+    EXPECT_TRUE(Matches(RandomLayer(channels, 32), many_rows(), {.output = {.type = FloatType::kFp16}}));
   }
 }
 
@@ -58,7 +59,7 @@ TEST_P(MatmulTest, EdgesOfBlocksAndChunks) {
   for (const size_t depth : {1, 2, 3, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 257, 511, 512, 513, 1024, 1025, 2081}) {
     const Layer layer = RandomLayer(strip_channels() + 1, depth);
     EXPECT_TRUE(Matches(layer, 1));
-    EXPECT_TRUE(Matches(layer, tile_rows() + 1));
+    EXPECT_TRUE(Matches(layer, many_rows()));
   }
 }
 
@@ -91,19 +92,30 @@ TEST_P(MatmulTest, SeededSweep) {
 // fp32 holds, so any saturation or overflow shows, with no tolerance.
 TEST_P(MatmulTest, ExtremeSumsAreExact) {
   const int limit = format() == WeightFormat::kQc8 ? 128 : 8;
-  for (const size_t depth : {size_t{64}, kernels::kMaxDepth}) {
-    Layer layer = RandomLayer(1, depth, 64);
+  for (const auto& [depth, group_size] :
+       {std::pair<size_t, size_t>(64, 64), {448, 224}, {512, 256}, {kernels::kMaxDepth, 64}}) {
+    const size_t channels = depth == kernels::kMaxDepth ? 5 : strip_channels();
+    Layer layer = RandomLayer(channels, depth, group_size);
     for (const int weight : {-limit, limit - 1}) {
       layer.Fill(weight);
-      for (const size_t rows : {size_t{2}, tile_rows() + 1}) {
+      for (const size_t rows : {size_t{2}, tile_rows() + 1, many_rows()}) {
         std::vector<float> input, expected;
         for (size_t row = 0; row < rows; ++row) {
           input.insert(input.end(), depth, row % 2 == 0 ? 255.0F : -255.0F);
-          expected.push_back(input.back() * weight * depth);
+          expected.insert(expected.end(), channels, input.back() * weight * depth);
         }
         EXPECT_EQ(Multiply(layer, input, {}), expected) << "K=" << depth << " weight=" << weight;
       }
     }
+  }
+}
+
+// Groups that are cut into several sums, or that leave a sum no room to start as a float.
+TEST_P(MatmulTest, DeepGroups) {
+  for (const size_t group_size : {224, 256, 352, 384, 1024, 2080}) {
+    const Layer layer = RandomLayer(strip_channels() + 1, 2 * group_size, group_size);
+    EXPECT_TRUE(Matches(layer, 1));
+    EXPECT_TRUE(Matches(layer, many_rows()));
   }
 }
 
@@ -113,7 +125,7 @@ TEST_P(MatmulTest, RandomSumsAreExact) {
   const std::vector<uint8_t> weights = layer.weights;
   layer.Fill(0);
   layer.weights = weights;
-  for (const size_t rows : {size_t{1}, 2 * tile_rows() + 1}) {
+  for (const size_t rows : {size_t{1}, many_rows()}) {
     std::vector<float> input(rows * 480), expected(rows * channels);
     for (size_t i = 0; i < input.size(); ++i) {
       input[i] = static_cast<float>(i % 480 < 2 ? i % 2 * 255 : random_() % 256) - 100;
@@ -136,7 +148,7 @@ TEST_P(MatmulTest, BitsDoNotDependOnThreads) {
 TEST_P(MatmulTest, BitsDoNotDependOnOtherRows) {
   const Layer layer = RandomLayer(strip_channels() + 3, 1100, 96);
   const size_t depth = layer.shape.depth;
-  const std::vector<float> input = RandomRows(FloatType::kFp32, 2 * tile_rows() + 1, depth, random_);
+  const std::vector<float> input = RandomRows(FloatType::kFp32, many_rows(), depth, random_);
   std::vector<float> one_by_one;
   for (auto row = input.begin(); row != input.end(); row += depth) {
     const std::vector<float> y = Multiply(layer, {row, row + depth}, {});

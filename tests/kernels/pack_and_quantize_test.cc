@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "tests/kernels/guarded_buffer.h"
 #include "tests/kernels/kernel_test.h"
@@ -11,8 +12,16 @@ using kernels::ActivationCode;
 using kernels::FloatType;
 using kernels::WeightFormat;
 
+// Both scalings share a packer.
+std::vector<KernelCase> AllPackers() {
+  std::vector<KernelCase> cases = AllKernelCases();
+  std::ranges::copy_if(AllKernelCases(kernels::Scaling::kPerBlock), std::back_inserter(cases),
+                       [](const KernelCase& each) { return each.set.For(each.format).pack == nullptr; });
+  return cases;
+}
+
 using PackTest = KernelTest;
-INSTANTIATE_TEST_SUITE_P(All, PackTest, ::testing::ValuesIn(AllKernelCases()), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(All, PackTest, ::testing::ValuesIn(AllPackers()), ::testing::PrintToStringParamName());
 
 TEST_P(PackTest, WritesEveryByteWhateverTheThreads) {
   for (const size_t depth : {1, 33, 2011}) {
@@ -34,14 +43,23 @@ TEST_P(PackTest, PanelsPackAlone) {
   EXPECT_EQ(streamed, Pack(layer));
 }
 
-// Cache files outlive the code. If this fails, the layout has changed, and kPanelLayoutId must change with it.
+// Cache files outlive the code. If this fails, the layout has changed, and its id must change with it.
 TEST_P(PackTest, LayoutIdNamesTheseBytes) {
   const Layer layer = RandomLayer(21, 75, 64);
   uint64_t hash = 0;
   for (const std::byte byte : Pack(layer)) hash = hash * 1000003 + static_cast<uint8_t>(byte);
-  constexpr uint64_t kHashes[] = {494162243659346051U, 17850549113325441416U, 12555689714378740983U};
-  EXPECT_STREQ(GetParam().set.layout_id, "panel16x4.1");
-  EXPECT_EQ(hash, kHashes[static_cast<size_t>(format())]);
+  // By the layout's id, then by format.
+  const std::map<std::string, std::array<uint32_t, kernels::kWeightFormats>> hashes = {
+      {"panel16x4.1",
+       {1694746168, 2014233812, 516681572, 684598024, 1483296471, 2822984906, 2114434552, 3488734508, 2348783898,
+        2084759538, 3889117249, 3107272299, 3308701519, 4061712051, 4071190856}},
+      {"columns4x4.1",
+       {1505183806, 1723116781, 547406993, 495035662, 1014005042, 2765236548, 3444661751, 775416069, 407937393,
+        162148365, 603924702, 1457795268, 1922603208, 1330861229, 1340340009}},
+      {"columns2x8.1",
+       {2021303099, 2969847981, 3386101525, 1011154930, 4155757379, 3240095365, 3531800262, 1068351607, 2437969527,
+        582452184, 2748603271, 3006668702, 1384259043, 126667899, 136146704}}};
+  EXPECT_EQ(hash % 4294967291, hashes.at(GetParam().set.order.id)[static_cast<size_t>(format())]);
 }
 
 class QuantizeTest : public KernelTest {
@@ -50,15 +68,19 @@ class QuantizeTest : public KernelTest {
     const kernels::Kernel& kernel = GetParam().set.For(format());
     const ActivationCode code = kernel.activations.code;
     const GuardedBuffer input(Encode(type, row));
-    const GuardedBuffer blocks(kernels::DivideRoundingUp(row.size(), 32) * BlockBytes(code));
-    const auto [scale, zero_point] =
-        kernel.quantize({input.data(), type, row.size(), blocks.data(), nullptr, BlockBytes(code)});
+    const kernels::ActivationLayout layout = kernel.activations;
+    const size_t run_bytes = layout.PaddedRows(1) * layout.block_bytes();
+    const GuardedBuffer tile(kernels::DivideRoundingUp(row.size(), 32) * run_bytes);
+    const auto [scale, zero_point] = kernel.quantize({input.data(), type, row.size(), layout, tile.data(), 1, 0});
 
-    const int offset = code == ActivationCode::kInt8 ? 0 : 128;
+    const int offset = CodeOffset(code);
     std::vector<int> values;
     for (size_t k = 0; k < row.size(); ++k) {
-      const size_t at = code == ActivationCode::kUint16 ? k / 32 * 64 + k % 2 * 32 + k % 32 / 2 * 2 : k;
-      values.push_back(static_cast<int8_t>(static_cast<uint8_t>(blocks.data()[at]) - offset));
+      const size_t i = k % 32;
+      const size_t at = code == ActivationCode::kUint16 ? i % 2 * 32 + i / 2 * 2
+                        : layout.is_paired()            ? i + i / 8 * 8
+                                                        : i;
+      values.push_back(static_cast<int8_t>(static_cast<uint8_t>(tile.data()[k / 32 * run_bytes + at]) - offset));
     }
     const QuantizedRow expected = QuantizeRow(type, row);
     const bool all_zero = std::all_of(row.begin(), row.end(), [](float x) { return x == 0; });
@@ -125,6 +147,8 @@ TEST(QuantizedLinearTest, RefusesShapesWithoutAKernel) {
   EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, kernels::kMaxDepth + 1}));
   EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 0, 1}));
   EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQc8, 1, 0}));
+  EXPECT_TRUE(QuantizedLinear::Supports({WeightFormat::kQk4, 1, 512, 256}));
+  EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQk4, 1, 512, 128}));
   for (const size_t group_size : {0, 48, 128}) {
     EXPECT_FALSE(QuantizedLinear::Supports({WeightFormat::kQb4, 1, 192, group_size})) << group_size;
   }

@@ -33,7 +33,7 @@ INSTANTIATE_TEST_SUITE_P(All, PerBlockTest, ::testing::ValuesIn(AllKernelCases(k
 
 TEST_P(PerBlockTest, EveryTileHeight) {
   const Layer layer = RandomLayer(strip_channels() + 19, 70);
-  for (size_t rows = 1; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
+  for (size_t rows = 1; rows <= many_rows(); ++rows) EXPECT_TRUE(Matches(layer, rows));
   EXPECT_TRUE(Matches(layer, kernels::kMaxMatmulRows + 1, {.pool = pool()}));
 }
 
@@ -51,25 +51,29 @@ TEST_P(PerBlockTest, SeededSweep) {
 
 // Rows of +-127 have a scale of 1, so any saturation shows, with no tolerance.
 TEST_P(PerBlockTest, ExtremeSumsAreExact) {
-  const int limit = 1 << (WeightBits(format()) - 1);
-  Layer layer = RandomLayer(1, 64);
-  for (const int weight : {-limit, limit - 1}) {
-    layer.Fill(weight);
-    for (const size_t rows : {size_t{1}, size_t{2}, tile_rows() + 1}) {
+  Layer layer = RandomLayer(strip_channels(), 64);
+  const size_t depth = layer.shape.depth;
+  const int least = WeightBits(format()) == 8 ? 0x80 : 0;  // A byte of the least codes.
+  for (const auto& [codes, factor] :
+       {std::pair(least, -128), {least, 127}, {least ^ 0xFF, -128}, {least ^ 0xFF, 127}}) {
+    std::ranges::fill(layer.weights, codes);
+    layer.FillRecords(factor);
+    for (const size_t rows : {size_t{1}, size_t{2}, many_rows()}) {
       std::vector<float> input, expected;
       for (size_t row = 0; row < rows; ++row) {
-        input.insert(input.end(), 64, row % 2 == 0 ? 127.0F : -127.0F);
-        expected.push_back(input.back() * weight * 64);
+        input.insert(input.end(), depth, row % 2 == 0 ? 127.0F : -127.0F);
+        expected.insert(expected.end(), strip_channels(),
+                        input.back() * layer.Weight(0, 0) * layer.Scale(0, 0) * depth);
       }
-      EXPECT_EQ(Multiply(layer, input, {}), expected) << weight;
+      EXPECT_EQ(Multiply(layer, input, {}), expected) << codes << " " << factor;
     }
   }
 }
 
 TEST_P(PerBlockTest, BitsDoNotDependOnOtherRows) {
-  const Layer layer = RandomLayer(35, 600);
+  const Layer layer = RandomLayer(strip_channels() + 19, 1100);
   const size_t depth = layer.shape.depth;
-  const std::vector<float> input = RandomRows(FloatType::kFp32, tile_rows() + 2, depth, random_);
+  const std::vector<float> input = RandomRows(FloatType::kFp32, many_rows() + 1, depth, random_);
   std::vector<float> one_by_one;
   for (auto row = input.begin(); row != input.end(); row += depth) {
     const std::vector<float> y = Multiply(layer, {row, row + depth}, {});
@@ -80,7 +84,7 @@ TEST_P(PerBlockTest, BitsDoNotDependOnOtherRows) {
 
 TEST_P(PerBlockTest, ZerosGiveTheBiasAndNanIsNotHidden) {
   const Layer layer = RandomLayer(3, 64);
-  std::vector<float> row(64);
+  std::vector<float> row(layer.shape.depth);
   EXPECT_EQ(Multiply(layer, row, {}), layer.bias);
   row[40] = NAN;
   for (const float y : Multiply(layer, row, {})) EXPECT_TRUE(std::isnan(y));
@@ -91,8 +95,9 @@ TEST_P(PerBlockTest, ChannelsUnpackExactly) {
   const GuardedBuffer packed(Pack(layer));
   for (size_t channel = 0; channel < 19; ++channel) {
     std::vector<float> actual(layer.shape.depth), expected;
-    kernels::UnpackChannel(layer.shape, packed.data(), channel, actual.data());
-    for (size_t k = 0; k < actual.size(); ++k) expected.push_back(layer.Weight(channel, k) * layer.Scale(channel, k));
+    kernels::UnpackChannel(GetParam().set.order, layer.shape, packed.data(), channel, actual.data());
+    for (size_t k = 0; k < actual.size(); ++k)
+      expected.push_back(layer.Weight(channel, k) * layer.Scale(channel, k) + layer.Offset(channel, k));
     EXPECT_EQ(actual, expected);
   }
 }

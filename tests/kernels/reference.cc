@@ -26,6 +26,27 @@ float Fp16Value(uint16_t bits) {
   return bits >> 15 ? -magnitude : magnitude;
 }
 
+size_t RecordWords(WeightFormat format) { return TraitsOf(format).record_bytes() / sizeof(uint16_t); }
+bool HasBf16Scales(WeightFormat format) { return TraitsOf(format).scale_type == kernels::ScaleType::kGroupBf16; }
+
+const uint16_t* RecordOf(const Layer& layer, size_t channel, size_t k) {
+  return &layer.group_scales[(channel * layer.shape.depth + k) / layer.shape.group_size *
+                             RecordWords(layer.shape.format)];
+}
+
+// `list` is 0 for the factors of the scale, and 1 for those of the offset.
+int FactorOf(const Layer& layer, size_t channel, size_t k, size_t list) {
+  const kernels::FormatTraits& traits = TraitsOf(layer.shape.format);
+  if (!traits.has_factors()) return 1;
+  const auto* factors = reinterpret_cast<const int8_t*>(RecordOf(layer, channel, k) + (traits.has_offsets ? 2 : 1));
+  return factors[(list * 256 + k % 256) / traits.factor_depth];
+}
+
+// Of a block's 32 codes, four lie in the four bytes of a word, and the next four in the bits above them.
+int BitsInPlane(const uint8_t* plane, size_t bits, size_t k) {
+  return bits == 0 ? 0 : plane[k * bits / 32 * 4 + k % 4] >> (k / 4 * bits % 8) & ((1 << bits) - 1);
+}
+
 float Uniform(float low, float high, std::mt19937& random) {
   return low + (high - low) * static_cast<float>(random() >> 8) * 0x1p-24F;
 }
@@ -88,13 +109,16 @@ QuantizedRow QuantizeRow(FloatType type, std::span<const float> row) {
 Layer Layer::Random(const kernels::WeightShape& shape, std::mt19937& random) {
   Layer layer = {.shape = shape};
   layer.weights.resize(shape.channels * shape.source_row_bytes());
-  layer.group_scales.resize(shape.channels * shape.groups());
+  layer.group_scales.resize(shape.channels * shape.groups() * RecordWords(shape.format));
   layer.channel_scales.resize(HasGroups(shape.format) ? 0 : shape.channels);
   layer.bias.resize(shape.channels);
   for (uint8_t& byte : layer.weights) byte = random();
-  for (uint16_t& scale : layer.group_scales) {
-    scale = shape.format == WeightFormat::kQb4 ? std::bit_cast<uint32_t>(Uniform(0.002F, 0.05F, random)) >> 16
-                                               : Fp16Bits(Uniform(-0.05F, 0.05F, random));
+  for (size_t i = 0; i < layer.group_scales.size(); ++i) {
+    const bool is_factors = i % RecordWords(shape.format) * 2 >= TraitsOf(shape.format).factors_at();
+    layer.group_scales[i] = is_factors ? random()
+                            : HasBf16Scales(shape.format)
+                                ? std::bit_cast<uint32_t>(Uniform(0.002F, 0.05F, random)) >> 16
+                                : Fp16Bits(Uniform(-0.05F, 0.05F, random));
   }
   for (float& scale : layer.channel_scales) scale = Uniform(0.002F, 0.05F, random);
   for (float& bias : layer.bias) bias = Uniform(-1, 1, random);
@@ -104,8 +128,15 @@ Layer Layer::Random(const kernels::WeightShape& shape, std::mt19937& random) {
 void Layer::Fill(int weight) {
   const int byte = WeightBits(shape.format) == 8 ? weight : ((weight + zero_point) & 15) * 0x11;
   std::fill(weights.begin(), weights.end(), byte);
-  std::fill(group_scales.begin(), group_scales.end(),
-            shape.format == WeightFormat::kQb4 ? std::bit_cast<uint32_t>(1.0F) >> 16 : Fp16Bits(1));
+  FillRecords(1);
+}
+
+void Layer::FillRecords(int8_t factor) {
+  std::ranges::fill(group_scales, static_cast<uint8_t>(factor) * 0x101);
+  for (size_t i = 0; i < group_scales.size(); i += RecordWords(shape.format)) {
+    group_scales[i] = HasBf16Scales(shape.format) ? std::bit_cast<uint32_t>(1.0F) >> 16 : Fp16Bits(1);
+    if (TraitsOf(shape.format).has_offsets) group_scales[i + 1] = 0;
+  }
   std::fill(channel_scales.begin(), channel_scales.end(), 1.0F);
   bias.clear();
 }
@@ -118,6 +149,15 @@ kernels::WeightSource Layer::source() const {
 }
 
 int Layer::Weight(size_t channel, size_t k) const {
+  if (IsStoredInPlanes(shape.format)) {
+    const kernels::FormatTraits& traits = TraitsOf(shape.format);
+    const size_t low_bits = traits.bits < 4 ? 2 : 4;
+    const uint8_t* block = &weights[(channel * shape.depth + k) / 32 * 4 * traits.bits];
+    const int code = BitsInPlane(block, low_bits, k % 32) |
+                     BitsInPlane(block + 4 * low_bits, traits.bits - low_bits, k % 32) << low_bits;
+    if (traits.levels != nullptr) return traits.levels[code];
+    return traits.has_offsets ? code : code - (1 << traits.bits) / 2;
+  }
   if (WeightBits(shape.format) == 8) return static_cast<int8_t>(weights[channel * shape.depth + k]);
   const int nibble = weights[channel * ((shape.depth + 1) / 2) + k / 2] >> (k % 2 * 4) & 15;
   if (zero_point == 8) return nibble - 8;
@@ -126,8 +166,14 @@ int Layer::Weight(size_t channel, size_t k) const {
 
 double Layer::Scale(size_t channel, size_t k) const {
   if (!HasGroups(shape.format)) return channel_scales[channel];
-  const uint16_t bits = group_scales[(channel * shape.depth + k) / shape.group_size];
-  return shape.format == WeightFormat::kQb4 ? std::bit_cast<float>(uint32_t{bits} << 16) : Fp16Value(bits);
+  const uint16_t bits = *RecordOf(*this, channel, k);
+  const double scale = HasBf16Scales(shape.format) ? std::bit_cast<float>(uint32_t{bits} << 16) : Fp16Value(bits);
+  return scale * FactorOf(*this, channel, k, 0);
+}
+
+double Layer::Offset(size_t channel, size_t k) const {
+  if (!TraitsOf(shape.format).has_offsets) return 0;
+  return double{Fp16Value(RecordOf(*this, channel, k)[1])} * FactorOf(*this, channel, k, 1);
 }
 
 Expected Layer::Apply(const QuantizedRow& row, size_t channel) const {
@@ -154,22 +200,30 @@ Expected Layer::Apply(const QuantizedRow& row, size_t channel) const {
 Expected Layer::ApplyPerBlock(std::span<const float> row, size_t channel) const {
   const double offset = bias.empty() ? 0 : bias[channel];
   double total = offset, magnitude = std::abs(offset);
-  for (size_t first = 0; first < shape.depth; first += kernels::kBlockDepth) {
-    const std::span<const float> block = row.subspan(first, std::min(kernels::kBlockDepth, shape.depth - first));
-    float largest = 0;
-    for (const float x : block) largest = std::max(largest, std::abs(x));
+  const kernels::FormatTraits& traits = TraitsOf(shape.format);
+  const size_t scale_depth = traits.has_factors() ? 256 : 32,
+               part_depth = traits.has_factors() ? traits.factor_depth : 32;
+  size_t roundings = 4;
+  float largest = 0;
+  for (size_t first = 0; first < shape.depth; first += part_depth, roundings += traits.has_offsets ? 2 : 1) {
+    if (first % scale_depth == 0) {
+      largest = 0;
+      for (size_t k = first; k < std::min(first + scale_depth, shape.depth); ++k)
+        largest = std::max(largest, std::abs(row[k]));
+    }
     int64_t sum = 0, code_sum = 0;
-    for (size_t k = 0; k < block.size() && largest != 0; ++k) {
-      const int64_t code = std::lrint(block[k] * (127 / largest));
-      sum += code * Weight(channel, first + k);
+    for (size_t k = first; k < std::min(first + part_depth, shape.depth) && largest != 0; ++k) {
+      const int64_t code = std::lrint(row[k] * (127 / largest));
+      sum += code * Weight(channel, k);
       code_sum += code;
     }
     const double scale = Scale(channel, first) * (largest / 127);
-    total += scale * sum;
+    const double shift = Offset(channel, first) * (largest / 127) * code_sum;
+    total += scale * sum + shift;
     // Kernels may carry an offset on the weights into the float sum, and take it out there.
-    magnitude += std::abs(scale) * (std::abs(sum) + (std::abs(code_sum) << WeightBits(shape.format)));
+    magnitude += std::abs(scale) * (std::abs(sum) + (std::abs(code_sum) << traits.level_bits())) + std::abs(shift);
   }
-  return {.value = total, .tolerance = 0x1p-24 * (shape.blocks() + 4) * magnitude};
+  return {.value = total, .tolerance = 0x1p-24 * roundings * magnitude};
 }
 
 }  // namespace tare::testing

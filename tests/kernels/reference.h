@@ -40,19 +40,23 @@ struct Layer {
   // Every byte of the weights is random, pad nibbles included.
   static Layer Random(const kernels::WeightShape& shape, std::mt19937& random);
 
-  // Gives every weight the same value, every scale 1 and every bias 0.
+  // Gives every weight the same value, every scale 1 and every bias 0. For codes that are stored in order.
   void Fill(int weight);
+  // Gives every record a scale of 1, this factor and no offset.
+  void FillRecords(int8_t factor);
 
   kernels::WeightSource source() const;
+  // A weight's value is Weight * Scale + Offset.
   int Weight(size_t channel, size_t k) const;
   double Scale(size_t channel, size_t k) const;
+  double Offset(size_t channel, size_t k) const;
   Expected Apply(const QuantizedRow& row, size_t channel) const;
   Expected ApplyPerBlock(std::span<const float> row, size_t channel) const;
 
   kernels::WeightShape shape;
   int zero_point = 8;
   std::vector<uint8_t> weights;
-  std::vector<uint16_t> group_scales;
+  std::vector<uint16_t> group_scales;  // Whole records.
   std::vector<float> channel_scales;
   std::vector<float> bias;  // May be empty.
 };

@@ -10,6 +10,8 @@ from gguf_files import Type, write_gguf
 ROUTER = "model.layers.1.mlp.gate.weight"
 WIDTH = 256
 KINDS = "F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL MXFP4 NVFP4"
+TWINS = {"Q4_0": "qh4", "Q4_1": "qm4", "Q5_0": "qh5", "Q5_1": "qm5", "Q8_0": "qb8", "IQ4_NL": "qn4", "MXFP4": "qf4"}
+TWINS |= {f"Q{bits}_K": f"qk{bits}" for bits in range(2, 7)}
 
 
 @pytest.fixture
@@ -87,12 +89,53 @@ def test_fp4_in_safetensors(tare, wide, kind, codes, scales, factor):
     assert holds(tare.folder / "m.tare", gguf.dequantize(blocks, kind) / (4 if factor else 1))
 
 
-@pytest.mark.parametrize(("kind", "to"), [("Q4_0", "qh4"), ("Q8_0", "qb8")])
-def test_carried_over_without_loss(tare, wide, kind, to):
+@pytest.mark.parametrize("kind", TWINS)
+def test_a_twin_gives_the_logits_of_the_decoded_weights_in_as_many_bytes(tare, logits_of, wide, kind):
+    names = {"token_embd.weight": 320, "output.weight": 320}
+    blocks = {name: random_blocks(Type[kind], rows, seed) for seed, (name, rows) in enumerate(names.items())}
+    decoded = {name: (gguf.dequantize(data, Type[kind]), Type.F32) for name, data in blocks.items()}
+    write_gguf(wide, tare.folder / "decoded.gguf", Type.Q8_0, replace=decoded)
+    wanted = logits_of("decoded.gguf", range(20), "--weights", "qb8")
+    beside_source = (tare.folder / "model.tare").stat().st_size - 2 * 320 * WIDTH * 34 // 32
+
+    write_gguf(wide, tare.folder / "m.gguf", Type.Q8_0, replace={k: (v, Type[kind]) for k, v in blocks.items()})
+    conversions = tare.json("import", "m.gguf", "-o", "m.tare")["conversions"]
+    assert [(c["to"], c["relative_error"]) for c in conversions if c["from"] == kind] == [(TWINS[kind], 0)]
+    size = (tare.folder / "m.tare").stat().st_size - beside_source
+    assert size < (1.2 if kind == "Q2_K" else 1.07) * sum(data.nbytes for data in blocks.values())
+    errors = np.linalg.norm(logits_of("m.gguf", range(20)) - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
+    assert np.median(errors) < 0.03
+
+
+def test_the_stored_form_of_planes_and_records(tare, wide):
+    blocks = random_blocks(Type.Q6_K, 320)
+    write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type.Q6_K)})
+    tare("import", "m.gguf", "-o", "m.tare")
+    written = (tare.folder / "m.tare").read_bytes()
+    assert np.hstack([blocks[:, 208:], blocks[:, 192:208]]).tobytes() in written
+
+    blocks[:, 192:] = [1] * 16 + list(np.float16(1).tobytes())
+    runs = (gguf.dequantize(blocks, Type.Q6_K) + 32).astype(np.uint8).reshape(-1, 8, 4)
+    low = runs[:, ::2] & 15 | runs[:, 1::2] << 4
+    high = sum(runs[:, layer::4] >> 4 << 2 * layer for layer in range(4))
+    assert np.hstack([low, high]).tobytes() in written
+
+
+@pytest.mark.parametrize(("kind", "at"), [("Q4_0", 0), ("Q4_1", 2), ("Q4_K", 0), ("Q4_K", 2), ("Q6_K", 208)])
+def test_an_infinite_scale_is_refused(tare, wide, kind, at):
+    blocks = random_blocks(Type[kind], 320)
+    blocks[7, at : at + 2] = list(np.float16("inf").tobytes())
+    write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type[kind])})
+    message = tare("import", "m.gguf", "-o", "m.tare", status=1).stderr
+    assert "token_embd.weight" in message
+    assert "scales must be finite" in message
+
+
+@pytest.mark.parametrize("kind", ["Q4_0", "Q8_0"])
+def test_codes_in_order_are_carried_over(tare, wide, kind):
     blocks = random_blocks(Type[kind], 320)
     write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type[kind])})
-    conversions = tare.json("import", "m.gguf", "-o", "m.tare")["conversions"]
-    assert [(c["to"], c["relative_error"]) for c in conversions if c["from"] == kind] == [(to, 0)]
+    tare("import", "m.gguf", "-o", "m.tare")
 
     scales = blocks.reshape(320 * WIDTH // 32, -1)[:, :2].copy().view(np.float16)
     codes = np.rint(gguf.dequantize(blocks, Type[kind]).reshape(-1, 32) / scales).astype(np.int8).ravel()
@@ -106,10 +149,11 @@ def test_carried_over_without_loss(tare, wide, kind, to):
 
 
 def test_other_types_become_8_bit_blocks_and_report_their_error(tare, wide):
-    write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (random_blocks(Type.Q6_K, 320), Type.Q6_K)})
+    blocks = random_blocks(Type.NVFP4, 320)
+    write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type.NVFP4)})
     found = {c["from"]: c for c in tare.json("import", "m.gguf", "-o", "m.tare")["conversions"]}
-    assert (found["Q6_K"]["to"], found["Q6_K"]["worst_tensor"]) == ("qb8", "token_embd.weight")
-    assert 0 < found["Q6_K"]["relative_error"] < 0.01
+    assert (found["NVFP4"]["to"], found["NVFP4"]["worst_tensor"]) == ("qb8", "token_embd.weight")
+    assert 0 < found["NVFP4"]["relative_error"] < 0.01
     assert found["F16"]["to"] == "qb4"
 
     matrices = [t for name, t in read_tensors(wide).items() if "_proj" in name]

@@ -1,5 +1,6 @@
 #include "tests/runtime/support.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/support/check.h"
@@ -43,10 +44,11 @@ Floats RunOnce(Session& session, const Floats& input) {
   return output;
 }
 
-bool RunsOnXnnpack(const Model& model) {
+bool UsesXnnpack(const Model& model) {
   Context context = Ok(Context::Create({.threads = 1}));
   const Session session = Ok(Session::Open(context, model, {.profile = true}));
-  return std::string_view(session.timings().at(0).engine) == "xnnpack";
+  const auto is_on_xnnpack = [](const auto& step) { return std::string_view(step.engine) == "xnnpack"; };
+  return std::ranges::any_of(session.timings(), is_on_xnnpack);
 }
 
 Context ApiTest::Cached(tare_context_options options) const {

@@ -41,7 +41,7 @@ Floats CaseFloats(std::string_view name);
 Floats RunOnce(Session& session, const Floats& input);
 
 // Whether that is the default engine on this CPU, for the first node.
-bool RunsOnXnnpack(const Model& model);
+bool UsesXnnpack(const Model& model);
 
 // Has a scratch folder, and a model of three qb4 layers that takes [<=40, 64] and gives [<=40, 24].
 class ApiTest : public ::testing::Test {
@@ -59,7 +59,7 @@ class ApiTest : public ::testing::Test {
   const std::string model_path = CaseFile("gated_qb4/model.pte");
   const Model model = Ok(Model::Open(model_path));
   // Where XNNPACK has the GELU, it is spelled out with two constants.
-  const uint64_t entries = kLayers + (RunsOnXnnpack(model) ? 2 : 0);
+  const uint64_t entries = kLayers + (UsesXnnpack(model) ? 2 : 0);
 };
 
 }  // namespace tare::test

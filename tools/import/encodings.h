@@ -17,8 +17,11 @@ struct Encoding {
   void (*decode)(const uint8_t* blocks, size_t count, float* values);
   // Only where the blocks' scales are a tensor of their own, with a byte for each block.
   float (*decode_scale)(uint8_t scale) = nullptr;
-  // The type that holds these blocks as they are.
+  // The type that holds these blocks' numbers as they are, with a block for a group.
   std::optional<DataType> twin;
+  // With a twin: splits blocks into its codes and its records. `scales` are those that lie apart, if any do.
+  void (*split)(const uint8_t* blocks, const uint8_t* scales, size_t count, std::byte* codes,
+                std::byte* records) = nullptr;
 
   bool is_float() const { return block_values == 1; }
 };

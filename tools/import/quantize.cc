@@ -94,20 +94,17 @@ Distortion WriteBytes(std::span<const float> values, float scale, std::byte* cod
   return {signal, noise};
 }
 
-// In a Q4_0 block, byte i holds weights i and i + 16.
-void PairNeighbours(const uint8_t* from, std::byte* to) {
-  const auto words = Load<Quad::Ushorts>(from);
-  const auto low = As<Quad::Chars>((words & 0x0F) | (words >> 4 & 0xF0));
-  const auto high = As<Quad::Chars>((words >> 4 & 0x0F) | (words >> 8 & 0xF0));
-  Store(to, __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30));
-}
-
 }  // namespace
 
 double Distortion::relative() const { return noise == 0 ? 0 : std::sqrt(noise / signal); }
 
+uint32_t GroupSizeOf(DataType type) {
+  if (!HasGroupScales(type)) return 0;
+  return TraitsOf(*WeightFormatOf(type)).has_factors() ? kernels::kSuperblockDepth : kImportGroupSize;
+}
+
 uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns) {
-  if (HasGroupScales(type)) return rows * columns / kImportGroupSize * sizeof(uint16_t);
+  if (HasGroupScales(type)) return rows * columns / GroupSizeOf(type) * TraitsOf(*WeightFormatOf(type)).record_bytes();
   return HasChannelScales(type) ? rows * sizeof(float) : 0;
 }
 
@@ -138,16 +135,15 @@ Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, si
   return distortion;
 }
 
-Status CarryOver(DataType type, const uint8_t* blocks, size_t count, std::byte* codes, std::byte* scales) {
-  const size_t code_bytes = IsFourBit(type) ? kImportGroupSize / 2 : kImportGroupSize;
-  for (size_t i = 0; i < count; ++i, blocks += sizeof(uint16_t) + code_bytes, codes += code_bytes) {
-    const auto scale = Load<uint16_t>(blocks);
-    if ((scale & 0x7C00) == 0x7C00) return BadModel("holds the scale ", Fp16ToFloat(scale), "; scales must be finite");
-    Store(scales + i * sizeof(scale), scale);
-    if (IsFourBit(type)) {
-      PairNeighbours(blocks + sizeof(scale), codes);
-    } else {
-      std::memcpy(codes, blocks + sizeof(scale), kImportGroupSize);
+Status CheckRecords(DataType type, std::span<const std::byte> records) {
+  const kernels::FormatTraits& traits = TraitsOf(*WeightFormatOf(type));
+  const bool is_bf16 = traits.scale_type == kernels::ScaleType::kGroupBf16;
+  const uint16_t infinity = is_bf16 ? 0x7F80 : 0x7C00;
+  for (size_t record = 0; record < records.size(); record += traits.record_bytes()) {
+    for (size_t at = 0; at < traits.factors_at(); at += sizeof(uint16_t)) {
+      const auto scale = Load<uint16_t>(&records[record + at]);
+      if ((scale & infinity) != infinity) continue;
+      return BadModel("holds the scale ", is_bf16 ? Bf16ToFloat(scale) : Fp16ToFloat(scale), "; scales must be finite");
     }
   }
   return {};

@@ -21,6 +21,9 @@ struct Distortion {
   double relative() const;
 };
 
+// 0 for a type without groups.
+uint32_t GroupSizeOf(DataType type);
+
 // The size of the table of scales of a [rows, columns] matrix.
 uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns);
 
@@ -28,7 +31,7 @@ uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns);
 Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, size_t columns, std::byte* codes,
                                 std::byte* scales);
 
-// Splits Q4_0 blocks into qh4, or Q8_0 blocks into qb8. Fails on a scale that is not finite.
-Status CarryOver(DataType type, const uint8_t* blocks, size_t count, std::byte* codes, std::byte* scales);
+// Fails on a scale that is not finite.
+Status CheckRecords(DataType type, std::span<const std::byte> records);
 
 }  // namespace tare::tools

@@ -61,6 +61,13 @@ Result<const uint8_t*> TensorReader::Blocks(uint64_t first_row, size_t rows) {
   return blocks_.data();
 }
 
+Result<const uint8_t*> TensorReader::ScalesApart(uint64_t first_row, size_t rows) {
+  if (scales_file_ == nullptr) return static_cast<const uint8_t*>(nullptr);
+  const size_t row_blocks = tensor_.row_blocks();
+  TARE_TRY(Read(*scales_file_, tensor_.scales.offset + first_row * row_blocks, row_blocks, rows, scales_));
+  return scales_.data();
+}
+
 Result<std::span<const float>> TensorReader::Values(uint64_t first_row, size_t rows) {
   const Encoding& encoding = *tensor_.encoding;
   const size_t row_blocks = tensor_.row_blocks();
@@ -70,12 +77,9 @@ Result<std::span<const float>> TensorReader::Values(uint64_t first_row, size_t r
   const auto multiply = [](std::span<float> values, float factor) {
     for (float& value : values) value *= factor;
   };
-  if (encoding.decode_scale != nullptr) {
-    TARE_TRY(Read(*scales_file_, tensor_.scales.offset + first_row * row_blocks, row_blocks, rows, scales_));
-    for (size_t i = 0; i < scales_.size(); ++i) {
-      multiply({&values_[i * encoding.block_values], encoding.block_values}, encoding.decode_scale(scales_[i]));
-    }
-  }
+  TARE_ASSIGN(const uint8_t* scales, ScalesApart(first_row, rows));
+  for (size_t i = 0; scales != nullptr && i < rows * row_blocks; ++i)
+    multiply({&values_[i * encoding.block_values], encoding.block_values}, encoding.decode_scale(scales[i]));
   if (tensor_.multiplier != 1) multiply(values_, tensor_.multiplier);
   return std::span<const float>(values_);
 }

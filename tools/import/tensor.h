@@ -37,13 +37,15 @@ struct Tensor {
   Tensor AsColumn() const;
 };
 
-// Reads a tensor some rows at a time. What it returns lasts until its next call.
+// Reads a tensor some rows at a time. What it returns lasts until the same call is made again.
 class TensorReader {
  public:
   // With an `interleaved_head`, each head of that many rows comes out with its even rows first, then its odd ones.
   static Result<TensorReader> Open(const Tensor& tensor, size_t interleaved_head = 0);
 
   Result<const uint8_t*> Blocks(uint64_t first_row, size_t rows);
+  // Null if the blocks hold their own.
+  Result<const uint8_t*> ScalesApart(uint64_t first_row, size_t rows);
   Result<std::span<const float>> Values(uint64_t first_row, size_t rows);
 
  private:

@@ -11,7 +11,9 @@ Result<Distortion> Convert(const Tensor& tensor, TensorReader& reader, uint64_t 
                            std::byte* codes, std::byte* scales) {
   if (tensor.encoding->twin == type && tensor.multiplier == 1) {
     TARE_ASSIGN(const uint8_t* blocks, reader.Blocks(first, rows));
-    TARE_TRY(CarryOver(type, blocks, rows * tensor.row_blocks(), codes, scales));
+    TARE_ASSIGN(const uint8_t* scales_apart, reader.ScalesApart(first, rows));
+    tensor.encoding->split(blocks, scales_apart, rows * tensor.row_blocks(), codes, scales);
+    TARE_TRY(CheckRecords(type, {scales, static_cast<size_t>(ScaleBytes(type, rows, tensor.columns))}));
     return Distortion();
   }
   TARE_ASSIGN(const std::span<const float> values, reader.Values(first, rows));

@@ -56,8 +56,7 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
   Constant data = reserve(name, ByteSize(type, shape), transfer.data);
   if (!HasScaleTable(type)) return graph_.Refer(std::move(data), type, shape);
   return graph_.Refer(std::move(data), type, shape,
-                      reserve(name + ".scales", ScaleBytes(type, rows, columns), transfer.scales),
-                      HasGroupScales(type) ? kImportGroupSize : 0);
+                      reserve(name + ".scales", ScaleBytes(type, rows, columns), transfer.scales), GroupSizeOf(type));
 }
 
 ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {

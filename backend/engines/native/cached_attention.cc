@@ -1,14 +1,14 @@
+#include "backend/engines/native/paged_attention.h"
 #include "backend/engines/native/parallel.h"
 #include "backend/engines/native/steps.h"
 
 namespace tare::native {
 namespace {
 
-using kernels::kMaxAttendHeads;
 using kernels::kPageTokens;
 
 // A few microseconds of work.
-constexpr size_t kAttendTaskProducts = 32 << 10;
+constexpr size_t kStoreTaskValues = 2 << 10;
 
 // One layer's keys and values. A block holds a page for each head, and is allocated when its first token arrives.
 struct KeyValueCache {
@@ -40,22 +40,26 @@ class CachedAttentionStep final : public Step {
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
     tokens_ = shapes[node_.inputs[0]][0];
-    query_heads_ = shapes[node_.inputs[0]][1] / size_;
     heads_ = shapes[node_.inputs[1]][1] / size_;
     // Keys of another width are of no use.
     const size_t block_bytes = heads_ * kernels::PageBytes(size_);
     if (cache_->block_bytes != block_bytes) *cache_ = {.block_bytes = block_bytes};
-    return size_t{0};
+    attention_ = PagedAttention(kernels_, {tokens_, shapes[node_.inputs[0]][1] / size_, heads_, size_}, pool_);
+    return attention_.scratch_bytes();
   }
 
-  Status Run(std::span<std::byte* const> addresses, std::byte*, bool) override {
+  Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool) override {
     if (tokens_ == 0) return {};
     TARE_ASSIGN(const size_t start, FirstPosition({AddressOf<int32_t>(addresses, node_.inputs[3]), tokens_}));
     cache_->tokens = start;
-    TARE_TRY(CatchOutOfMemory([&] { return cache_->MakeRoomFor(start + tokens_); }));
+    TARE_TRY(CatchOutOfMemory([&] {
+      attention_.Reserve(start + tokens_);
+      return cache_->MakeRoomFor(start + tokens_);
+    }));
     StoreTokens(AddressOf<float>(addresses, node_.inputs[1]), AddressOf<float>(addresses, node_.inputs[2]), start);
     cache_->tokens += tokens_;
-    Attend(AddressOf<float>(addresses, node_.inputs[0]), start, AddressOf<float>(addresses, node_.outputs[0]));
+    attention_.Run(AddressOf<float>(addresses, node_.inputs[0]), cache_->starts.data(), start, scratch,
+                   AddressOf<float>(addresses, node_.outputs[0]));
     return {};
   }
 
@@ -76,7 +80,7 @@ class CachedAttentionStep final : public Step {
 
   // Each thread takes whole heads, which are the ones that it will attend to.
   void StoreTokens(const float* keys, const float* values, size_t start) const {
-    ParallelRanges(pool_, heads_, 1 + kAttendTaskProducts / (16 * tokens_ * size_), [&](size_t first, size_t count) {
+    ParallelRanges(pool_, heads_, 1 + kStoreTaskValues / (tokens_ * size_), [&](size_t first, size_t count) {
       for (size_t token = 0; token < tokens_; ++token) {
         std::byte* block = cache_->blocks[(start + token) / kPageTokens].data();
         for (size_t head = first; head < first + count; ++head) {
@@ -88,35 +92,13 @@ class CachedAttentionStep final : public Step {
     });
   }
 
-  // The unit of work is one token's few query heads that share keys, in order of key head.
-  void Attend(const float* queries, size_t start, float* output) const {
-    const size_t group = query_heads_ / heads_;
-    const size_t parts = kernels::DivideRoundingUp(group, kMaxAttendHeads);
-    const size_t unit_products = 2 * group / parts * size_ * (start + tokens_ / 2 + kPageTokens);
-    ParallelRanges(pool_, heads_ * tokens_ * parts, 1 + kAttendTaskProducts / unit_products,
-                   [&](size_t first, size_t count) {
-                     for (size_t unit = first; unit < first + count; ++unit) {
-                       const size_t part = unit % parts, token = unit / parts % tokens_, head = unit / parts / tokens_;
-                       const size_t skipped = group * part / parts;
-                       const size_t at = (token * query_heads_ + head * group + skipped) * size_;
-                       kernels_.attend({.queries = queries + at,
-                                        .heads = group * (part + 1) / parts - skipped,
-                                        .head_size = size_,
-                                        .pages = cache_->starts.data(),
-                                        .page_offset = head * kernels::PageBytes(size_),
-                                        .tokens = start + token + 1,
-                                        .output = output + at});
-                     }
-                   });
-  }
-
   const kernels::DecoderKernels& kernels_;
   const Node& node_;
   const size_t size_;  // of a head
   pthreadpool_t pool_;
   KeyValueCache* cache_;
+  PagedAttention attention_;
   size_t tokens_ = 0;
-  size_t query_heads_ = 0;
   size_t heads_ = 0;  // of keys and values
 };
 

@@ -6,7 +6,7 @@ namespace {
 
 class GatherStep final : public Step {
  public:
-  explicit GatherStep(const StepContext& context) : node_(*context.nodes[0]) {
+  GatherStep(const kernels::KernelSet& set, const StepContext& context) : order_(set.order), node_(*context.nodes[0]) {
     if (context.packed[0].empty()) return;
     packed_ = context.packed[0][0].data();
     packed_shape_ = MatricesOf(context.graph, node_)[0].shape();
@@ -25,7 +25,7 @@ class GatherStep final : public Step {
       const auto row = static_cast<size_t>(index);
       if (row >= rows) return BadArgument("index ", index, " is outside a table of ", rows, " rows");
       if (packed_ != nullptr) {
-        kernels::UnpackChannel(packed_shape_, packed_, row, out);
+        kernels::UnpackChannel(order_, packed_shape_, packed_, row, out);
       } else {
         std::copy_n(AddressOf<float>(addresses, node_.inputs[1]) + row * width, width, out);
       }
@@ -35,6 +35,7 @@ class GatherStep final : public Step {
   }
 
  private:
+  const kernels::CodeOrder order_;
   const Node& node_;
   const std::byte* packed_ = nullptr;  // null for an fp32 table
   kernels::WeightShape packed_shape_;
@@ -44,8 +45,8 @@ class GatherStep final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> BindGather(const kernels::KernelSet&, const StepContext& context) {
-  return std::make_unique<GatherStep>(context);
+std::unique_ptr<Step> BindGather(const kernels::KernelSet& set, const StepContext& context) {
+  return std::make_unique<GatherStep>(set, context);
 }
 
 }  // namespace tare::native

@@ -7,17 +7,6 @@ namespace {
 
 using kernels::Scaling;
 
-constexpr std::pair<DataType, kernels::WeightFormat> kFormats[] = {{DataType::kQbint4, kernels::WeightFormat::kQb4},
-                                                                   {DataType::kQcint4, kernels::WeightFormat::kQc4},
-                                                                   {DataType::kQcint8, kernels::WeightFormat::kQc8},
-                                                                   {DataType::kQhint4, kernels::WeightFormat::kQh4},
-                                                                   {DataType::kQbint8, kernels::WeightFormat::kQb8}};
-static_assert(std::size(kFormats) == kernels::kWeightFormats);
-
-const auto* RowOf(DataType type) {
-  return std::ranges::find_if(kFormats, [type](const auto& row) { return row.first == type; });
-}
-
 // There is no kernel for qc4 per block.
 Scaling FinestScaling(const Value& weights) {
   return weights.type == DataType::kQcint4 ? Scaling::kPerRow : Scaling::kPerBlock;
@@ -36,11 +25,11 @@ Value ExpertOf(Value stack, size_t expert, size_t experts) {
 
 kernels::WeightShape Matrix::shape() const {
   const size_t group_size = HasGroupScales(weights.type) ? weights.quantization.group_size : 0;
-  return {RowOf(weights.type)->second, weights.shape[0], weights.shape[1], group_size};
+  return {*WeightFormatOf(weights.type), weights.shape[0], weights.shape[1], group_size};
 }
 
 bool Matrix::HasKernel(const kernels::KernelSet& set) const {
-  return RowOf(weights.type) != std::end(kFormats) && QuantizedLinear::Supports(shape()) &&
+  return WeightFormatOf(weights.type) && QuantizedLinear::Supports(shape()) &&
          set.For(shape().format, scaling).matmul != nullptr;
 }
 
@@ -59,7 +48,7 @@ Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const 
   Job job{.kind = "native linear",
           .layout =
               Fingerprint().Add(format, uint64_t{channels}, uint64_t{depth}, uint64_t{group_size}, zero_point).Finish(),
-          .packer = Fingerprint().Add(set.layout_id).Finish(),
+          .packer = Fingerprint().Add(set.order.id).Finish(),
           .sources = {*weights.data, *weights.quantization.scales},
           .pack = pack};
   if (bias) job.sources.push_back(*bias);

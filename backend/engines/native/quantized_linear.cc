@@ -38,12 +38,13 @@ size_t TilesOffset(size_t rows) {
 bool QuantizedLinear::Supports(const kernels::WeightShape& shape) {
   if (shape.channels == 0 || shape.depth == 0 || shape.depth > kernels::kMaxDepth) return false;
   if (!kernels::HasGroups(shape.format)) return true;
+  if (TraitsOf(shape.format).has_factors() && shape.group_size != kernels::kSuperblockDepth) return false;
   return shape.group_size != 0 && shape.group_size % kernels::kBlockDepth == 0 && shape.depth % shape.group_size == 0;
 }
 
 QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape,
                                  kernels::Scaling scaling)
-    : kernel_(&set.For(shape.format, scaling)), shape_(shape) {}
+    : kernel_(&set.For(shape.format, scaling)), shape_(shape), activations_(kernel_->ActivationsFor(shape)) {}
 
 void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t first, size_t count, void* packed,
                                  pthreadpool_t pool) const {
@@ -55,7 +56,9 @@ void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t fir
   });
 }
 
-size_t QuantizedLinear::quantized_bytes(size_t rows) const { return TilesOffset(rows) + rows * quantized_row_bytes(); }
+size_t QuantizedLinear::quantized_bytes(size_t rows) const {
+  return TilesOffset(rows) + activations_.PaddedRows(rows) * quantized_row_bytes();
+}
 
 void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized,
                                pthreadpool_t pool) const {
@@ -70,7 +73,6 @@ void QuantizedLinear::Quantize(const void* input, kernels::FloatType type, size_
 void QuantizedLinear::Quantize(RowSource source, kernels::FloatType type, size_t rows, void* quantized,
                                pthreadpool_t pool) const {
   const size_t tile_rows = activation_layout().tile_rows;
-  const size_t code_bytes = kernels::BlockBytes(activation_layout().code);
   auto* quantization = static_cast<kernels::RowQuantization*>(quantized);
   std::byte* tiles = static_cast<std::byte*>(quantized) + TilesOffset(rows);
 
@@ -85,9 +87,10 @@ void QuantizedLinear::Quantize(RowSource source, kernels::FloatType type, size_t
             .row = source.make(source.context, top + i, thread),
             .type = type,
             .depth = shape_.depth,
-            .first_block = tile + i * code_bytes,
-            .first_quantization = tile + height * code_bytes + i * sizeof(kernels::BlockQuantization),
-            .block_stride_bytes = height * activation_layout().block_bytes(),
+            .layout = activations_,
+            .tile = tile,
+            .height = height,
+            .index = i,
         });
       }
     }

@@ -1,4 +1,4 @@
-// A linear layer with 4-bit or 8-bit weights and dynamically quantized input, spread over a thread pool.
+// A linear layer with quantized weights and dynamically quantized input, spread over a thread pool.
 #pragma once
 
 #include <pthreadpool.h>
@@ -44,7 +44,7 @@ class QuantizedLinear {
                   pthreadpool_t pool) const;
 
   // Layers of equal depth and equal layout can share one quantized input.
-  kernels::ActivationLayout activation_layout() const { return kernel_->activations; }
+  kernels::ActivationLayout activation_layout() const { return activations_; }
   size_t quantized_bytes(size_t rows) const;
 
   // `input` is row-major [rows, depth], at any alignment.
@@ -57,7 +57,7 @@ class QuantizedLinear {
   };
   void Quantize(RowSource source, kernels::FloatType type, size_t rows, void* quantized, pthreadpool_t pool) const;
 
-  // `rows` is as it was for Quantize. Takes no scratch but some 30 KiB of each thread's stack.
+  // `rows` is as it was for Quantize. Takes no scratch but some 60 KiB of each thread's stack.
   void Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
            pthreadpool_t pool) const;
 
@@ -67,6 +67,7 @@ class QuantizedLinear {
 
   const kernels::Kernel* kernel_;
   kernels::WeightShape shape_;
+  kernels::ActivationLayout activations_;
 };
 
 }  // namespace tare

@@ -21,8 +21,8 @@ kernels::WeightShape Int8ShapeOf(const Graph& graph, const Node& node) {
   return {kernels::WeightFormat::kQc8, weights[0], static_cast<size_t>(weights.element_count() / weights[0])};
 }
 
-// A kernel starts each sum at the header's `sum` times minus the row's zero point. With this for every row, that field
-// can hold the whole start: the bias, less what the input's zero point will add.
+// A kernel adds to each sum the header's `sum` times minus the row's zero point. With this for every row, that field
+// can hold all that is to be added: the bias, less what the input's zero point has brought.
 constexpr kernels::RowQuantization kStartFromHeader = {.scale = 1, .zero_point = -1};
 
 Result<Block> PackStaticInt8(const kernels::KernelSet& set, const Graph& graph, const Node& node,
@@ -71,7 +71,8 @@ class StaticInt8Step final : public Step {
     patches_ = Patches(node_, shapes);
     bands_ = Bands(patches_.rows(), kernels::kMaxMatmulRows, kernel_.activations.tile_rows, pool_);
     tiles_offset_ = RoundUp(shape_.depth, kernels::kLineBytes);
-    results_offset_ = tiles_offset_ + RoundUp(bands_.band_rows() * row_bytes(), kernels::kLineBytes);
+    results_offset_ =
+        tiles_offset_ + RoundUp(kernel_.activations.PaddedRows(bands_.band_rows()) * row_bytes(), kernels::kLineBytes);
     thread_bytes_ = results_offset_ + bands_.band_rows() * kStripChannels * sizeof(float);
     return Threads(pool_) * thread_bytes_;
   }
@@ -100,7 +101,7 @@ class StaticInt8Step final : public Step {
   void Arrange(const std::byte* input, Bands::Band band, std::byte* scratch) const {
     const auto copy = [&](size_t to, size_t from, size_t count) { std::memcpy(scratch + to, input + from, count); };
     const auto pad = [&](size_t to, size_t count) { std::memset(scratch + to, input_.zero_point, count); };
-    const size_t tile_rows = kernel_.activations.tile_rows, block_bytes = kernel_.activations.block_bytes();
+    const size_t tile_rows = kernel_.activations.tile_rows;
     for (size_t top = 0; top < band.rows; top += tile_rows) {
       const size_t height = std::min(tile_rows, band.rows - top);
       for (size_t i = 0; i < height; ++i) {
@@ -108,8 +109,10 @@ class StaticInt8Step final : public Step {
         if (!patches_.are_pixels()) patches_.Gather(row, copy, pad);
         kernel_.arrange({.row = patches_.are_pixels() ? input + row * shape_.depth : scratch,
                          .depth = shape_.depth,
-                         .first_block = scratch + tiles_offset_ + top * row_bytes() + i * block_bytes,
-                         .block_stride_bytes = height * block_bytes});
+                         .layout = kernel_.activations,
+                         .tile = scratch + tiles_offset_ + top * row_bytes(),
+                         .height = height,
+                         .index = i});
       }
     }
   }
@@ -168,7 +171,7 @@ Job StaticInt8PackingJob(const kernels::KernelSet& set, const Graph& graph, cons
   const int32_t code_offset = kernels::CodeOffset(set.For(kernels::WeightFormat::kQc8).activations.code);
   return {.kind = "native static int8",
           .layout = FingerprintOperands(graph, node).Add(input.scale, input.zero_point, output.scale).Finish(),
-          .packer = Fingerprint().Add(set.layout_id, code_offset).Finish(),
+          .packer = Fingerprint().Add(set.order.id, code_offset).Finish(),
           .sources = WeightSlices(graph, node),
           .pack = [&set, &graph, &node](std::span<const SharedBytes> sources, pthreadpool_t pool) {
             return PackStaticInt8(set, graph, node, WeightBytes::Of(graph, node, sources), pool);

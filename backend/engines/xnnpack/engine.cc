@@ -30,8 +30,8 @@ bool MisalignsGroups(const Value& weights) {
 Status CheckWeighted(const Graph& graph, const Node& node) {
   const DataType input = graph.input(node, 0).type;
   const Value& weights = graph.input(node, 1);
-  if (HasFp16Scales(weights.type)) {
-    return Unsupported("XNNPACK cannot take the signed fp16 scales of ", weights.type,
+  if (IsNativeOnly(weights.type)) {
+    return Unsupported("XNNPACK has no kernel for ", weights.type,
                        " weights; use the native engine, or import the model again with --weights qb4 or qc8");
   }
   if (!weights.is_constant()) {

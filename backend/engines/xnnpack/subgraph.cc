@@ -44,6 +44,7 @@ xnn_datatype XnnpackType(DataType type) {
     case DataType::kInt64:
     case DataType::kQhint4:
     case DataType::kQbint8:
+    case DataType::kFirstInPlanes:
     case DataType::kBool:
     case DataType::kFp64:
     case DataType::kInt16:

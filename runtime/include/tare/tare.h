@@ -200,6 +200,8 @@ typedef enum tare_type TARE_ENUM_BASE {
   TARE_BOOL = 15,  // a byte, 0 or 1
   TARE_FP64 = 16,
   TARE_INT16 = 17,
+  // From here on, the other formats that imported weights keep, such as Q4_K's. Only a profile shows them.
+  TARE_FIRST_GGUF_FORMAT = 18,
 } tare_type;
 
 #define TARE_MAX_RANK 6

@@ -1,0 +1,58 @@
+// Causal attention over pages of keys and values, spread over a thread pool.
+#pragma once
+
+#include <pthreadpool.h>
+
+#include <vector>
+
+#include "kernels/decoder_kernels.h"
+
+namespace tare {
+
+// A prompt is shared out in bands of tokens, and one token in segments of its keys. A token's result has the same bits
+// either way, whatever the pool.
+class PagedAttention {
+ public:
+  struct Sizes {
+    size_t tokens, query_heads, key_heads, head_size;
+  };
+
+  PagedAttention() = default;
+  PagedAttention(const kernels::DecoderKernels& kernels, const Sizes& sizes, pthreadpool_t pool);
+
+  size_t scratch_bytes() const;
+
+  // Must precede a run whose last token sees this many keys. It may allocate.
+  void Reserve(size_t keys);
+
+  // Queries and output are [tokens, query heads, head size]. A block holds a page for each key head. The first token
+  // is at position `start`.
+  void Run(const float* queries, const std::byte* const* blocks, size_t start, std::byte* scratch, float* output);
+
+ private:
+  // The query rows of some tokens that share one key head, with a thread's scratch.
+  class Band;
+
+  void RunBands(const float* queries, const std::byte* const* blocks, size_t start, float* scratch,
+                float* output) const;
+  void RunSegments(const float* queries, const std::byte* const* blocks, size_t start, float* scratch, float* output);
+  void WriteOutput(const float* partials, size_t head, size_t first_token, size_t tokens, float* output) const;
+
+  size_t token_rows() const { return sizes_.query_heads / sizes_.key_heads; }
+  size_t partial_floats(size_t tokens) const {
+    return tokens * token_rows() * kernels::PartialFloats(sizes_.head_size);
+  }
+  // Of the rows that one token has for one key head, among the queries or the output.
+  size_t Offset(size_t token, size_t head) const {
+    return (token * sizes_.key_heads + head) * token_rows() * sizes_.head_size;
+  }
+
+  const kernels::DecoderKernels* kernels_ = nullptr;
+  Sizes sizes_ = {};
+  pthreadpool_t pool_ = nullptr;
+  size_t band_tokens_ = 0;
+  size_t thread_floats_ = 0;             // of scratch
+  std::vector<float> segment_partials_;  // of one token: [key heads, segments, rows, PartialFloats]
+};
+
+}  // namespace tare
