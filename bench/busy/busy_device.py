@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from report import markdown_table, medians, publish
+from doc_tables import markdown_table, publish
+from report import medians
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,18 @@ import numpy as np
 
 import export_apps
 import export_stacks
-from report import Samples, Speeds, launch_table, model_table, plot_speeds, publish, speed_table
+from doc_tables import publish
+from report import Samples, Speeds, launch_table, model_table, plot_speeds, speed_table
 from runner import Backend, evict
 
 MIB = 1 << 20
 PROMPT_TOKENS = 128
-STACKS = {"qb4": ("qb4", 32), "qb4 group 64": ("qb4", 64), "qb4 group 256": ("qb4", 256), "qc8": ("qc8", 0)}
+STACKS = {
+    "qb4": ("qb4", 32),
+    **{f"qb4 group {size}": ("qb4", size) for size in (64, 128, 256)},
+    "qc4": ("qc4", 0),
+    "qc8": ("qc8", 0),
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def app(models: Path, name: str) -> Path:
 
 
 def stack_workload(models: Path, name: str) -> Workload:
-    rows = export_stacks.ROWS if name == "qb4" else (1, 128) if name == "qc8" else (1, 8, 128)
+    rows = export_stacks.ROWS if name == "qb4" else (1, 8, 128) if "group" in name else (1, 128)
     runs = {export_stacks.ROWS.index(count): f"{name} stack, {count} row{'s' * (count > 1)}" for count in rows}
     return Workload(stack(models, name), runs)
 

@@ -28,7 +28,7 @@ def export(folder: Path, weights: str, group_size: int, layers: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("weights", choices=("qb4", "qc8"))
+    parser.add_argument("weights", choices=("qb4", "qc4", "qc8"))
     parser.add_argument("--group-size", type=int, default=32)
     parser.add_argument("--layers", type=int, default=12)
     arguments = parser.parse_args()

@@ -1,12 +1,13 @@
 """Turns measurements into the tables and the plot of docs/performance.md."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 from matplotlib.figure import Figure
+
+from doc_tables import markdown_table
 
 
 def medians(*samples: Sequence[float]) -> str:
@@ -29,10 +30,6 @@ class Samples:
 
 
 Speeds = dict[str, dict[int, Samples]]  # by work, then by threads
-
-
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
 def speed_cells(speeds: Speeds) -> list[list[str]]:
@@ -83,15 +80,3 @@ def plot_speeds(speeds: Speeds, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
     figure.savefig(path, dpi=110, metadata={"Software": None})
-
-
-def replace_section(page: Path, name: str, text: str) -> None:
-    """Replaces what stands between <!-- name --> and <!-- /name -->."""
-    pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)
-    page.write_text(pattern.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
-
-
-def publish(name: str, table: str, docs: Path | None) -> None:
-    print(table, end="\n\n", flush=True)
-    if docs:
-        replace_section(docs / "performance.md", name, table)

@@ -16,6 +16,7 @@ from statistics import median
 from expert_checkpoint import write_expert_checkpoint
 
 TEXT = Path("/usr/share/common-licenses/GPL-3")
+LONG_PROMPT = 4096
 Row = tuple[str, str, str, str]
 
 
@@ -74,24 +75,32 @@ class Contest:
         their_median, our_median = (median(side) for side in zip(*pairs, strict=True))
         return name, f"{their_median:.0f}", f"{our_median:.0f}", f"**{median(b / a for a, b in pairs):.2f}x**"
 
-    def rate(self, name: str, gguf: Path, prefill: int, decode: int) -> Row:
+    def rate(self, name: str, gguf: Path, prefill: int, decode: int, runs: int = 3) -> Row:
         def theirs() -> float:
-            done = self.theirs("llama-bench", gguf, "-p", prefill, "-n", decode, "-r", 3, "-o", "json")
+            done = self.theirs("llama-bench", gguf, "-p", prefill, "-n", decode, "-r", runs, "-o", "json")
             return float(median(json.loads(done.output)[0]["samples_ts"]))
 
         def ours() -> float:
-            done = self.ours("bench", "--prefill", prefill, "--decode", decode, "--runs", 3)
+            done = self.ours("bench", "--prefill", prefill, "--decode", decode, "--runs", runs)
             return float(json.loads(done.output)["prefill_tokens_per_s" if prefill else "decode_tokens_per_s"])
 
         return self.take_turns(name, theirs, ours)
+
+    def fill_cache(self) -> None:
+        self.ours("inspect")
+        os.sync()
+
+    def size(self, gguf: Path) -> Row:
+        theirs, ours = (file.stat().st_size / (1 << 20) for file in (gguf, self.model))
+        return f"{gguf.stem}, file, MiB", f"{theirs:.0f}", f"{ours:.0f}", f"**{ours / theirs:.2f}x**"
 
     def speed(self, gguf: Path) -> Iterator[Row]:
         name = gguf.stem
         yield self.take_turns(
             f"{name}, import against `cp`, ms", lambda: self.copy(gguf).ms, lambda: self.import_model(gguf).ms
         )
-        self.ours("inspect")  # fills the cache
-        os.sync()
+        yield self.size(gguf)
+        self.fill_cache()
         yield self.rate(f"{name}, 128-token prompt, tokens/s", gguf, 128, 0)
         yield self.rate(f"{name}, decode 64, tokens/s", gguf, 0, 64)
         yield self.take_turns(
@@ -100,14 +109,19 @@ class Contest:
             lambda: self.ours("generate", "--prompt", "Hello", "--max-tokens", 1).peak_mib,
         )
 
-    def quality(self, gguf: Path, folder: Path) -> Iterator[Row]:
+    def long_prompt(self, gguf: Path) -> Row:
+        self.import_model(gguf)
+        self.fill_cache()
+        return self.rate(f"{gguf.stem}, {LONG_PROMPT:,}-token prompt, tokens/s", gguf, LONG_PROMPT, 0, runs=1)
+
+    def quality(self, gguf: Path, folder: Path | None = None) -> Iterator[Row]:
         done = self.theirs("llama-perplexity", gguf, "-f", TEXT, "-c", 512)
         theirs = float(re.findall(r"PPL = ([\d.]+)", done.output + done.log)[-1])
-        for name, source, flags in [
-            ("from the same file", gguf, []),
-            ("from safetensors, by default", folder, []),
-            ("from safetensors, `--weights qb8`", folder, ["--weights", "qb8"]),
-        ]:
+        imports: list[tuple[str, Path, list[str]]] = [("from the same file", gguf, [])]
+        if folder:
+            imports.append(("from safetensors, by default", folder, []))
+            imports.append(("from safetensors, `--weights qb8`", folder, ["--weights", "qb8"]))
+        for name, source, flags in imports:
             self.import_model(source, *flags)
             ours = json.loads(self.ours("perplexity", "--file", TEXT).output)["perplexity"]
             yield f"{gguf.stem}, perplexity; Tare {name}", f"{theirs:.2f}", f"{ours:.2f}", f"**{ours / theirs:.3f}x**"
@@ -123,8 +137,13 @@ def main() -> None:
     parser.add_argument("--tare", type=Path, required=True, help="the tare command")
     parser.add_argument("--llama", type=Path, required=True, help="the folder of llama.cpp's programs")
     parser.add_argument("--work", type=Path, required=True, help="a folder on a real disk")
-    parser.add_argument("--speed", type=Path, metavar="GGUF", help="time this Q4_0 file")
-    parser.add_argument("--quality", type=Path, nargs=2, metavar=("GGUF", "FOLDER"), help="a Q4_0 file and its source")
+    for flag, purpose in (
+        ("--speed", "time these files"),
+        ("--long-prompt", f"time them on {LONG_PROMPT} tokens"),
+        ("--perplexity", "score them"),
+    ):
+        parser.add_argument(flag, type=Path, nargs="+", default=[], metavar="GGUF", help=purpose)
+    parser.add_argument("--quality", type=Path, nargs=2, metavar=("GGUF", "FOLDER"), help="score a file and its source")
     parser.add_argument("--large-import", action="store_true", help="needs 6 GB of disk")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
@@ -133,8 +152,9 @@ def main() -> None:
     rows: list[Row] = [("Measure", "Peer", "Tare", "Tare / peer"), ("---", "---", "---", "---")]
     with tempfile.TemporaryDirectory(dir=arguments.work) as work:
         contest = Contest(arguments.tare, arguments.llama, Path(work), arguments.threads, arguments.rounds)
-        if arguments.speed:
-            rows += contest.speed(arguments.speed)
+        rows += (row for gguf in arguments.speed for row in contest.speed(gguf))
+        rows += map(contest.long_prompt, arguments.long_prompt)
+        rows += (row for gguf in arguments.perplexity for row in contest.quality(gguf))
         if arguments.quality:
             rows += contest.quality(*arguments.quality)
         if arguments.large_import:

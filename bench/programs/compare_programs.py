@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import export_onnx
+from doc_tables import publish
 from program_tables import Figures, Results, Rounds, accuracy_table, launch_table, speed_table
-from report import publish
 from workloads import read_runs
 
 HERE = Path(__file__).parent

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any
 
-from report import Samples, markdown_table, medians
+from doc_tables import markdown_table
+from report import Samples, medians
 
 Figures = dict[str, Any]  # of one launch, as measure_side.py prints them
 Rounds = dict[str, list[Figures]]  # by side
