@@ -1,12 +1,13 @@
 tare_test(kernels_test
-  SOURCES decoder_kernels_test.cc kernel_test.cc matmul_test.cc pack_and_quantize_test.cc paged_attention_test.cc per_block_test.cc reference.cc
-          tiled_attention_test.cc
+  SOURCES decoder_kernels_test.cc kernel_test.cc matmul_test.cc pack_and_quantize_test.cc paged_attention_test.cc
+          per_block_test.cc reference.cc tiled_attention_test.cc
   LINKS tare_native_linear tare_pthreadpool)
 # The reference rounds after every operation, on every architecture.
 target_compile_options(kernels_test PRIVATE -ffp-contract=off)
 
-# The x86 sets that few machines have are compiled a second time, with SIMDe standing in for all beyond AVX2.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+# The x86 sets that few machines have are compiled a second time, with SIMDe standing in for all beyond AVX2. Under
+# sanitizers that would take minutes, for templates that the other sets share.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   find_path(SIMDE_INCLUDE_DIR simde/x86/avx512/dpbusd.h REQUIRED)
   set(emulated "${PROJECT_SOURCE_DIR}/kernels/avx_vnni.cc" "${PROJECT_SOURCE_DIR}/kernels/avx512_vnni.cc")
   set_source_files_properties(${emulated} PROPERTIES COMPILE_OPTIONS
