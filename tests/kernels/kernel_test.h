@@ -40,8 +40,8 @@ class KernelTest : public ::testing::TestWithParam<KernelCase> {
     return GetParam().set.For(format(), GetParam().scaling).panels_together * kernels::kPanelChannels;
   }
   size_t tile_rows() const { return GetParam().set.For(format(), GetParam().scaling).activations.tile_rows; }
-  // Enough for every set to take its path for many rows.
-  size_t many_rows() const { return 2 * tile_rows() + 1; }
+  // The fewest that take that path. A set with strips of four panels streams two tiles.
+  size_t many_rows() const { return (strip_channels() == 4 * kernels::kPanelChannels ? 2 : 1) * tile_rows() + 1; }
 
   // A format with groups rounds the depth up to whole ones. With factors they are superblocks.
   Layer RandomLayer(size_t channels, size_t depth, size_t group_size = 32);

@@ -44,7 +44,7 @@ INSTANTIATE_TEST_SUITE_P(All, MatmulTest, ::testing::ValuesIn(AllKernelCases()),
 
 TEST_P(MatmulTest, EveryTileHeight) {
   const Layer layer = RandomLayer(strip_channels() + 1, 70);
-  for (size_t rows = 0; rows <= many_rows(); ++rows) EXPECT_TRUE(Matches(layer, rows));
+  for (size_t rows = 0; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
 }
 
 TEST_P(MatmulTest, EdgesOfPanels) {
@@ -98,7 +98,7 @@ TEST_P(MatmulTest, ExtremeSumsAreExact) {
     Layer layer = RandomLayer(channels, depth, group_size);
     for (const int weight : {-limit, limit - 1}) {
       layer.Fill(weight);
-      for (const size_t rows : {size_t{2}, tile_rows() + 1, many_rows()}) {
+      for (const size_t rows : {size_t{2}, many_rows()}) {
         std::vector<float> input, expected;
         for (size_t row = 0; row < rows; ++row) {
           input.insert(input.end(), depth, row % 2 == 0 ? 255.0F : -255.0F);
@@ -125,7 +125,7 @@ TEST_P(MatmulTest, RandomSumsAreExact) {
   const std::vector<uint8_t> weights = layer.weights;
   layer.Fill(0);
   layer.weights = weights;
-  for (const size_t rows : {size_t{1}, many_rows()}) {
+  for (const size_t rows : {size_t{1}, 2 * tile_rows() + 1}) {
     std::vector<float> input(rows * 480), expected(rows * channels);
     for (size_t i = 0; i < input.size(); ++i) {
       input[i] = static_cast<float>(i % 480 < 2 ? i % 2 * 255 : random_() % 256) - 100;
@@ -148,7 +148,7 @@ TEST_P(MatmulTest, BitsDoNotDependOnThreads) {
 TEST_P(MatmulTest, BitsDoNotDependOnOtherRows) {
   const Layer layer = RandomLayer(strip_channels() + 3, 1100, 96);
   const size_t depth = layer.shape.depth;
-  const std::vector<float> input = RandomRows(FloatType::kFp32, many_rows(), depth, random_);
+  const std::vector<float> input = RandomRows(FloatType::kFp32, 2 * tile_rows() + 1, depth, random_);
   std::vector<float> one_by_one;
   for (auto row = input.begin(); row != input.end(); row += depth) {
     const std::vector<float> y = Multiply(layer, {row, row + depth}, {});

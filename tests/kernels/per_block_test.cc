@@ -33,7 +33,7 @@ INSTANTIATE_TEST_SUITE_P(All, PerBlockTest, ::testing::ValuesIn(AllKernelCases(k
 
 TEST_P(PerBlockTest, EveryTileHeight) {
   const Layer layer = RandomLayer(strip_channels() + 19, 70);
-  for (size_t rows = 1; rows <= many_rows(); ++rows) EXPECT_TRUE(Matches(layer, rows));
+  for (size_t rows = 1; rows <= 2 * tile_rows() + 1; ++rows) EXPECT_TRUE(Matches(layer, rows));
   EXPECT_TRUE(Matches(layer, kernels::kMaxMatmulRows + 1, {.pool = pool()}));
 }
 
