@@ -11,8 +11,8 @@ tare_library(tare_backend
     cache/catalog.cc cache/debouncer.cc cache/eviction.cc cache/format.cc cache/live_entries.cc
     cache/process_cache.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
-    compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/plan.cc compiler/source_ledger.cc
-    compiler/speedups.cc compiler/state.cc
+    compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/keys.cc compiler/plan.cc
+    compiler/source_ledger.cc compiler/speedups.cc compiler/state.cc
     engines/native/batch_matmul.cc engines/native/cached_attention.cc engines/native/copies.cc engines/native/dense.cc
     engines/native/elementwise.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
     engines/native/linear.cc engines/native/matrix.cc engines/native/positions.cc
@@ -28,6 +28,8 @@ tare_library(tare_backend
     graph/extent_rules.cc graph/layout.cc graph/node_rules.cc graph/op.cc graph/shape.cc graph/shape_rules.cc
     graph/size.cc graph/structure.cc graph/tracing.cc graph/transformer_rules.cc graph/type_rules.cc
     graph/validate.cc
+    packed/body_writer.cc packed/pack.cc packed/packed_file.cc packed/packed_table.cc packed/packing_plan.cc
+    packed/restored_source.cc packed/stored_layout.cc packed/verify.cc packed/wrapper_program.cc
     passes/fuse.cc passes/fuse_activations.cc passes/fuse_attention.cc passes/fuse_norms.cc passes/fuse_rope.cc
     passes/simplify.cc passes/widen_arithmetic.cc
   LINKS tare_native_linear tare_schema tare_cpuinfo Threads::Threads)

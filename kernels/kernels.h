@@ -57,7 +57,7 @@ constexpr size_t FirstHalfPanels(const WeightShape& shape) { return DivideRoundi
 // What one instruction set does for one weight format and one scaling. Either all functions are null, or none.
 struct Kernel {
   ActivationLayout activations;  // With groups, use ActivationsFor.
-  // Writes all shape.panel_bytes() of one panel.
+  // Writes all shape.panel_bytes() of one panel, in kLineOrder whatever the set's own.
   void (*pack)(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed);
   RowQuantization (*quantize)(const QuantizeArgs& args);
   void (*matmul)(const MatmulArgs& args);

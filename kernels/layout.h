@@ -75,10 +75,21 @@ struct WeightShape {
   size_t depth = 0;       // K, from 1 to kMaxDepth.
   size_t group_size = 0;  // With groups: a multiple of kBlockDepth that divides the depth. Otherwise ignored.
 
+  constexpr bool CanBePacked() const {
+    if (channels == 0 || depth == 0 || depth > kMaxDepth) return false;
+    if (!HasGroups(format)) return true;
+    if (TraitsOf(format).has_factors() && group_size != kSuperblockDepth) return false;
+    return group_size != 0 && group_size % kBlockDepth == 0 && depth % group_size == 0;
+  }
+
   constexpr size_t panels() const { return DivideRoundingUp(channels, kPanelChannels); }
   constexpr size_t blocks() const { return DivideRoundingUp(depth, kBlockDepth); }
   constexpr size_t groups() const { return HasGroups(format) ? depth / group_size : 0; }
   constexpr size_t source_row_bytes() const { return DivideRoundingUp(depth * WeightBits(format), 8); }
+  // Just the channels whose weights take that many bytes in a source.
+  constexpr WeightShape WithRowsIn(size_t bytes) const {
+    return {format, bytes / source_row_bytes(), depth, group_size};
+  }
   constexpr size_t panel_bytes() const {
     const size_t used = HeaderBytes(format) + groups() * RecordsBytes(format) + blocks() * BlockBytes(format);
     return DivideRoundingUp(used, kLineBytes) * kLineBytes;

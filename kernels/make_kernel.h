@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "kernels/attention.h"
-#include "kernels/columns.h"
 #include "kernels/kernels.h"
 #include "kernels/pack.h"
 #include "kernels/pack_planes.h"
@@ -20,24 +19,22 @@ constexpr bool HasKernel(WeightFormat format, Scaling scaling) {
   return scaling == Scaling::kPerRow ? format <= WeightFormat::kQc8 : format != WeightFormat::kQc4;
 }
 
-template <class Isa, const CodeOrder& kOrder, WeightFormat kFormat>
+template <class Isa, WeightFormat kFormat>
 void Pack(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed) {
   if constexpr (IsStoredInPlanes(kFormat)) {
     PackPlanes(shape, source, panel, packed);
   } else {
     PanelPacker<Isa, kFormat>::Pack(shape, source, panel, packed);
   }
-  if constexpr (kOrder.has_columns()) MoveIntoColumns(kOrder, shape, packed);
 }
 
-template <class Isa, template <WeightFormat, Scaling> class Multiplier, const CodeOrder& kOrder, WeightFormat kFormat,
-          Scaling kScaling>
+template <class Isa, template <WeightFormat, Scaling> class Multiplier, WeightFormat kFormat, Scaling kScaling>
 constexpr Kernel MakeKernel() {
   if constexpr (HasKernel(kFormat, kScaling)) {
     using Product = Multiplier<kFormat, kScaling>;
     using Quantizer = RowQuantizer<Isa, Product::kActivations.code>;
     return {.activations = Product::kActivations,
-            .pack = Pack<Isa, kOrder, kFormat>,
+            .pack = Pack<Isa, kFormat>,
             .quantize = Quantizer::Quantize,
             .matmul = Product::Run,
             .matvec = Product::RunOneRow,
@@ -55,7 +52,7 @@ template <class Isa, template <WeightFormat, Scaling> class Multiplier, const Co
 constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs) {
   using Rows = Rowwise<Widest>;
   constexpr auto kKernels = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return std::array{MakeKernel<Isa, Multiplier, kOrder, WeightFormat{kIndex / 2}, Scaling{kIndex % 2}>()...};
+    return std::array{MakeKernel<Isa, Multiplier, WeightFormat{kIndex / 2}, Scaling{kIndex % 2}>()...};
   }
   (std::make_index_sequence<2 * kWeightFormats>());
   return {.name = name,

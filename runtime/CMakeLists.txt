@@ -1,7 +1,7 @@
 tare_library(tare_runtime SOURCES platform.cc ports.cc threads.cc LINKS tare_backend)
 
 # The C API, compiled once for all libraries.
-add_library(tare_api OBJECT api/boundary.cc api/builder.cc api/context.cc api/profile.cc api/session.cc)
+add_library(tare_api OBJECT api/boundary.cc api/builder.cc api/context.cc api/pack.cc api/profile.cc api/session.cc)
 tare_configure(tare_api)
 target_include_directories(tare_api PRIVATE include)
 target_compile_definitions(tare_api PRIVATE TARE_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,7 @@ endif()
 tare_find_headers(TARE_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h libflatbuffers-dev)
 
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
-foreach(schema executorch_data executorch_program tare_model tokenizer xnnpack_payload)
+foreach(schema executorch_data executorch_program packed_model tare_model tokenizer xnnpack_payload)
   set(header "${generated}/${schema}_generated.h")
   add_custom_command(OUTPUT "${header}" DEPENDS ${schema}.fbs
                      COMMAND "${TARE_FLATC}" --cpp --scoped-enums -o "${generated}"

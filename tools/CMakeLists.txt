@@ -9,7 +9,7 @@ target_include_directories(tare_tools SYSTEM PUBLIC "${TARE_CLI11_INCLUDE}" "${T
 
 tare_library(tare_import
   SOURCES import/checkpoint.cc import/decoder_graph.cc import/encodings.cc import/gguf.cc import/gguf_checkpoint.cc
-          import/import.cc import/quantize.cc import/tensor.cc import/transfer.cc import/weights.cc
+          import/import.cc import/imported_file.cc import/quantize.cc import/tensor.cc import/transfer.cc import/weights.cc
           import/hub_checkpoint.cc import/hub_config.cc import/safetensors.cc
   LINKS tare_hub tare_process)
 # The same checkpoint gives the same file on every machine.
@@ -17,7 +17,7 @@ target_compile_options(tare_import PRIVATE -ffp-contract=off)
 
 tare_program(tare_command
   SOURCES cli/app.cc cli/bench.cc cli/bench_inputs.cc cli/cache.cc cli/import.cc cli/inspect.cc cli/loader.cc
-          cli/main.cc cli/profile.cc cli/run.cc cli/scratch_cache.cc cli/test.cc
+          cli/main.cc cli/pack.cc cli/profile.cc cli/run.cc cli/scratch_cache.cc cli/test.cc
   LINKS tare_api tare_tools tare_import tare_pthreadpool)
 target_include_directories(tare_command PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
 if(TARE_BUILD_TEXT)

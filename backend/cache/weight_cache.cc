@@ -7,6 +7,7 @@ namespace tare {
 WeightCache::WeightCache() { Start(std::unique_ptr<cache::CacheFile>()); }
 
 WeightCache::WeightCache(const std::string& path, const CacheOptions& options) : options_(options), path_(path) {
+  if (options.create_on_demand && !options.file_system->Identify(path).ok()) return;
   Result<std::unique_ptr<cache::CacheFile>> file = OpenFile();
   if (file.status().code() == Code::kUnsupported) {
     fallback_reason_ = file.status().message();
@@ -25,7 +26,7 @@ WeightCache::WeightCache(Result<std::unique_ptr<File>> file, const CacheOptions&
 }
 
 WeightCache::~WeightCache() {
-  if (!open_.load()->is_inherited()) delete open_.load();
+  if (open_ != nullptr && !open_.load()->is_inherited()) delete open_.load();
 }
 
 Result<std::unique_ptr<cache::CacheFile>> WeightCache::OpenFile() const {
@@ -42,7 +43,7 @@ void WeightCache::Start(Result<std::unique_ptr<cache::CacheFile>> file) {
 
 cache::ProcessCache& WeightCache::InThisProcess() {
   cache::ProcessCache* known = open_;
-  if (!known->is_inherited()) return *known;
+  if (known != nullptr && !known->is_inherited()) return *known;
   Result<std::unique_ptr<cache::CacheFile>> file = std::unique_ptr<cache::CacheFile>();
   if (!path_.empty() || adopted_ != nullptr) file = OpenFile();
   std::string reason = file.ok() ? fallback_reason_ : file.status().message();
@@ -64,7 +65,7 @@ bool WeightCache::IsInFile(const Digest& key) { return InThisProcess().IsInFile(
 
 void WeightCache::StopSharing() { InThisProcess().StopSharing(); }
 
-Status WeightCache::Commit() { return InThisProcess().Commit(); }
+Status WeightCache::Commit() { return open_ != nullptr ? InThisProcess().Commit() : Status(); }
 
 Result<CacheInfo> WeightCache::Info() { return InThisProcess().Describe(/*check_entries=*/false); }
 

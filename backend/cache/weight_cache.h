@@ -23,6 +23,8 @@ struct CacheOptions {
   bool read_ahead = false;
   // False opens only a file that exists.
   bool create = true;
+  // For a packed model, which may need none: a file that does not exist is made when the cache is first used.
+  bool create_on_demand = false;
   // How long to wait for another process's append before going on in memory.
   std::chrono::milliseconds lock_wait{2000};
   // How long after the last load that changed it the file is synced, on a thread that exists for just that.
@@ -57,6 +59,7 @@ class WeightCache {
   void FinishLoad();
 
   bool IsInFile(const Digest& key);
+  bool verifies_weights() const { return options_.verify_weights; }
 
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.
   const std::string& fallback_reason() const { return fallback_reason_; }
@@ -84,7 +87,7 @@ class WeightCache {
   std::string path_;
   std::shared_ptr<File> adopted_;
   std::string fallback_reason_;
-  std::atomic<cache::ProcessCache*> open_ = nullptr;  // owned, unless it is inherited
+  std::atomic<cache::ProcessCache*> open_ = nullptr;  // owned, unless it is inherited. Null until a file is demanded
 };
 
 }  // namespace tare

@@ -3,7 +3,9 @@
 #include <unordered_map>
 
 #include "backend/base/thread_pool.h"
+#include "backend/compiler/keys.h"
 #include "backend/compiler/source_ledger.h"
+#include "backend/packed/packed_file.h"
 
 namespace tare {
 namespace {
@@ -14,6 +16,7 @@ struct Item {
   const Need* need;
   WeightCache::Entry entry;
   bool hit = false;
+  bool in_model = false;
 };
 
 uint64_t SourceBytes(const Item& item) {
@@ -46,16 +49,34 @@ class CacheFiller {
   void List(std::span<const Need> needs) {
     std::unordered_map<Digest, size_t, Digest::Hash> by_key;
     for (const Need& need : needs) {
-      const CacheKey key = KeyOf(need.job);
+      const CacheKey key = KeyOf(need.job, constants_);
       const auto [item, is_new] = by_key.try_emplace(key.digest, items_.size());
       if (is_new) items_.push_back({key, &need});
       item_of_need_.push_back(item->second);
     }
   }
 
+  Status FindIn(const PackedFile& model) {
+    std::vector<PackedFile::Range> ranges;
+    for (Item& item : items_) {
+      const std::optional<StoredLayout>& layout = item.need->job.stored;
+      const PackedFile::Entry* found = layout ? model.Find(item.key.digest, *layout) : nullptr;
+      if (found == nullptr) continue;
+      item.entry = std::make_shared<const CacheEntry>(model.InPlace(*found));
+      item.hit = item.in_model = true;
+      const bool is_sparse = UseOf(item) == cache::EntryUse::kSparse;
+      if (is_sparse && item.entry->mapped) KeepPagesSmall(item.entry->data.bytes);
+      if (cache_.verifies_weights()) ranges.push_back({found->offset, layout->bytes(), /*maps_pages=*/!is_sparse});
+    }
+    return model.Check(ranges, pool_);
+  }
+
+  bool NeedsCache() const { return !std::ranges::all_of(items_, &Item::in_model); }
+
   // Finding an entry checks its bytes, which is worth the threads.
   Status Find() {
     return ForEachInParallel(pool_, items_.size(), [&](size_t i) {
+      if (items_[i].in_model) return Status();
       items_[i].entry = cache_.Find(items_[i].key.digest, UseOf(items_[i]));
       items_[i].hit = items_[i].entry != nullptr;
       return Status();
@@ -69,7 +90,9 @@ class CacheFiller {
       if (!item.hit) sizes.push_back(SourceBytes(item) + SourceBytes(item) / 16);  // packing adds sums and padding
     }
     if (!cache_.MakeRoom(sizes)) return {};
-    for (Item& item : items_) item.entry.reset();
+    for (Item& item : items_) {
+      if (!item.in_model) item.entry.reset();
+    }
     return Find();
   }
 
@@ -84,20 +107,13 @@ class CacheFiller {
     }
     ledger_.ReleaseUnexpected();
 
-    std::mutex mutex;
-    uint64_t done = 0;
-    bool cancelled = false;
-    const auto advance = [&](uint64_t bytes) {
-      const std::lock_guard guard(mutex);
-      cancelled = cancelled || (progress && !progress(done += bytes, total));
-      return cancelled ? Status(Code::kCancelled, "the load was cancelled") : Status();
-    };
-    TARE_TRY(advance(0));
+    ProgressMeter meter(progress, total, "the load");
+    TARE_TRY(meter.Advance(0));
     // Several tensors go one to a thread. A lone one has the pool to itself.
     const auto pack = [&](size_t i) {
       const Status packed = Pack(*missing[i], missing.size() == 1 ? pool_ : nullptr);
       TARE_TRY(missing[i]->need->node != nullptr ? packed.In(*missing[i]->need->node) : packed);
-      return advance(SourceBytes(*missing[i]));
+      return meter.Advance(SourceBytes(*missing[i]));
     };
     return ForEachInParallel(pool_, missing.size(), pack, Workers::kAsManyNewOnes);
   }
@@ -106,12 +122,13 @@ class CacheFiller {
     CachedWeights weights;
     Audit& audit = weights.audit;
     ledger_.Report(audit);
-    audit.stats.fallback_reason = cache_.fallback_reason();
+    if (items_.empty() || NeedsCache()) audit.stats.fallback_reason = cache_.fallback_reason();
     for (const Item& item : items_) {
       const CacheEntry& entry = *item.entry;
-      audit.entries.push_back({item.key.digest, item.need->job.kind, entry.data.bytes.size(), item.hit, entry.mapped});
+      audit.entries.push_back(
+          {item.key.digest, item.need->job.kind, entry.data.bytes.size(), item.hit, entry.mapped, item.in_model});
       ++(item.hit ? audit.stats.hits : audit.stats.misses);
-      (entry.mapped ? audit.stats.mapped_bytes : audit.stats.heap_bytes) += entry.data.bytes.size();
+      (entry.mapped || item.in_model ? audit.stats.mapped_bytes : audit.stats.heap_bytes) += entry.data.bytes.size();
       if (!entry.fallback_reason.empty()) audit.stats.fallback_reason = entry.fallback_reason;
     }
     for (size_t i = 0; i < needs.size(); ++i) {
@@ -147,15 +164,6 @@ class CacheFiller {
     sources = std::move(kept);
   }
 
-  CacheKey KeyOf(const Job& job) const {
-    Fingerprint fingerprint;
-    fingerprint.Add(job.kind, job.layout);
-    for (const ConstantSlice& slice : job.sources)
-      fingerprint.Add(ledger_.Identify(slice.constant), slice.offset, slice.size);
-    const uint64_t family = fingerprint.Finish().low;
-    return CacheKey{fingerprint.Add(job.packer).Finish(), family};
-  }
-
   Status Pack(Item& item, pthreadpool_t pool) {
     const Job& job = item.need->job;
     TARE_ASSIGN(std::vector<SharedBytes> sources, ledger_.Read(job.sources));
@@ -177,13 +185,17 @@ class CacheFiller {
 }  // namespace
 
 Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span<const Need> needs, WeightCache& cache,
-                                     pthreadpool_t pool, const Progress& progress) {
+                                     pthreadpool_t pool, const Progress& progress, const PackedFile* model) {
   CacheFiller filler(constants, cache, pool);
   filler.List(needs);
-  TARE_TRY(filler.Find());
-  TARE_TRY(filler.MakeRoom());
+  if (model != nullptr) TARE_TRY(filler.FindIn(*model));
+  const bool uses_cache = model == nullptr || filler.NeedsCache();
+  if (uses_cache) {
+    TARE_TRY(filler.Find());
+    TARE_TRY(filler.MakeRoom());
+  }
   const Status packed = filler.PackMissing(progress);
-  cache.FinishLoad();
+  if (uses_cache) cache.FinishLoad();
   TARE_TRY(packed);
   return filler.Finish(needs);
 }

@@ -66,8 +66,12 @@ constexpr NativeLead kNativeLeads[] = {
 // The native engine can run `node`.
 bool PrefersNative(EngineChoice choice, const kernels::KernelSet& set, const Graph& graph, const Node& node) {
   if (choice == EngineChoice::kXnnpack) return false;
-  if (node.op == Op::kLinear && graph.input(node, 0).type == DataType::kQdint8)
-    return choice == EngineChoice::kNative || LeadsOnQuantizedLayer(set, graph, node);
+  if (node.op == Op::kLinear && graph.input(node, 0).type == DataType::kQdint8) {
+    // XNNPACK would need a second copy of weights that are packed already. Only portable kernels are slow enough for
+    // that.
+    const bool is_packed = graph.packed_code_order == set.order.id && set.needs != 0;
+    return choice == EngineChoice::kNative || is_packed || LeadsOnQuantizedLayer(set, graph, node);
+  }
   return (choice == EngineChoice::kNative || WasTimed(set.name)) &&
          std::ranges::any_of(kNativeLeads,
                              [&](const NativeLead& lead) { return lead.op == node.op && lead.applies(graph, node); });

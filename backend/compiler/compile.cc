@@ -57,19 +57,24 @@ Status RunPasses(Graph& graph, const CompileOptions& options) {
 
 }  // namespace
 
+Result<Plan> RewriteAndPlan(Graph& graph, const CompileOptions& options) {
+  TARE_TRY(Validate(graph));
+  RemoveDeadNodes(graph);
+  InferExtents(graph);
+  TARE_TRY(IdentifyConstants(graph, options.pool, [&] { return RunPasses(graph, options); }));
+  return MakePlan(graph, options.pick_engine, /*merge_nodes=*/!options.profile);
+}
+
 Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& options) {
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<Executable>> {
-    TARE_TRY(Validate(graph));
     const size_t nodes_read = graph.nodes.size();
-    RemoveDeadNodes(graph);
-    InferExtents(graph);
-    TARE_TRY(IdentifyConstants(graph, options.pool, [&] { return RunPasses(graph, options); }));
-    TARE_ASSIGN(Plan plan, MakePlan(graph, options.pick_engine, /*merge_nodes=*/!options.profile));
+    const std::shared_ptr<const PackedFile> packed = std::move(graph.packed);
+    TARE_ASSIGN(Plan plan, RewriteAndPlan(graph, options));
 
     std::optional<WeightCache> in_memory;
     WeightCache& cache = options.cache != nullptr ? *options.cache : in_memory.emplace();
     TARE_ASSIGN(CachedWeights weights,
-                CacheConstants(graph.constants, plan.needs, cache, options.pool, options.progress));
+                CacheConstants(graph.constants, plan.needs, cache, options.pool, options.progress, packed.get()));
     TARE_TRY(AssertEverythingCached(graph, plan.needs, weights));
 
     return Executable::Bind(std::move(graph), std::move(plan), std::move(weights),

@@ -31,6 +31,9 @@ struct CompileOptions {
   std::function<Status(std::string_view pass, const Graph&)> after_pass;
 };
 
+// All that comes before the cache is filled.
+Result<Plan> RewriteAndPlan(Graph& graph, const CompileOptions& options);
+
 Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& options = {});
 
 }  // namespace tare

@@ -17,6 +17,21 @@ constexpr size_t kMostRecipeNodes = 256;
 constexpr uint64_t kAlwaysStoredBytes = 64 << 10;
 constexpr uint64_t kMostGrowth = 8;
 
+// These move, compare or round correctly, whatever the CPU.
+bool IsExact(const Graph& graph, const Node& node) {
+  using enum Op;
+  constexpr Op kMoves[] = {kCopy,   kReshape,     kTranspose,   kSlice,     kPad,       kConcat,
+                           kView,   kStridedCopy, kStridedView, kTake,      kPut,       kWrapIndex,
+                           kRange,  kSelect,      kCast,        kEqual,     kLess,      kLessOrEqual,
+                           kBitAnd, kBitOr,       kBitXor,      kShiftLeft, kShiftRight};
+  constexpr Op kArithmetic[] = {kAbs,      kNegate,   kCeil,   kFloor,   kTrunc,   kRound, kAdd,
+                                kSubtract, kMultiply, kDivide, kMinimum, kMaximum, kClamp};
+  if (std::ranges::count(kMoves, node.op) != 0) return true;
+  const DataType type = graph.output(node).type;
+  return std::ranges::count(kArithmetic, node.op) != 0 &&
+         (type == DataType::kFp32 || type == DataType::kInt32 || type == DataType::kInt64);
+}
+
 Result<Block> Compute(Graph graph, std::span<const SharedBytes> inputs, uint64_t max_run_bytes) {
   for (size_t i = 0; i < inputs.size(); ++i) graph.constants[i].source = std::make_shared<MemorySource>(inputs[i]);
   TARE_ASSIGN(const auto executable,
@@ -114,7 +129,9 @@ class Folder {
     const uint64_t bytes = ByteSize(graph_.values[id].type, shape);
     if (!is_filter && bytes > std::max(kAlwaysStoredBytes, kMostGrowth * source_bytes)) return std::nullopt;
 
-    recipe->steps = FingerprintStructure(part).Add(kFoldVersion, HostCpu().identity).Finish();
+    recipe->is_exact = std::ranges::all_of(part.nodes, [&](const Node& node) { return IsExact(part, node); });
+    Fingerprint steps = FingerprintStructure(part).Add(kFoldVersion);
+    recipe->steps = (recipe->is_exact ? steps : steps.Add(HostCpu().identity)).Finish();
     recipe->compute = [part, limit = max_run_bytes_](std::span<const SharedBytes> inputs) {
       return Compute(part, inputs, limit);
     };

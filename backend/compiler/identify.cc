@@ -8,6 +8,10 @@ namespace tare {
 namespace {
 
 Status Hash(Constant& constant) {
+  if (const std::optional<Digest> known = constant.source->KnownDigest(constant.offset, constant.size)) {
+    constant.hash = *known;
+    return {};
+  }
   DigestStream stream;
   TARE_TRY(ReadInPieces(constant, kCacheSizedPiece, [&](const SharedBytes& piece) {
              stream.Add(piece.bytes);
@@ -19,12 +23,12 @@ Status Hash(Constant& constant) {
 }
 
 // An exporter stores each layer's copy of a mask apart, which would hide that they all do the same with it.
-void ShareEqualValues(Graph& graph) {
+void ShareEqualValues(Graph& graph, const std::vector<bool>& is_hashed_here) {
   std::map<std::tuple<Digest, uint64_t, DataType, uint64_t>, ValueId> firsts;
   for (Node& node : graph.nodes) {
     for (ValueId& id : node.inputs) {
       const Value& value = graph.values[id];
-      if (!value.is_constant() || graph.constants[value.data->constant].bytes_hashed == 0) continue;
+      if (!value.is_constant() || !is_hashed_here[value.data->constant]) continue;
       Constant& constant = graph.constants[value.data->constant];
       const std::tuple key(std::get<Digest>(constant.hash), value.data->offset, value.type, value.data->size);
       const ValueId first = firsts.try_emplace(key, id).first->second;
@@ -40,7 +44,7 @@ void ShareEqualValues(Graph& graph) {
 
 Status IdentifyConstants(Graph& graph, pthreadpool_t pool, const std::function<Status()>& rewrite) {
   constexpr uint64_t kLargeBytes = 1 << 20;
-  std::vector<bool> is_listed(graph.constants.size());
+  std::vector<bool> is_listed(graph.constants.size()), is_hashed_here(graph.constants.size());
   std::vector<std::pair<uint32_t, Constant>> tables;  // copies, since rewriting moves the graph's
   Status hashed;
   const auto identify = [&](ValueId id) {
@@ -53,6 +57,7 @@ Status IdentifyConstants(Graph& graph, pthreadpool_t pool, const std::function<S
         tables.emplace_back(slice->constant, constant);
       } else {
         hashed = Hash(constant);
+        is_hashed_here[slice->constant] = constant.size != 0;
       }
     }
   };
@@ -60,7 +65,7 @@ Status IdentifyConstants(Graph& graph, pthreadpool_t pool, const std::function<S
   for (const State& state : graph.states) identify(state.initial.value_or(state.before));
   ForEachResult(graph, identify);
   TARE_TRY(hashed);
-  ShareEqualValues(graph);
+  ShareEqualValues(graph, is_hashed_here);
 
   TARE_TRY(ForEachInParallel(pool, 1 + tables.size(),
                              [&](size_t i) { return i == 0 ? rewrite() : Hash(tables[i - 1].second); }));

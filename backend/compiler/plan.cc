@@ -11,10 +11,12 @@ namespace {
 
 constexpr size_t kNoStep = SIZE_MAX;
 
-Job VerbatimJob(const ConstantSlice& slice) {
-  return {.kind = "verbatim", .sources = {slice}, .pack = [](std::span<const SharedBytes> sources, pthreadpool_t) {
-            return Block::CopyOf(sources[0].bytes);
-          }};
+Job VerbatimJob(const Value& value) {
+  const uint8_t alignment = value.type == DataType::kInt64 || value.type == DataType::kFp64 ? 8 : 4;
+  return {.kind = "verbatim",
+          .sources = {*value.data},
+          .pack = [](std::span<const SharedBytes> sources, pthreadpool_t) { return Block::CopyOf(sources[0].bytes); },
+          .stored = StoredLayout{.channels = value.data->size, .whole_sources = 1, .alignment = alignment}};
 }
 
 class Planner {
@@ -31,7 +33,7 @@ class Planner {
     for (size_t i = 0; i < graph.states.size(); ++i) {
       const auto [before, after, initial] = graph.states[i];
       if (!plan_.states_in_place[i]) give_buffer(after);
-      if (initial) plan_.needs.push_back({VerbatimJob(*graph.values[*initial].data), nullptr, initial});
+      if (initial) plan_.needs.push_back({VerbatimJob(graph.values[*initial]), nullptr, initial});
     }
   }
 
@@ -100,7 +102,7 @@ class Planner {
   }
 
   void NeedAtRunTime(const Node& node, ValueId id) {
-    if (const auto& data = graph_.values[id].data) plan_.needs.push_back({VerbatimJob(*data), &node, id});
+    if (graph_.values[id].is_constant()) plan_.needs.push_back({VerbatimJob(graph_.values[id]), &node, id});
     Expose(id);
   }
 

@@ -63,16 +63,6 @@ SourceLedger::SourceLedger(std::vector<Constant>& constants)
   }
 }
 
-Digest SourceLedger::Identify(uint32_t index) const {
-  const Constant& constant = accounts_[index].constant;
-  if (const auto* sha256 = std::get_if<Sha256>(&constant.hash)) return DigestOf(BytesOf(*sha256));
-  if (constant.recipe == nullptr) return std::get<Digest>(constant.hash);
-  Fingerprint fingerprint;
-  for (const ConstantSlice& input : constant.recipe->inputs)
-    fingerprint.Add(Identify(input.constant), input.offset, input.size);
-  return fingerprint.Add(constant.recipe->steps).Finish();
-}
-
 void SourceLedger::Expect(std::span<const ConstantSlice> slices) {
   for (const ConstantSlice& slice : slices) {
     Account& account = accounts_[slice.constant];
@@ -102,8 +92,8 @@ Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSl
     TARE_ASSIGN(account.whole, Compute(*constant.recipe));
     return account.whole.Slice(slice.offset, slice.size);
   }
-  ContentCheck check(constant.hash);
   if (slice.size == constant.size || !constant.source->reads_in_slices()) {
+    ContentCheck check(constant.hash);
     TARE_ASSIGN(const SharedBytes whole, constant.source->Read(constant.offset, constant.size));
     check.Add(whole.bytes);
     TARE_TRY(check.Finish());
@@ -111,11 +101,7 @@ Result<SharedBytes> SourceLedger::ReadChecked(Account& account, const ConstantSl
     return whole.Slice(slice.offset, slice.size);
   }
   if (!account.checked) {
-    TARE_TRY(ReadInPieces(constant, kCacheSizedPiece, [&](const SharedBytes& piece) {
-      check.Add(piece.bytes);
-      return Status();
-    }));
-    TARE_TRY(check.Finish());
+    TARE_TRY(CheckContents(constant));
     account.checked = true;
   }
   return constant.source->Read(constant.offset + slice.offset, slice.size);

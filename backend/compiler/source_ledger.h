@@ -18,9 +18,6 @@ class SourceLedger {
   // Takes the sources out of the constants.
   explicit SourceLedger(std::vector<Constant>& constants);
 
-  // What stands for a constant's bytes in keys. Requires that IdentifyConstants has seen it.
-  Digest Identify(uint32_t index) const;
-
   // Announce every job's reads, and then call ReleaseUnexpected, before the first Read.
   void Expect(std::span<const ConstantSlice> slices);
   void ReleaseUnexpected();

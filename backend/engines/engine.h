@@ -17,6 +17,7 @@
 #include "backend/base/block.h"
 #include "backend/engines/workspace.h"
 #include "backend/graph/editor.h"
+#include "backend/packed/stored_layout.h"
 
 namespace tare {
 
@@ -29,6 +30,8 @@ struct Job {
   std::vector<ConstantSlice> sources;
   // Gets one buffer per source, and must not keep any. The pool may be null.
   std::function<Result<Block>(std::span<const SharedBytes> sources, pthreadpool_t pool)> pack;
+  // If a packed model can hold the entry. `pack` then also takes a stripe of each source, and gives that of the entry.
+  std::optional<StoredLayout> stored;
 };
 
 // Nodes of one engine, ready to run. Both spans are indexed by value. Calls hold the workspace's mutex.

@@ -6,6 +6,7 @@
 
 #include "backend/formats/flatbuffer.h"
 #include "backend/formats/payload_reader.h"
+#include "backend/formats/scalar_types.h"
 #include "backend/graph/elements.h"
 #include "backend/graph/validate.h"
 
@@ -13,32 +14,6 @@ namespace tare {
 namespace {
 
 namespace pte = schema::pte;
-
-Result<DataType> TypeOf(pte::Scalar scalar) {
-  switch (scalar) {
-    case pte::Scalar::Fp32:
-      return DataType::kFp32;
-    case pte::Scalar::Fp16:
-      return DataType::kFp16;
-    case pte::Scalar::Bf16:
-      return DataType::kBf16;
-    case pte::Scalar::Fp64:
-      return DataType::kFp64;
-    case pte::Scalar::Int8:
-      return DataType::kQint8;
-    case pte::Scalar::Uint8:
-      return DataType::kQuint8;
-    case pte::Scalar::Int16:
-      return DataType::kInt16;
-    case pte::Scalar::Int32:
-      return DataType::kInt32;
-    case pte::Scalar::Int64:
-      return DataType::kInt64;
-    case pte::Scalar::Bool:
-      return DataType::kBool;
-  }
-  return Unsupported("scalar type ", static_cast<int>(scalar), " is not supported");
-}
 
 std::optional<DataType> ScalarTypeOf(const pte::Value& value) {
   if (value.value_as_Int() != nullptr) return DataType::kInt64;

@@ -48,8 +48,14 @@ ModelBytes ModelBytes::FromMemory(std::string name, SharedBytes memory) {
   return {std::move(name), std::move(memory), std::move(source)};
 }
 
+ModelBytes ModelBytes::FromSource(std::string name, std::shared_ptr<const Source> source, uint64_t size) {
+  return {.name = std::move(name), .source = std::move(source), .unviewed_size = size};
+}
+
 Result<ModelBytes> ModelBytes::Part(uint64_t at, uint64_t length, std::string_view what) const {
   if (!Fits(at, length, size())) return BadModel(what, " runs past the end; the file is cut short or damaged");
+  if (unviewed_size != 0)
+    return ModelBytes{.name = name, .source = source, .offset = offset + at, .unviewed_size = length};
   return ModelBytes{name, view.Slice(at, length), source, offset + at, is_mapped};
 }
 
@@ -60,13 +66,13 @@ ModelBytes ModelBytes::PartAt(Bytes inside) const {
 
 Result<SharedBytes> ModelBytes::Head(uint64_t length) const {
   length = std::min(length, size());
-  if (is_mapped) return source->Read(offset, length);
+  if (is_mapped || unviewed_size != 0) return source->ReadTables(offset, length);
   return view.Slice(0, length);
 }
 
 Result<ModelBytes> ModelBytes::Detached() const {
   constexpr uint64_t kLargestCopy = 16 << 20;
-  if (!is_mapped || size() > kLargestCopy) return *this;
+  if (unviewed_size == 0 && (!is_mapped || size() > kLargestCopy)) return *this;
   TARE_ASSIGN(SharedBytes copy, Head(size()));
   return ModelBytes{name, std::move(copy), source, offset};
 }

@@ -17,14 +17,16 @@ struct ModelBytes {
   std::string name;  // for messages
   SharedBytes view;
   std::shared_ptr<const Source> source;
-  uint64_t offset = 0;     // of `view` in `source`
-  bool is_mapped = false;  // `view` shows a file as it is now
+  uint64_t offset = 0;         // of `view` in `source`
+  bool is_mapped = false;      // `view` shows a file as it is now
+  uint64_t unviewed_size = 0;  // of bytes that exist only when they are read. They have a view once detached
 
   static Result<ModelBytes> FromPath(const std::string& path, FileSystem& file_system = HostFileSystem());
   static Result<ModelBytes> FromFile(std::string name, std::unique_ptr<File> file, uint64_t offset, uint64_t size);
   static ModelBytes FromMemory(std::string name, SharedBytes memory);
+  static ModelBytes FromSource(std::string name, std::shared_ptr<const Source> source, uint64_t size);
 
-  uint64_t size() const { return view.bytes.size(); }
+  uint64_t size() const { return view.bytes.size() + unviewed_size; }
   // `what` names the part in the error if it does not fit.
   Result<ModelBytes> Part(uint64_t at, uint64_t length, std::string_view what) const;
   // The part that `inside`, a range of the view, covers.

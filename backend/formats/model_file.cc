@@ -7,6 +7,7 @@
 #include "backend/formats/tare_file.h"
 #include "backend/formats/versions.h"
 #include "backend/graph/validate.h"
+#include "backend/packed/packed_file.h"
 
 namespace tare {
 namespace {
@@ -51,10 +52,20 @@ Result<std::unique_ptr<ModelFile>> OpenByContent(const ModelBytes& model, NamedD
 
 Result<std::unique_ptr<ModelFile>> ModelFile::Open(const ModelBytes& model, std::span<const ModelBytes> data) {
   return CatchOutOfMemory([&]() -> Result<std::unique_ptr<ModelFile>> {
+    std::vector<ModelBytes> files = {model};
+    std::shared_ptr<const PackedFile> packed;
+    TARE_ASSIGN(const SharedBytes head, model.Head(sizeof(PackedHeader)).In(model.name));
+    if (PackedFile::LooksPacked(head.bytes)) {
+      TARE_ASSIGN(packed, PackedFile::Open(model).In(model.name));
+      files = packed->SourceFiles();  // An app may go on naming data files that are now inside.
+    } else {
+      files.insert(files.end(), data.begin(), data.end());
+    }
     NamedData named;
-    for (const ModelBytes& file : data) TARE_TRY(named.AddDataFile(file).In(file.name));
-    TARE_ASSIGN(std::unique_ptr<ModelFile> opened, OpenByContent(model, std::move(named)).In(model.name));
-    opened->whole_file_ = model;
+    for (const ModelBytes& file : std::span(files).subspan(1)) TARE_TRY(named.AddDataFile(file).In(file.name));
+    TARE_ASSIGN(std::unique_ptr<ModelFile> opened, OpenByContent(files[0], std::move(named)).In(model.name));
+    opened->files_ = std::move(files);
+    opened->packed_ = std::move(packed);
     return opened;
   });
 }
@@ -83,9 +94,11 @@ Result<size_t> ModelFile::FindMethod(std::string_view name) const {
 Result<Graph> ModelFile::ReadMethod(std::string_view name) const {
   return CatchOutOfMemory([&]() -> Result<Graph> {
     TARE_ASSIGN(const size_t method, FindMethod(name));
-    TARE_TRY(whole_file_.Head(0).status());  // has it changed? A large table is still mapped
+    TARE_TRY(files_[0].Head(0).status());  // has it changed? A large table is still mapped
     TARE_ASSIGN(Graph graph, ReadGraph(method).In("method '", methods_[method], "'"));
     TARE_TRY(Validate(graph).In("method '", methods_[method], "'"));
+    graph.packed = packed_;
+    if (packed_ != nullptr) graph.packed_code_order = packed_->table().code_order;
     return graph;
   });
 }

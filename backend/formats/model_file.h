@@ -10,7 +10,9 @@
 
 namespace tare {
 
-// A .tare file, an ExecuTorch program with its data files, or a bare XNNPACK payload. Calls may overlap.
+class Program;
+
+// A .tare file, an ExecuTorch program with its data files, or a bare XNNPACK payload, packed or not. Calls may overlap.
 class ModelFile {
  public:
   // Tells the formats apart by content, and reads no weights.
@@ -26,13 +28,19 @@ class ModelFile {
   // A blob that the file carries beside its graphs, such as "tokenizer". The result is a copy.
   virtual Result<ModelBytes> Metadata(std::string_view name) const { return Unsupported("the model has no ", name); }
 
+  // The model and then its data files. For a packed model, those that it was made from.
+  std::span<const ModelBytes> files() const { return files_; }
+  const PackedFile* packed() const { return packed_.get(); }  // null unless it is packed
+  virtual const Program* program() const { return nullptr; }  // null unless the first file is one
+
  protected:
   std::vector<std::string> methods_;
 
  private:
   virtual Result<Graph> ReadGraph(size_t method) const = 0;
 
-  ModelBytes whole_file_;
+  std::vector<ModelBytes> files_;
+  std::shared_ptr<const PackedFile> packed_;
 };
 
 }  // namespace tare

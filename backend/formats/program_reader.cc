@@ -147,6 +147,8 @@ class ProgramFile final : public ModelFile {
     for (const auto* method : OrEmpty(program_.root().methods())) methods_.emplace_back(TextOf(method->name()));
   }
 
+  const Program* program() const override { return &program_; }
+
  private:
   // Once it has turned out that two input axes must be equal, the method is read again with one size for both.
   Result<Graph> ReadGraph(size_t index) const override {

@@ -22,6 +22,9 @@ struct TareFileHeader {
 static_assert(sizeof(TareFileHeader) == 64);
 
 bool LooksLikeTareFile(Bytes bytes);
+inline Status UnknownVersion(uint64_t version) {
+  return Unsupported("the file has format version ", version, "; this Tare reads versions 1 and 2");
+}
 Result<std::unique_ptr<ModelFile>> OpenTareFile(const ModelBytes& file);
 
 struct NamedGraph {

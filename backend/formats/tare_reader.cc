@@ -166,10 +166,7 @@ Result<std::unique_ptr<ModelFile>> OpenTareFile(const ModelBytes& file) {
   TARE_TRY(file.Part(0, sizeof(TareFileHeader), "the header").status());
   TARE_ASSIGN(const SharedBytes head, file.Head(sizeof(TareFileHeader)));
   const auto header = LoadUnaligned<TareFileHeader>(head.bytes, 0);
-  if (header.version != TareFileHeader::kVersion) {
-    return Unsupported("the file has format version ", header.version, "; this Tare reads version ",
-                       TareFileHeader::kVersion);
-  }
+  if (header.version != TareFileHeader::kVersion) return UnknownVersion(header.version);
   TARE_ASSIGN(ModelBytes graphs, file.Part(header.graphs_offset, header.graphs_size, "the graph table"));
   TARE_ASSIGN(graphs, graphs.Detached());
   if (DigestOf(graphs.view.bytes) != header.graphs_digest) return BadModel("the graph table is damaged");

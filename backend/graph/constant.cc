@@ -34,4 +34,13 @@ Status ContentCheck::Finish() {
   return found == expected_ ? Status() : BadModel("its bytes do not match its digest; the model file is damaged");
 }
 
+Status CheckContents(const Constant& constant, uint64_t piece_size) {
+  ContentCheck check(constant.hash);
+  TARE_TRY(ReadInPieces(constant, piece_size, [&](const SharedBytes& piece) {
+    check.Add(piece.bytes);
+    return Status();
+  }));
+  return check.Finish();
+}
+
 }  // namespace tare

@@ -24,6 +24,10 @@ class Source {
   virtual Result<SharedBytes> Read(uint64_t offset, uint64_t size) const = 0;
   // False if reading a part costs as much memory as reading the whole constant.
   virtual bool reads_in_slices() const { return true; }
+  // For a reader of tables, which looks at no constant. Those inside may read as zeros.
+  virtual Result<SharedBytes> ReadTables(uint64_t offset, uint64_t size) const { return Read(offset, size); }
+  // What just these bytes hash to, if that is known without reading them.
+  virtual std::optional<Digest> KnownDigest(uint64_t /*offset*/, uint64_t /*size*/) const { return std::nullopt; }
 };
 
 // Bytes that are in memory already, and are let go when the source is.
@@ -51,7 +55,8 @@ struct ConstantSlice {
 
 // How a folded constant follows from others, none of them folded. It is computed only when the cache lacks it.
 struct Recipe {
-  Digest steps;  // with the contents of `inputs`, it decides the result
+  Digest steps;           // with the contents of `inputs`, it decides the result
+  bool is_exact = false;  // every CPU gets the same bits
   std::vector<ConstantSlice> inputs;
   std::function<Result<Block>(std::span<const SharedBytes> inputs)> compute;
 };
@@ -100,5 +105,8 @@ class ContentCheck {
   ContentHash expected_;
   std::variant<std::monostate, DigestStream, Sha256Stream> stream_;
 };
+
+// Reads all of a constant, a piece at a time, to compare it with its hash.
+Status CheckContents(const Constant& constant, uint64_t piece_size = kCacheSizedPiece);
 
 }  // namespace tare

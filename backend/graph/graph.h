@@ -92,6 +92,8 @@ struct State {
   std::optional<ValueId> initial;  // a constant; otherwise zeros
 };
 
+class PackedFile;
+
 // Nodes are in execution order, and each value is written once.
 struct Graph {
   std::vector<Constant> constants;
@@ -101,6 +103,10 @@ struct Graph {
   std::vector<Port> outputs;
   std::vector<State> states;
   std::shared_ptr<SizeTable> sizes;  // null until extents are inferred
+
+  // Of a packed model: where its entries are, until it is compiled, and the order of its quantized panels.
+  std::shared_ptr<const PackedFile> packed;
+  std::string packed_code_order;
 
   ValueId AddValue(const Value& value) {
     values.push_back(value);

@@ -38,6 +38,13 @@ Status CheckStructSize(size_t size, const char* name) {
   return BadArgument("struct_size is ", size, ", but must be sizeof(", name, ")");
 }
 
+Result<EngineChoice> ReadEngine(tare_engine engine) {
+  static_assert(TARE_ENGINE_NATIVE == static_cast<int>(EngineChoice::kNative), "the two lists are in one order");
+  if (engine < TARE_ENGINE_AUTO || engine > TARE_ENGINE_NATIVE)
+    return BadArgument("there is no engine ", static_cast<int>(engine));
+  return static_cast<EngineChoice>(engine);
+}
+
 Result<Shape> ReadShape(const tare_shape& shape) {
   if (shape.rank > kMaxRank) return BadArgument("rank ", shape.rank, " is past the limit of ", kMaxRank);
   return Shape::Of(std::span(shape.dims, shape.rank));

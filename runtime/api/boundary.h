@@ -8,6 +8,7 @@
 #include <span>
 
 #include "backend/base/bytes.h"
+#include "backend/compiler/choose.h"
 #include "backend/graph/shape.h"
 #include "tare/tare.h"
 
@@ -66,6 +67,7 @@ Result<Struct> ReadStruct(const Struct* given, const char* name) {
   return known;
 }
 
+Result<EngineChoice> ReadEngine(tare_engine engine);
 Result<Shape> ReadShape(const tare_shape& shape);
 tare_shape ToPublic(const Shape& shape);
 

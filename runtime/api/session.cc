@@ -15,16 +15,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-static_assert(TARE_ENGINE_NATIVE == static_cast<int>(EngineChoice::kNative), "the two lists are in one order");
-
 Result<tare_session_options> ReadLoadArguments(const tare_context* context, const tare_model* model,
                                                const tare_session_options* given) {
   TARE_TRY(Require(context, "the context"));
   TARE_TRY(Require(model, "the model"));
   TARE_ASSIGN(tare_session_options options, ReadStruct(given, "tare_session_options"));
-  if (options.engine < TARE_ENGINE_AUTO || options.engine > TARE_ENGINE_NATIVE) {
-    return BadArgument("there is no engine ", static_cast<int>(options.engine));
-  }
+  TARE_TRY(ReadEngine(options.engine).status());
   if (options.method == nullptr) options.method = "";
   return options;
 }
@@ -65,7 +61,7 @@ Status FillCache(const tare_context& context, const ModelFile& model, const tare
       TARE_ASSIGN(const auto executable, Load(context, model, method, options));
       const Audit& audit = executable->audit();
       for (const Audit::Entry& entry : audit.entries) {
-        if (entry.mapped) stored.push_back(entry.key);
+        if (entry.mapped && !entry.in_model) stored.push_back(entry.key);
       }
       if (audit.stats.heap_bytes != 0) {
         taken = IoError("the cache did not take every weight: ", audit.stats.fallback_reason);

@@ -22,7 +22,8 @@ else()
   target_link_libraries(tare_executorch_host INTERFACE ${TARE_EXECUTORCH_TARGETS})
 endif()
 
-add_library(tare_executorch_objects OBJECT backend.cc delegate.cc settings.cc shared_cache.cc trace.cc)
+add_library(tare_executorch_objects OBJECT backend.cc delegate.cc packed_method.cc settings.cc shared_cache.cc
+            tensors.cc trace.cc)
 tare_configure(tare_executorch_objects)
 target_include_directories(tare_executorch_objects PUBLIC "${PROJECT_SOURCE_DIR}/runtime/include")
 target_compile_definitions(tare_executorch_objects PRIVATE TARE_VERSION="${PROJECT_VERSION}")

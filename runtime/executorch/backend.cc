@@ -8,7 +8,8 @@
 
 #include "backend/base/cpu_probe.h"
 #include "backend/formats/versions.h"
-#include "runtime/executorch/delegate.h"
+#include "backend/packed/program_marks.h"
+#include "runtime/executorch/packed_method.h"
 #include "tare/executorch.h"
 
 // Exported by ExecuTorch, whose wheel leaves out the header.
@@ -89,12 +90,16 @@ class Backend final : public host::BackendInterface {
       host::BackendInitContext& context, executorch::runtime::FreeableBuffer* payload,
       executorch::runtime::ArrayRef<host::CompileSpec>) const override {
     const SharedBytes bytes{{static_cast<const std::byte*>(payload->data()), payload->size()}};
-    if (const Status version = CatchOutOfMemory([&] { return CheckPayloadVersion({.view = bytes}); }); !version.ok()) {
+    const bool is_packed = PackedPayload::IsIn(bytes.bytes);
+    const Status version =
+        CatchOutOfMemory([&] { return is_packed ? Status() : CheckPayloadVersion({.view = bytes}); });
+    if (!version.ok()) {
       Report(version);
       return Error::DelegateInvalidCompatibility;  // as from the stock delegate
     }
     const Result<Handle*> handle = CatchOutOfMemory([&]() -> Result<Handle*> {
-      TARE_ASSIGN(Handle delegate, Load(context, *payload));
+      TARE_ASSIGN(Handle delegate, is_packed ? LoadPacked(context, LoadUnaligned<PackedPayload>(bytes.bytes, 0))
+                                             : Load(context, *payload));
       Count(delegate->stats());
       return new Handle(std::move(delegate));
     });
@@ -173,17 +178,13 @@ class Backend final : public host::BackendInterface {
   }
 
   // Requires `mutex_`.
-  std::shared_ptr<SharedCache> CacheFor(const Settings& settings) const {
+  std::shared_ptr<SharedCache> CacheFor(const Settings& settings, bool for_packed_model) const {
     return caches_.Get({settings.path_in_use(), settings.verify_weights, settings.cache_max_mib},
-                       [&] { return std::make_shared<SharedCache>(settings); });
+                       [&] { return std::make_shared<SharedCache>(settings, for_packed_model); });
   }
 
-  Result<Handle> Load(host::BackendInitContext& context, executorch::runtime::FreeableBuffer& payload) const {
-    TARE_TRY(ProbeCpu());
-    TARE_ASSIGN(Payload read, Delegate::Read(payload, context.get_named_data_map()));
-    const std::optional<Digest> digest = Delegate::DigestIfWeightless(read);
-    std::unique_lock guard(mutex_);
-    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
+  // Requires `mutex_`.
+  CompileOptions OptionsFor(const Settings& settings, host::BackendInitContext& context) const {
     CompileOptions options{.pick_engine = PickEngine(settings.engine),
                            .pool = executorch::extension::threadpool::get_pthreadpool(),
                            .profile = context.event_tracer() != nullptr};
@@ -193,14 +194,44 @@ class Backend final : public host::BackendInterface {
           settings.workspace_sharing == WorkspaceSharing::kPerModel ? context.get_runtime_allocator() : nullptr;
       options.workspace = workspaces_.Get(model, [] { return std::make_shared<Workspace>(); });
     }
-    const std::shared_ptr<SharedCache> cache = CacheFor(settings);
+    return options;
+  }
+
+  // A loader that copies would make a copy for each method, so those of one program share the model.
+  Result<Handle> LoadPacked(host::BackendInitContext& context, const PackedPayload& payload) const {
+    TARE_TRY(ProbeCpu());
+    const Delegate::NamedDataMap* named = context.get_named_data_map();
+    std::unique_lock guard(mutex_);
+    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
+    CompileOptions options = OptionsFor(settings, context);
+    std::shared_ptr<SharedCache> cache = CacheFor(settings, /*for_packed_model=*/true);
+    std::shared_ptr<ModelFile> model = packed_models_.Find(named);
+    guard.unlock();
+    if (model == nullptr) {
+      TARE_ASSIGN(model, OpenPackedModel(named));
+      const std::lock_guard again(mutex_);
+      model = packed_models_.Get(named, [&] { return model; });
+    }
+    TARE_ASSIGN(Handle method,
+                PackedMethod::Load(std::move(model), payload.method, std::move(cache), std::move(options)));
+    return method;
+  }
+
+  Result<Handle> Load(host::BackendInitContext& context, executorch::runtime::FreeableBuffer& payload) const {
+    TARE_TRY(ProbeCpu());
+    TARE_ASSIGN(Payload read, PayloadDelegate::Read(payload, context.get_named_data_map()));
+    const std::optional<Digest> digest = PayloadDelegate::DigestIfWeightless(read);
+    std::unique_lock guard(mutex_);
+    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
+    CompileOptions options = OptionsFor(settings, context);
+    const std::shared_ptr<SharedCache> cache = CacheFor(settings, /*for_packed_model=*/false);
     const bool is_shareable = digest && options.workspace != nullptr;
     const Twins twins(digest.value_or(Digest()), options.workspace.get(), cache.get(), options.pool, settings.engine,
                       options.profile);
     if (Handle twin = is_shareable ? twins_.Find(twins) : nullptr) return twin;
     guard.unlock();
 
-    TARE_ASSIGN(Handle delegate, Delegate::Load(std::move(read), cache, std::move(options)));
+    TARE_ASSIGN(Handle delegate, PayloadDelegate::Load(std::move(read), cache, std::move(options)));
     guard.lock();
     return is_shareable ? twins_.Get(twins, [&] { return delegate; }) : delegate;
   }
@@ -234,6 +265,7 @@ class Backend final : public host::BackendInterface {
   mutable SharedByKey<std::tuple<std::string, bool, int>, SharedCache> caches_;
   mutable SharedByKey<const void*, Workspace> workspaces_;
   mutable SharedByKey<Twins, Delegate> twins_;
+  mutable SharedByKey<const Delegate::NamedDataMap*, ModelFile> packed_models_;
   mutable tare_executorch_stats stats_{};
 };
 

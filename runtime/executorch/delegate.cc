@@ -1,21 +1,20 @@
 #include "runtime/executorch/delegate.h"
 
-#include <executorch/runtime/core/exec_aten/util/tensor_util.h>
 #include <executorch/runtime/platform/platform.h>
 
 #include "backend/graph/structure.h"
+#include "runtime/executorch/tensors.h"
 
 namespace tare::executorch_host {
 namespace {
 
-using executorch::aten::ScalarType;
 using executorch::aten::Tensor;
 using executorch::runtime::Error;
 using executorch::runtime::FreeableBuffer;
 
 Bytes BytesIn(const FreeableBuffer& buffer) { return {static_cast<const std::byte*>(buffer.data()), buffer.size()}; }
 
-// One buffer of the program's named data. The host hands it over only whole.
+// One buffer of the program's named data.
 class NamedSource final : public Source {
  public:
   NamedSource(const Delegate::NamedDataMap& map, std::string_view name) : map_(map), name_(name) {}
@@ -23,13 +22,9 @@ class NamedSource final : public Source {
   bool reads_in_slices() const override { return false; }
 
   Result<SharedBytes> Read(uint64_t, uint64_t size) const override {
-    executorch::runtime::Result<FreeableBuffer> data = map_.get_data(name_);
-    if (data.error() == Error::NotFound)
-      return BadArgument("not in the model or its data files; is a .ptd file missing?");
-    if (!data.ok()) return IoError("ExecuTorch could not read it (error ", static_cast<int>(data.error()), ")");
-    const auto buffer = std::make_shared<FreeableBuffer>(std::move(data.get()));
-    if (buffer->size() != size) return BadModel("has ", buffer->size(), " bytes, but needs ", size);
-    return SharedBytes{BytesIn(*buffer), buffer};
+    TARE_ASSIGN(SharedBytes buffer, ReadNamedData(map_, name_));
+    if (buffer.bytes.size() != size) return BadModel("has ", buffer.bytes.size(), " bytes, but needs ", size);
+    return buffer;
   }
 
  private:
@@ -37,28 +32,11 @@ class NamedSource final : public Source {
   std::string name_;
 };
 
-// Argmax positions are int32 here and int64 in PyTorch.
-bool NeedsWidening(const Tensor& tensor, DataType type) {
-  return type == DataType::kInt32 && tensor.scalar_type() == ScalarType::Long;
-}
-
-void WidenInPlace(std::byte* data, size_t count) {
-  for (size_t i = count; i-- > 0;) {
-    const int64_t wide = LoadUnaligned<int32_t>({data, count * sizeof(int64_t)}, i * sizeof(int32_t));
-    std::memcpy(data + i * sizeof(int64_t), &wide, sizeof(wide));
-  }
-}
-
 Result<Tensor*> TensorAt(Delegate::Arguments arguments, uint32_t position, DataType type, bool is_output) {
   if (position >= arguments.size() || !arguments[position]->isTensor())
     return BadModel("argument ", position, " is no tensor");
   Tensor& tensor = arguments[position]->toTensor();
-  if (static_cast<size_t>(tensor.element_size()) != ElementSize(type) && !(is_output && NeedsWidening(tensor, type))) {
-    return BadArgument("argument ", position, " is ", executorch::runtime::toString(tensor.scalar_type()), ", not ",
-                       type);
-  }
-  if (static_cast<size_t>(tensor.dim()) > kMaxRank)
-    return Unsupported("argument ", position, " has more than ", kMaxRank, " axes");
+  TARE_TRY(CheckTensor(tensor, type, is_output).In("argument ", position));
   return &tensor;
 }
 
@@ -75,17 +53,42 @@ Shape ShapeInPayload(const Tensor& tensor, const Shape& declared) {
 
 Status Resize(Tensor& tensor, const Shape& declared, const Shape& shape) {
   if (ShapeInPayload(tensor, declared) == shape) return {};
-  if (static_cast<size_t>(tensor.dim()) == shape.rank()) {
-    std::array<executorch::aten::SizesType, kMaxRank> sizes{};
-    std::ranges::copy(Unpermute(shape, AxisOrder(tensor, declared)), sizes.begin());
-    if (executorch::ET_RUNTIME_NAMESPACE::resize_tensor(tensor, {sizes.data(), shape.rank()}) == Error::Ok) return {};
-  }
-  return BadArgument("an output of shape ", ShapeInPayload(tensor, declared), " cannot be resized to ", shape);
+  const bool has_that_rank = static_cast<size_t>(tensor.dim()) == shape.rank();
+  return ResizeTensor(tensor, has_that_rank ? Unpermute(shape, AxisOrder(tensor, declared)) : shape);
 }
 
 }  // namespace
 
-Result<Payload> Delegate::Read(FreeableBuffer& buffer, const NamedDataMap* named) {
+Result<SharedBytes> ReadNamedData(const Delegate::NamedDataMap& map, std::string_view name) {
+  executorch::runtime::Result<FreeableBuffer> data = map.get_data(name);
+  if (data.error() == Error::NotFound)
+    return BadArgument("not in the model or its data files; is a .ptd file missing?");
+  if (!data.ok()) return IoError("ExecuTorch could not read it (error ", static_cast<int>(data.error()), ")");
+  const auto buffer = std::make_shared<FreeableBuffer>(std::move(data.get()));
+  return SharedBytes{BytesIn(*buffer), buffer};
+}
+
+Status Delegate::Compile(Graph graph, std::shared_ptr<SharedCache> cache, CompileOptions options) {
+  shapes_.resize(graph.inputs.size());
+  inputs_.resize(graph.inputs.size());
+  outputs_.resize(graph.outputs.size());
+  options.cache = cache->weights.get();
+  TARE_ASSIGN(executable_, tare::Compile(std::move(graph), options));
+  cache->mapped_bytes += stats().mapped_bytes;
+  cache->heap_bytes += stats().heap_bytes;
+  cache_ = std::move(cache);
+  trace_ = Trace(*executable_);
+  return {};
+}
+
+Status Delegate::Run(executorch::runtime::EventTracer* tracer) {
+  const et_timestamp_t start = tracer != nullptr ? executorch::runtime::pal_current_ticks() : 0;
+  TARE_TRY(executable_->Run(inputs_, outputs_));
+  trace_.Log(*executable_, start, tracer);
+  return {};
+}
+
+Result<Payload> PayloadDelegate::Read(FreeableBuffer& buffer, const NamedDataMap* named) {
   const SharedBytes bytes{BytesIn(buffer),
                           std::shared_ptr<FreeableBuffer>(&buffer, [](FreeableBuffer* b) { b->Free(); })};
   return ReadPayload(
@@ -96,7 +99,7 @@ Result<Payload> Delegate::Read(FreeableBuffer& buffer, const NamedDataMap* named
       });
 }
 
-std::optional<Digest> Delegate::DigestIfWeightless(const Payload& payload) {
+std::optional<Digest> PayloadDelegate::DigestIfWeightless(const Payload& payload) {
   const auto& [graph, input_arguments, output_arguments] = payload;
   if (!graph.constants.empty()) return std::nullopt;
   Fingerprint print = FingerprintStructure(graph);
@@ -105,24 +108,16 @@ std::optional<Digest> Delegate::DigestIfWeightless(const Payload& payload) {
   return print.Finish();
 }
 
-Result<std::unique_ptr<Delegate>> Delegate::Load(Payload read, std::shared_ptr<SharedCache> cache,
-                                                 CompileOptions options) {
-  auto delegate = std::make_unique<Delegate>();
-  options.cache = cache->weights.get();
-  TARE_ASSIGN(delegate->executable_, Compile(std::move(read.graph), options));
-  cache->mapped_bytes += delegate->stats().mapped_bytes;
-  cache->heap_bytes += delegate->stats().heap_bytes;
-  delegate->cache_ = std::move(cache);
-  delegate->trace_ = Trace(*delegate->executable_);
-  delegate->shapes_.resize(read.input_arguments.size());
-  delegate->inputs_.resize(read.input_arguments.size());
-  delegate->outputs_.resize(read.output_arguments.size());
+Result<std::unique_ptr<PayloadDelegate>> PayloadDelegate::Load(Payload read, std::shared_ptr<SharedCache> cache,
+                                                               CompileOptions options) {
+  auto delegate = std::make_unique<PayloadDelegate>();
+  TARE_TRY(delegate->Compile(std::move(read.graph), std::move(cache), std::move(options)));
   delegate->input_arguments_ = std::move(read.input_arguments);
   delegate->output_arguments_ = std::move(read.output_arguments);
   return delegate;
 }
 
-Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
+Status PayloadDelegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
   const std::lock_guard guard(mutex_);
   const Graph& graph = executable_->graph();
   const auto type_of = [&](const Port& port) { return graph.values[port.value].type; };
@@ -137,14 +132,9 @@ Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* 
     TARE_TRY(Resize(*tensor, graph.values[graph.outputs[i].value].shape, executable_->shape(graph.outputs[i])));
     outputs_[i] = tensor->mutable_data_ptr();
   }
-  const et_timestamp_t start = tracer != nullptr ? executorch::runtime::pal_current_ticks() : 0;
-  TARE_TRY(executable_->Run(inputs_, outputs_));
-  trace_.Log(*executable_, start, tracer);
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const Tensor& tensor = arguments[output_arguments_[i]]->toTensor();
-    if (NeedsWidening(tensor, type_of(graph.outputs[i])))
-      WidenInPlace(static_cast<std::byte*>(outputs_[i]), tensor.numel());
-  }
+  TARE_TRY(Run(tracer));
+  for (size_t i = 0; i < outputs_.size(); ++i)
+    WidenIfWanted(arguments[output_arguments_[i]]->toTensor(), type_of(graph.outputs[i]));
   return {};
 }
 

@@ -5,9 +5,10 @@ namespace {
 
 using namespace executorch::backends::xnnpack;
 
-std::unique_ptr<WeightCache> OpenCache(const std::string& path, const Settings& settings) {
+std::unique_ptr<WeightCache> OpenCache(const std::string& path, const Settings& settings, bool for_packed_model) {
   if (path.empty()) return std::make_unique<WeightCache>();
-  CacheOptions options{.verify_weights = settings.verify_weights, .read_ahead = true};
+  CacheOptions options{
+      .verify_weights = settings.verify_weights, .read_ahead = true, .create_on_demand = for_packed_model};
   if (settings.cache_max_mib != 0) options.max_bytes = static_cast<uint64_t>(settings.cache_max_mib) << 20;
   return std::make_unique<WeightCache>(path, options);
 }
@@ -51,7 +52,8 @@ void AddTo(PackedCacheStats& total, const PackedCacheStats& stats) {
 
 }  // namespace
 
-SharedCache::SharedCache(const Settings& settings) : path(settings.path_in_use()), weights(OpenCache(path, settings)) {}
+SharedCache::SharedCache(const Settings& settings, bool for_packed_model)
+    : path(settings.path_in_use()), weights(OpenCache(path, settings, for_packed_model)) {}
 
 PackedCacheReport ReportOn(std::span<const std::shared_ptr<SharedCache>> caches) {
   PackedCacheReport report;

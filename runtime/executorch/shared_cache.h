@@ -10,7 +10,7 @@ namespace tare::executorch_host {
 
 // The cache of all payloads that were loaded with the same settings, and what it has served them.
 struct SharedCache {
-  explicit SharedCache(const Settings& settings);
+  SharedCache(const Settings& settings, bool for_packed_model);
 
   const std::string path;  // empty without a file
   const std::unique_ptr<WeightCache> weights;

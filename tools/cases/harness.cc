@@ -3,6 +3,9 @@
 #include <map>
 
 #include "backend/formats/model_file.h"
+#include "backend/packed/pack.h"
+#include "backend/packed/packed_file.h"
+#include "backend/packed/verify.h"
 #include "tools/cases/poison.h"
 #include "tools/tensors/run_arrays.h"
 
@@ -25,8 +28,26 @@ Status CheckWarm(const CacheStats& stats) {
                        stats.fallback_reason);
 }
 
-Status TryOnEngine(const Case& test, const Host& host, EngineChoice engine, const std::string& cache_path,
+// What it is to agree with is Tare by itself: a host would run the source's operators with its own kernels.
+Status TryPacked(const Case& test, const Host& host, EngineChoice engine, const HarnessOptions& options) {
+  TARE_ASSIGN(const Trial source, StandaloneHost(nullptr)(test, engine, ""));
+  TARE_ASSIGN(std::unique_ptr<ModelFile> model, ModelFile::Open(test.model, test.data));
+  TARE_TRY(PackModel(*model, options.packed_path, {options.target, engine}, {}));
+  TARE_ASSIGN(model, ModelFile::Open(options.packed_path));
+  TARE_TRY(VerifyModel(*model, nullptr));
+  Case packed = test;
+  packed.model = options.packed_path;
+  packed.data.clear();
+  TARE_ASSIGN(const Trial trial, host(packed, engine, ""));
+  if (trial.outputs != source.outputs) return BadModel("the outputs differ from those of the source");
+  const bool is_complete = options.target == nullptr && model->packed()->table().device_bytes == 0;
+  return is_complete ? CheckWarm(trial.stats) : Status();
+}
+
+Status TryOnEngine(const Case& test, const Host& host, EngineChoice engine, const HarnessOptions& options,
                    Tally& tally) {
+  const std::string& cache_path = options.cache_path;
+  if (!options.packed_path.empty()) TARE_TRY(TryPacked(test, host, engine, options).In("packed"));
   TARE_ASSIGN(const Trial off, host(test, engine, "").In("cache off"));
   TARE_TRY(CheckTrial(test, off).In("cache off"));
   if (cache_path.empty()) return {};
@@ -75,7 +96,7 @@ Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host,
     const Result<Case> test = ReadCase(folder);
     Status status = test.status();
     for (EngineChoice engine : options.engines) {
-      if (status.ok()) status = TryOnEngine(*test, host, engine, options.cache_path, tally).In(engine);
+      if (status.ok()) status = TryOnEngine(*test, host, engine, options, tally).In(engine);
     }
     if (status.ok()) {
       ++tally.passed;

@@ -8,6 +8,9 @@ class Poisoner::PoisonedSource final : public Source {
       : poisoner_(poisoner), source_(std::move(source)) {}
 
   bool reads_in_slices() const override { return source_->reads_in_slices(); }
+  std::optional<Digest> KnownDigest(uint64_t offset, uint64_t size) const override {
+    return source_->KnownDigest(offset, size);
+  }
 
   Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override {
     TARE_ASSIGN(const SharedBytes original, source_->Read(offset, size));

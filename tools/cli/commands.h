@@ -34,7 +34,17 @@ struct ModelFlags {
 Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std::string>& inputs,
            const std::string& output_folder);
 Status Inspect(const ModelFlags& model, const LoadFlags& load);
-Status Test(const std::vector<std::string>& paths, const LoadFlags& load);
+// With `packed_for`, which may be empty for this CPU, it also tries each case as a packed model.
+Status Test(const std::vector<std::string>& paths, const LoadFlags& load, const std::optional<std::string>& packed_for);
+
+struct PackFlags {
+  std::string output;
+  std::string target;  // empty: this CPU
+};
+// These three use the engine, the threads and `json` of the load flags. For Unpack, the data files are outputs.
+Status Pack(const ModelFlags& flags, const LoadFlags& load, const PackFlags& pack);
+Status Unpack(const ModelFlags& flags, const LoadFlags& load, const PackFlags& pack);
+Status Verify(const ModelFlags& flags, const LoadFlags& load);
 
 inline constexpr size_t kDefaultRuns = 50;
 
@@ -54,6 +64,8 @@ struct ImportFlags {
   std::string source;
   std::string output;
   std::optional<DataType> weights;
+  bool unpacked = false;
+  std::string target;  // empty: this CPU
 };
 // Uses the threads and `json` of the load flags.
 Status Import(const ImportFlags& flags, const LoadFlags& load);

@@ -1,12 +1,11 @@
 #include "tools/import/import.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 
+#include "backend/packed/pack.h"
 #include "runtime/threads.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/report.h"
+#include "tools/cli/progress_line.h"
 #include "tools/measure/measure.h"
 
 namespace tare::tools {
@@ -15,31 +14,13 @@ namespace {
 // Each holds a slice in memory, and more would only wait for the disk.
 constexpr size_t kMostImportThreads = 8;
 
-// A terminal gets one line that counts up, and a log gets a line for each quarter.
-class ProgressLine {
- public:
-  ~ProgressLine() {
-    if (is_terminal_ && shown_ != 0) std::fputs("\r\033[K", stderr);
-  }
-
-  void Show(uint64_t done, uint64_t total) {
-    const uint64_t step = is_terminal_ ? 1 : 25;
-    const uint64_t percent = 100 * done / total / step * step;
-    if (std::exchange(shown_, percent) == percent) return;
-    std::fputs(Concat("importing ", percent, "% of ", FormatBytes(total), is_terminal_ ? "\r" : "\n").c_str(), stderr);
-  }
-
- private:
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  uint64_t shown_ = 0;
-};
-
 Result<ImportReport> ImportWithProgress(const ImportFlags& flags, size_t threads) {
   TARE_ASSIGN(const ThreadPool pool,
               StartThreads(threads != 0 ? threads : std::min(DefaultThreadCount(), kMostImportThreads)));
-  ProgressLine line;
-  return ImportModel(flags.source, flags.output,
-                     {flags.weights, pool.get(), std::bind_front(&ProgressLine::Show, &line)});
+  TARE_ASSIGN(const kernels::Target* target, ParseTarget(flags.target));
+  ProgressLine line("importing");
+  const auto show = [&](uint64_t done, uint64_t total) { line.Show(done, total, " of " + FormatBytes(total)); };
+  return ImportModel(flags.source, flags.output, {flags.weights, pool.get(), show, !flags.unpacked, target});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "backend/engines/native/engine.h"
+#include "backend/packed/packed_file.h"
 #include "runtime/ports.h"
 #include "tools/cli/loader.h"
 #include "tools/cli/report.h"
@@ -79,7 +80,8 @@ Json DescribeAudit(const Audit& audit) {
                          {"kind", entry.kind},
                          {"bytes", entry.bytes},
                          {"hit", entry.hit},
-                         {"mapped", entry.mapped}});
+                         {"mapped", entry.mapped},
+                         {"in_model", entry.in_model}});
     }
     list.push_back({{"name", constant.name},
                     {"bytes", constant.bytes},
@@ -99,7 +101,10 @@ void PrintAudit(const Audit& audit) {
     std::string entries = "none: unused, or in an operator";
     if (!constant.entries.empty()) {
       const Audit::Entry& first = audit.entries[constant.entries[0]];
-      entries = Concat(first.kind, " ", ToString(first.key).substr(0, 8), first.hit ? " (hit)" : " (new)");
+      entries = Concat(first.kind, " ", ToString(first.key).substr(0, 8),
+                       first.in_model ? " (packed)"
+                       : first.hit    ? " (hit)"
+                                      : " (new)");
       if (constant.entries.size() > 1) entries += Concat(" +", constant.entries.size() - 1);
     }
     std::string source = constant.bytes_read == 0 ? "never read" : "hashed, released";
@@ -160,12 +165,15 @@ Status Inspect(const ModelFlags& model, const LoadFlags& load) {
   }
   WarnOfFallback(loader.stats());
   const char* kernels = NativeEngine::ForHost().kernels().name;
+  const PackedFile* packed = loader.model().packed();
   if (load.json) {
     PrintJson({{"methods", methods},
+               {"packed", packed != nullptr ? ToJson(packed->table()) : Json()},
                {"native_kernels", kernels},
                {"load_ms", loader.load_ms()},
                {"cache", ToJson(loader.stats())}});
   } else if (failures.size() < methods.size()) {
+    if (packed != nullptr) PrintLine(Describe(packed->table()));
     PrintLine("kernels  ", kernels, "\ntime     ", FormatMs(loader.load_ms()), " to load\n", Describe(loader.stats()));
   }
   if (failures.empty()) return {};

@@ -37,7 +37,9 @@ Result<Loader> Loader::Open(const ModelFlags& model, const LoadFlags& flags) {
   Loader loader;
   TARE_ASSIGN(loader.model_, ModelFile::Open(model.path, model.data));
   const CacheChoice choice = ChooseCache(flags);
-  const CacheOptions options{.max_bytes = choice.max_bytes, .verify_weights = !flags.no_verify};
+  const CacheOptions options{.max_bytes = choice.max_bytes,
+                             .verify_weights = !flags.no_verify,
+                             .create_on_demand = loader.model_->packed() != nullptr};
   loader.cache_ =
       choice.path.empty() ? std::make_unique<WeightCache>() : std::make_unique<WeightCache>(choice.path, options);
   loader.stats_.fallback_reason = choice.fallback_reason;

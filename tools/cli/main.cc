@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "backend/base/cpu_probe.h"
+#include "kernels/targets.h"
 #include "tools/cli/commands.h"
 #include "tools/process/streams.h"
 
@@ -39,9 +40,13 @@ void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
   AddEngineFlags(command, flags);
 }
 
-void AddFileFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+void AddPathFlags(CLI::App& command, ModelFlags& model) {
   command.add_option("model", model.path, "A .pte or .tare file")->required();
   command.add_option("--data", model.data, "A .ptd file with the model's weights")->allow_extra_args(false);
+}
+
+void AddFileFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+  AddPathFlags(command, model);
   command.add_option("--method", model.method, "The method, if the model has several");
   command.add_flag("--no-verify", flags.no_verify, "Skip the checksums of cached weights");
 }
@@ -81,6 +86,13 @@ void AddBenchFlags(CLI::App& command, ModelFlags& model, BenchFlags& flags) {
   AddTokenizerFlag(command, model)->excludes(input);
 }
 
+CLI::Option* AddTargetFlag(CLI::App& command, std::string& target) {
+  std::vector<std::string> names;
+  for (const kernels::Target& known : kernels::kTargets) names.emplace_back(known.name);
+  return command.add_option("--target", target, "The CPU family to pack for. Default: this CPU's")
+      ->check(CLI::IsMember(names));
+}
+
 void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
   const std::map<std::string, DataType> types = {
       {"qb4", DataType::kQbint4}, {"qb8", DataType::kQbint8}, {"qc8", DataType::kQcint8}};
@@ -91,6 +103,8 @@ void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
           "--weights", [&flags, types](const std::string& name) { flags.weights = types.at(name); },
           "The type for the matrices. Default: Q4_0 and Q8_0 as they are, floats as qb4, the rest as qb8")
       ->check(CLI::IsMember(types));
+  auto* unpacked = command.add_flag("--unpacked", flags.unpacked, "Leave the packing to the weight cache");
+  AddTargetFlag(command, flags.target)->excludes(unpacked);
   AddCommonFlags(command, load);
 }
 
@@ -148,7 +162,30 @@ int Main(int argc, char** argv) {
   CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
   AddLoadFlags(test, load);
-  test.callback([&] { status = Test(paths, load); });
+  PackFlags pack_flags;
+  bool tests_packed = false;
+  auto* packed = test.add_flag("--packed", tests_packed, "Also pack each case, which must give the same bits");
+  AddTargetFlag(test, pack_flags.target)->needs(packed);
+  test.callback([&] { status = Test(paths, load, tests_packed ? std::optional(pack_flags.target) : std::nullopt); });
+
+  CLI::App& pack = *app.add_subcommand("pack", "Make a packed model, which is its own cache");
+  AddPathFlags(pack, model);
+  pack.add_option("-o,--output", pack_flags.output, "A .tare file, or a .pte for ExecuTorch")->required();
+  AddTargetFlag(pack, pack_flags.target);
+  AddEngineFlags(pack, load);
+  pack.callback([&] { status = Pack(model, load, pack_flags); });
+
+  CLI::App& unpack = *app.add_subcommand("unpack", "Give back the model that a packed one was made from");
+  unpack.add_option("model", model.path, "A packed model")->required();
+  unpack.add_option("-o,--output", pack_flags.output, "The model to write")->required();
+  unpack.add_option("--data", model.data, "A .ptd file to write, for each that was packed")->allow_extra_args(false);
+  AddCommonFlags(unpack, load);
+  unpack.callback([&] { status = Unpack(model, load, pack_flags); });
+
+  CLI::App& verify = *app.add_subcommand("verify", "Check a model for damage");
+  AddPathFlags(verify, model);
+  AddCommonFlags(verify, load);
+  verify.callback([&] { status = Verify(model, load); });
 
   BenchFlags bench_flags;
   CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine, or profile a run");

@@ -42,6 +42,27 @@ void WarnOfFallback(const CacheStats& stats) {
     std::fprintf(stderr, "tare: warning: weight cache: %s\n", stats.fallback_reason.c_str());
 }
 
+static uint64_t EntryBytes(const PackedTable& packed) {
+  uint64_t bytes = 0;
+  for (const PackedTable::Entry& entry : packed.entries) bytes += entry.layout.bytes();
+  return bytes;
+}
+
+Json ToJson(const PackedTable& packed) {
+  return {{"target", packed.target},
+          {"entries", packed.entries.size()},
+          {"entry_bytes", EntryBytes(packed)},
+          {"device_cache_bytes", packed.device_bytes}};
+}
+
+std::string Describe(const PackedTable& packed) {
+  if (packed.target.empty()) return "packed   no; it holds a program with its data files";
+  return Concat("packed   for ", packed.target, ": ", packed.entries.size(), " entries, ",
+                FormatBytes(EntryBytes(packed)),
+                packed.device_bytes == 0 ? "; nothing" : "; about " + FormatBytes(packed.device_bytes),
+                " is left to cache on such a device");
+}
+
 Json ToJson(const MemoryUse& memory) {
   return {{"anonymous_bytes", memory.anonymous}, {"file_bytes", memory.file_backed}, {"peak_bytes", memory.peak}};
 }

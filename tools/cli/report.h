@@ -8,6 +8,7 @@
 
 #include "backend/base/text.h"
 #include "backend/compiler/audit.h"
+#include "backend/packed/packed_table.h"
 #include "tools/measure/measure.h"
 
 namespace tare::tools {
@@ -27,6 +28,10 @@ Json ToJson(const CacheStats& stats);
 std::string Describe(const CacheStats& stats);
 // On stderr, if the cache did not work as asked.
 void WarnOfFallback(const CacheStats& stats);
+
+Json ToJson(const PackedTable& packed);
+// One line: what it was packed for, and how much it leaves to the cache there.
+std::string Describe(const PackedTable& packed);
 
 Json ToJson(const MemoryUse& memory);
 std::string Describe(const MemoryUse& memory);

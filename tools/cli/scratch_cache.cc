@@ -11,6 +11,7 @@ Result<std::unique_ptr<ScratchCache>> ScratchCache::Make(const std::filesystem::
   scratch->folder_.emplace(std::move(folder));
   const std::string path = scratch->path();
   scratch->cleanup_.Watch({path, cache::UseLog::PathBeside(path), cache::Replacement::PathBeside(path),
+                           scratch->model_path(), scratch->model_path() + ".partial",
                            std::filesystem::path(path).parent_path()});
   return scratch;
 }

@@ -16,6 +16,7 @@ class ScratchCache {
   static Result<std::unique_ptr<ScratchCache>> Make(const std::filesystem::path& parent = {});
 
   std::string path() const { return *folder_ / "weights.cache"; }
+  std::string model_path() const { return *folder_ / "packed.tare"; }  // for a model that is its own cache
 
  private:
   SignalCleanup cleanup_;  // first, so that it watches until the folder is gone

@@ -25,7 +25,8 @@ CacheStats StatsSince(const BackendLibrary& backend, const tare_executorch_stats
           .fallback_reason = now.fallback_reason};
 }
 
-Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths, const HostedOptions& options) {
+Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths, const HostedOptions& options,
+            bool packed) {
   TARE_ASSIGN(const std::vector<std::filesystem::path> folders, FindCases(paths));
   TARE_ASSIGN(const ScratchFolder scratch, ScratchFolder::Make());
   const Host host = [&](const Case& test, EngineChoice engine, const std::string& cache_path) -> Result<Trial> {
@@ -38,8 +39,9 @@ Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths
     trial.stats = StatsSince(backend, before);
     return trial;
   };
-  const HarnessOptions harness{.cache_path =
-                                   options.cache_path.empty() ? scratch / "weights.cache" : options.cache_path};
+  const HarnessOptions harness{
+      .cache_path = options.cache_path.empty() ? scratch / "weights.cache" : options.cache_path,
+      .packed_path = packed ? scratch / "packed.pte" : ""};
   const Tally tally = RunCases(folders, host, harness, [](const std::string& failure) { PrintLine("FAIL ", failure); });
   PrintLine(tally);
   return tally.failures.empty() ? Status() : BadModel(tally.failures.size(), " case(s) failed");
@@ -119,6 +121,8 @@ int Main(int argc, char** argv) {
   std::vector<std::string> paths;
   CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
+  bool packed = false;
+  test.add_flag("--packed", packed, "Also pack each case as a .pte, which must give the bits of Tare by itself");
 
   LaunchOptions what;
   CLI::App& launch = *app.add_subcommand("launch", "Load and check one case, and print times and memory as JSON");
@@ -138,7 +142,8 @@ int Main(int argc, char** argv) {
   const Result<BackendLibrary> backend = BackendLibrary::Load(library);
   Status status = backend.status();
   if (status.ok() && threads != 0) SetHostThreads(threads);
-  if (status.ok()) status = test.parsed() ? Test(*backend, paths, options) : Launch(*backend, paths[0], options, what);
+  if (status.ok())
+    status = test.parsed() ? Test(*backend, paths, options, packed) : Launch(*backend, paths[0], options, what);
   if (status.ok()) status = FlushStandardOutput();
   if (!status.ok()) std::fprintf(stderr, "tare-executorch: %s\n", status.message().c_str());
   return status.ok() ? 0 : 1;

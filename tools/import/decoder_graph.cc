@@ -35,9 +35,8 @@ std::string LayerPrefix(size_t layer) { return Concat("model.layers.", layer, ".
 
 class DecoderPlanner {
  public:
-  DecoderPlanner(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
-                 TareWriter& writer)
-      : model_(architecture), weights_(std::move(tensors), wanted, graph_, writer) {}
+  DecoderPlanner(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted)
+      : model_(architecture), weights_(std::move(tensors), wanted, graph_) {}
 
   Result<DecoderPlan> Plan() && {
     TARE_TRY(FindHeadSize());
@@ -154,10 +153,9 @@ class DecoderPlanner {
 
 }  // namespace
 
-Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
-                                TareWriter& writer) {
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted) {
   if (architecture.tied == true) TARE_TRY(KeepTiedMatrixOnce(tensors));
-  return DecoderPlanner(architecture, std::move(tensors), wanted, writer).Plan();
+  return DecoderPlanner(architecture, std::move(tensors), wanted).Plan();
 }
 
 }  // namespace tare::tools

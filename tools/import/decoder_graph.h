@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/graph/graph.h"
 #include "tools/import/checkpoint.h"
 #include "tools/import/transfer.h"
 
@@ -11,12 +12,11 @@ inline constexpr size_t kMaxBatchTokens = 256;
 // A method as runtime/text/decoder.h expects it, and what must be done to fill its constants.
 struct DecoderPlan {
   Graph graph;
-  std::vector<Transfer> transfers;
+  std::vector<std::shared_ptr<Transfer>> transfers;
 };
 
 // Reads no matrix, unless to compare two that are said to be tied. `wanted` is the type for all matrices; by default
 // each gets the one that suits its encoding.
-Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
-                                TareWriter& writer);
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted);
 
 }  // namespace tare::tools

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "kernels/targets.h"
 #include "tools/import/quantize.h"
 
 namespace tare::tools {
@@ -15,6 +16,8 @@ struct ImportOptions {
   std::optional<DataType> weights;  // qb4, qb8 or qc8. By default, what suits each tensor
   pthreadpool_t pool = nullptr;
   std::function<void(uint64_t done_bytes, uint64_t total_bytes)> progress;  // from any thread, one call at a time
+  bool packed = true;
+  const kernels::Target* target = nullptr;  // null: this CPU
 };
 
 struct ImportReport {

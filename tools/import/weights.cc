@@ -48,15 +48,9 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
   Note(shape.CheckLimits().In("'", name, "'"));
   if (!ok()) return 0;
 
-  Transfer& transfer = transfers_.emplace_back(Transfer{std::move(parts), type, interleaved_head});
-  const auto reserve = [&](const std::string& label, uint64_t size, std::shared_ptr<Reservation>& place) {
-    place = writer_.Reserve(size);
-    return Constant{.name = label, .size = size, .source = place};
-  };
-  Constant data = reserve(name, ByteSize(type, shape), transfer.data);
-  if (!HasScaleTable(type)) return graph_.Refer(std::move(data), type, shape);
-  return graph_.Refer(std::move(data), type, shape,
-                      reserve(name + ".scales", ScaleBytes(type, rows, columns), transfer.scales), GroupSizeOf(type));
+  Transfer& transfer = *transfers_.emplace_back(std::make_shared<Transfer>(std::move(parts), type, interleaved_head));
+  if (!HasScaleTable(type)) return graph_.Refer(transfer.Data(name), type, shape);
+  return graph_.Refer(transfer.Data(name), type, shape, transfer.Scales(name + ".scales"), GroupSizeOf(type));
 }
 
 ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {
@@ -113,7 +107,7 @@ ValueId Weights::Experts(const std::string& prefix, const std::string& which, si
   return Matrix(name);
 }
 
-Result<std::vector<Transfer>> Weights::Finish() && {
+Result<std::vector<std::shared_ptr<Transfer>>> Weights::Finish() && {
   TARE_TRY(mistake_);
   if (tensors_.empty()) return std::move(transfers_);
   return Unsupported("the tensor '", tensors_.begin()->second[0].name, "' has no place in this architecture");

@@ -6,12 +6,12 @@
 
 namespace tare::tools {
 
-// Turns a checkpoint's tensors into constants of a graph: chooses each one's type, reserves its place in the output,
-// and notes the transfer that will fill it. As with the builder, a mistake does not stop the calls that follow.
+// Turns a checkpoint's tensors into constants of a graph: chooses each one's type, and notes the transfer that will
+// make it. As with the builder, a mistake does not stop the calls that follow.
 class Weights {
  public:
-  Weights(TensorTable tensors, std::optional<DataType> wanted, GraphBuilder& graph, TareWriter& writer)
-      : tensors_(std::move(tensors)), wanted_(wanted), graph_(graph), writer_(writer) {}
+  Weights(TensorTable tensors, std::optional<DataType> wanted, GraphBuilder& graph)
+      : tensors_(std::move(tensors)), wanted_(wanted), graph_(graph) {}
 
   bool ok() const { return mistake_.ok(); }
   bool Has(const std::string& name) const { return tensors_.contains(name); }
@@ -29,7 +29,7 @@ class Weights {
   ValueId Experts(const std::string& prefix, const std::string& which, size_t experts);
 
   // Fails with the first mistake, or with a tensor that nothing took.
-  Result<std::vector<Transfer>> Finish() &&;
+  Result<std::vector<std::shared_ptr<Transfer>>> Finish() &&;
 
  private:
   void Note(const Status& mistake);
@@ -40,8 +40,7 @@ class Weights {
   TensorTable tensors_;
   std::optional<DataType> wanted_;
   GraphBuilder& graph_;
-  TareWriter& writer_;
-  std::vector<Transfer> transfers_;
+  std::vector<std::shared_ptr<Transfer>> transfers_;
   Status mistake_;
 };
 

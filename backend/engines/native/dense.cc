@@ -153,13 +153,24 @@ uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, cons
 
 Job DensePackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node) {
   const Panels panels(set, graph, node);
+  const FloatType source_type = FloatTypeOf(graph.input(node, 1));
   return {.kind = "native dense",
           .layout = FingerprintOperands(graph, node).Finish(),
           .packer = Fingerprint().Add("lanes.1", uint64_t{panels.lanes}).Finish(),
           .sources = WeightSlices(graph, node),
-          .pack = [panels, &graph, &node](std::span<const SharedBytes> sources, pthreadpool_t) {
-            return panels.Pack(WeightBytes::Of(graph, node, sources), FloatTypeOf(graph.input(node, 1)));
-          }};
+          .pack =
+              [panels, source_type, &graph, &node](std::span<const SharedBytes> sources, pthreadpool_t) {
+                Panels stripe = panels;
+                stripe.channels = sources[0].bytes.size() / (panels.depth * ElementBytes(source_type));
+                return stripe.Pack(WeightBytes::Of(graph, node, sources), source_type);
+              },
+          .stored = StoredLayout{.id = StoredLayout::kFloatPanels,
+                                 .channels = panels.channels,
+                                 .panel_channels = static_cast<uint32_t>(panels.lanes),
+                                 .depth = static_cast<uint32_t>(panels.depth),
+                                 .type = graph.input(node, 0).type,
+                                 .transposed = panels.transposed,
+                                 .whole_sources = source_type == panels.type}};
 }
 
 std::unique_ptr<Step> BindDense(const kernels::KernelSet& set, const StepContext& context) {

@@ -36,7 +36,7 @@ bool Matrix::HasKernel(const kernels::KernelSet& set) const {
 Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const {
   const auto pack = [*this, &set, &graph](std::span<const SharedBytes> sources, pthreadpool_t pool) -> Result<Block> {
     TARE_TRY(CheckScales(graph, weights, sources[1].bytes, ScaleRule::kFinite));
-    const QuantizedLinear linear = Linear(set);
+    const QuantizedLinear linear(set, shape().WithRowsIn(sources[0].bytes.size()), scaling);
     TARE_ASSIGN(Block packed, Block::Allocate(linear.packed_bytes()));
     linear.Pack({sources[0].bytes.data(), sources[1].bytes.data(), bias ? sources[2].bytes.data() : nullptr,
                  weights.quantization.zero_point},
@@ -50,7 +50,8 @@ Job Matrix::PackingJob(const kernels::KernelSet& set, const Graph& graph) const 
               Fingerprint().Add(format, uint64_t{channels}, uint64_t{depth}, uint64_t{group_size}, zero_point).Finish(),
           .packer = Fingerprint().Add(set.order.id).Finish(),
           .sources = {*weights.data, *weights.quantization.scales},
-          .pack = pack};
+          .pack = pack,
+          .stored = StoredLayout::OfQuantized(set.order, shape(), zero_point, /*whole_sources=*/bias ? 3 : 2)};
   if (bias) job.sources.push_back(*bias);
   return job;
 }

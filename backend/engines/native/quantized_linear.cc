@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/engines/native/parallel.h"
+#include "kernels/columns.h"
 
 namespace tare {
 namespace {
@@ -35,23 +36,23 @@ size_t TilesOffset(size_t rows) {
 
 }  // namespace
 
-bool QuantizedLinear::Supports(const kernels::WeightShape& shape) {
-  if (shape.channels == 0 || shape.depth == 0 || shape.depth > kernels::kMaxDepth) return false;
-  if (!kernels::HasGroups(shape.format)) return true;
-  if (TraitsOf(shape.format).has_factors() && shape.group_size != kernels::kSuperblockDepth) return false;
-  return shape.group_size != 0 && shape.group_size % kernels::kBlockDepth == 0 && shape.depth % shape.group_size == 0;
-}
+bool QuantizedLinear::Supports(const kernels::WeightShape& shape) { return shape.CanBePacked(); }
 
 QuantizedLinear::QuantizedLinear(const kernels::KernelSet& set, const kernels::WeightShape& shape,
                                  kernels::Scaling scaling)
-    : kernel_(&set.For(shape.format, scaling)), shape_(shape), activations_(kernel_->ActivationsFor(shape)) {}
+    : kernel_(&set.For(shape.format, scaling)),
+      order_(&set.order),
+      shape_(shape),
+      activations_(kernel_->ActivationsFor(shape)) {}
 
 void QuantizedLinear::PackPanels(const kernels::WeightSource& source, size_t first, size_t count, void* packed,
                                  pthreadpool_t pool) const {
   const size_t bytes = panel_bytes();
   ParallelRanges(pool, count, DivideRoundingUp(kPackTaskBytes, bytes), [&](size_t begin, size_t size) {
     for (size_t i = begin; i < begin + size; ++i) {
-      kernel_->pack(shape_, source, first + i, static_cast<std::byte*>(packed) + i * bytes);
+      std::byte* panel = static_cast<std::byte*>(packed) + i * bytes;
+      kernel_->pack(shape_, source, first + i, panel);
+      kernels::MoveIntoColumns(*order_, shape_, panel);
     }
   });
 }

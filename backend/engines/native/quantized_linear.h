@@ -66,6 +66,7 @@ class QuantizedLinear {
   size_t quantized_row_bytes() const { return shape_.blocks() * activation_layout().block_bytes(); }
 
   const kernels::Kernel* kernel_;
+  const kernels::CodeOrder* order_;
   kernels::WeightShape shape_;
   kernels::ActivationLayout activations_;
 };

@@ -30,7 +30,7 @@ Result<Block> PackStaticInt8(const kernels::KernelSet& set, const Graph& graph, 
   const Value& weights = graph.input(node, 1);
   if (!source.scales.empty()) TARE_TRY(CheckScales(graph, weights, source.scales, ScaleRule::kPositiveNormal));
   const Quantization &input = graph.input(node, 0).quantization, &output = graph.output(node).quantization;
-  const QuantizedLinear linear(set, Int8ShapeOf(graph, node));
+  const QuantizedLinear linear(set, Int8ShapeOf(graph, node).WithRowsIn(source.weights.size()));
   std::vector<float> scales(linear.shape().channels, weights.quantization.scale);
   for (size_t channel = 0; channel < scales.size(); ++channel) {
     if (!source.scales.empty()) scales[channel] = LoadUnaligned<float>(source.scales, channel * sizeof(float));
@@ -173,9 +173,12 @@ Job StaticInt8PackingJob(const kernels::KernelSet& set, const Graph& graph, cons
           .layout = FingerprintOperands(graph, node).Add(input.scale, input.zero_point, output.scale).Finish(),
           .packer = Fingerprint().Add(set.order.id, code_offset).Finish(),
           .sources = WeightSlices(graph, node),
-          .pack = [&set, &graph, &node](std::span<const SharedBytes> sources, pthreadpool_t pool) {
-            return PackStaticInt8(set, graph, node, WeightBytes::Of(graph, node, sources), pool);
-          }};
+          .pack =
+              [&set, &graph, &node](std::span<const SharedBytes> sources, pthreadpool_t pool) {
+                return PackStaticInt8(set, graph, node, WeightBytes::Of(graph, node, sources), pool);
+              },
+          // The scales and the bias are mixed with the layer's own.
+          .stored = StoredLayout::OfQuantized(set.order, Int8ShapeOf(graph, node), 0, /*whole_sources=*/1)};
 }
 
 std::unique_ptr<Step> BindStaticInt8(const kernels::KernelSet& set, const StepContext& context) {

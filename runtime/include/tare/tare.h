@@ -177,6 +177,32 @@ TARE_API void tare_session_close(tare_session* session);
 TARE_API tare_status tare_cache_fill(tare_context* context, const tare_model* model,
                                      const tare_session_options* options);
 
+// ---- Packed models: files that are their own cache, and open like any other model ----
+
+typedef struct tare_pack_options {
+  size_t struct_size;
+  const char* target;  // a CPU family, such as "neon_dot". Default: this CPU's
+  tare_engine engine;  // that sessions will ask for
+  // Told how much of the work is done: first 0, and in the end all. Returning false cancels it.
+  tare_progress_callback progress;
+  void* progress_user;
+} tare_pack_options;
+
+// Writes the model, with its data files, as one packed file: an ExecuTorch program if `path` ends in ".pte". The file
+// is whole and synced on success, so the source may then be deleted. Until it is, `path` is left as it was.
+// Uses as many threads as the context has, up to 8, and not its cache. `options` may be NULL.
+TARE_API tare_status tare_model_pack(tare_context* context, const tare_model* model, const char* path,
+                                     const tare_pack_options* options);
+// Writes the files that a packed model was made from: the model, and then each data file. One path that does not end
+// in ".pte" gets all of them in one file. Of the options, it heeds only the progress.
+TARE_API tare_status tare_model_unpack(tare_context* context, const tare_model* model, const char* const* paths,
+                                       size_t path_count, const tare_pack_options* options);
+// Reads all of a packed model, and fails with TARE_BAD_MODEL if a byte has changed. Of another model, it checks the
+// weights that have a digest.
+TARE_API tare_status tare_model_verify(tare_context* context, const tare_model* model);
+
+// ---- Tensors and runs ----
+
 typedef enum tare_type TARE_ENUM_BASE {
   TARE_FP32 = 0,
   TARE_FP16 = 1,

@@ -167,6 +167,16 @@ class Context : public detail::Owner<tare_context, tare_context_close> {
   Expected<> VerifyCache() { return Expected<>(tare_cache_verify(get())); }
   Expected<> PruneCache(uint64_t max_bytes = 0) { return Expected<>(tare_cache_prune(get(), max_bytes)); }
   Expected<> ClearCache() { return Expected<>(tare_cache_clear(get())); }
+
+  Expected<> Pack(const Model& model, const std::string& path, tare_pack_options options = {}) {
+    options.struct_size = sizeof(options);
+    return Expected<>(tare_model_pack(get(), model.get(), path.c_str(), &options));
+  }
+  Expected<> Unpack(const Model& model, List<const char*> paths, tare_pack_options options = {}) {
+    options.struct_size = sizeof(options);
+    return Expected<>(tare_model_unpack(get(), model.get(), paths.data(), paths.size(), &options));
+  }
+  Expected<> Verify(const Model& model) { return Expected<>(tare_model_verify(get(), model.get())); }
 };
 
 class Session : public detail::Owner<tare_session, tare_session_close> {
