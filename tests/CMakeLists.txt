@@ -17,7 +17,7 @@ tare_test(arena_test SOURCES backend/arena_test.cc LINKS tare_test_support tare_
 tare_test(allocation_test SOURCES backend/allocation_test.cc LINKS tare_test_support tare_pthreadpool)
 tare_test(formats_test
   SOURCES formats/executorch_format_test.cc formats/partial_file_test.cc formats/payload_writer.cc
-          formats/tare_file_test.cc formats/versions_test.cc
+          formats/tare_file_test.cc formats/versions_test.cc packed/loading_test.cc packed/writing_test.cc
   LINKS tare_test_support tare_pthreadpool)
 tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
 tare_test(cache_test
@@ -33,6 +33,12 @@ if(TARGET tare_command)
   add_test(NAME cases COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/cases")
   add_test(NAME programs COMMAND tare_command test "${CMAKE_CURRENT_SOURCE_DIR}/programs")
   set_tests_properties(programs PROPERTIES FAIL_REGULAR_EXPRESSION " [1-9][0-9]* skipped")
+  # An emulator and the thread sanitizer would take long, and have formats_test.
+  if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+    set(folders "${CMAKE_CURRENT_SOURCE_DIR}/cases" "${CMAKE_CURRENT_SOURCE_DIR}/programs")
+    add_test(NAME packed_cases COMMAND tare_command test --packed ${folders})
+    add_test(NAME cases_packed_for_phones COMMAND tare_command test --packed --target neon_i8mm --engine native ${folders})
+  endif()
   add_dependencies(tests tare_command)
 endif()
 if(TARGET tare-executorch)

@@ -5,6 +5,8 @@
 #include "backend/formats/tare_file.h"
 #include "backend/graph/elements.h"
 #include "backend/graph/validate.h"
+#include "backend/packed/packed_file.h"
+#include "backend/packed/verify.h"
 #include "tests/fuzz/targets.h"
 
 namespace tare::fuzz {
@@ -118,6 +120,45 @@ bool FuzzTareFile(Bytes input) {
     }
   }
   return RunEveryMethod(AsModel(std::move(bytes)));
+}
+
+// So are a packed model's checksums and the digest of its table.
+static std::vector<std::byte> Resealed(Bytes input) {
+  std::vector bytes(input.begin(), input.end());
+  if (input.size() < sizeof(PackedHeader)) return bytes;
+  auto header = LoadUnaligned<PackedHeader>(input, 0);
+  if (header.table_offset < sizeof(header) || !Fits(header.table_offset, header.table_size, input.size())) return bytes;
+  Result<PackedTable> table =
+      PackedTable::Parse(AsModel(input.subspan(header.table_offset, header.table_size)), header.table_offset);
+  if (!table.ok()) return bytes;
+  for (size_t chunk = 0; chunk < table->checksums.size(); ++chunk) {
+    const uint64_t start = PackedTable::ChunkStart(chunk),
+                   end = std::min(PackedTable::ChunkStart(chunk + 1), header.table_offset);
+    table->checksums[chunk] = PackedTable::ChecksumOf(input.subspan(start, end - start));
+  }
+  const SharedBytes sealed = table->Serialize();
+  header.table_size = sealed.bytes.size();
+  header.digest = header.DigestWith(sealed.bytes);
+  bytes.resize(header.table_offset);
+  bytes.insert(bytes.end(), sealed.bytes.begin(), sealed.bytes.end());
+  std::ranges::copy(BytesOf(header), bytes.begin());
+  return bytes;
+}
+
+bool FuzzPackedFile(Bytes input) {
+  const ModelBytes file = AsModel(Resealed(input));
+  const auto packed = PackedFile::Open(file);
+  if (!packed.ok()) return false;
+  for (const ModelBytes& source : (*packed)->SourceFiles()) {
+    if (source.size() > kMaxBytes) return false;
+    const Result<SharedBytes> whole = source.source->Read(0, source.size());
+    const uint64_t from = source.size() / 3;
+    const Result<SharedBytes> part = source.source->Read(from, from);
+    Require(!whole.ok() || (part.ok() && std::ranges::equal(part->bytes, whole->bytes.subspan(from, from))),
+            "a part of a source reads back as it does in the whole");
+  }
+  const auto model = ModelFile::Open(file);
+  return model.ok() && RunEveryMethod(file) && VerifyModel(**model, nullptr).ok();
 }
 
 }  // namespace tare::fuzz

@@ -27,6 +27,7 @@ constexpr Target kTargets[] = {
     {"ptd", FuzzDataFile},
     {"payload", FuzzPayload},
     {"tare", FuzzTareFile},
+    {"packed", FuzzPackedFile},
     {"cache", FuzzCacheFile},
     {"npy", FuzzNpy},
     {"case", FuzzCase},

@@ -19,6 +19,7 @@ bool FuzzProgram(Bytes input);
 bool FuzzDataFile(Bytes input);
 bool FuzzPayload(Bytes input);
 bool FuzzTareFile(Bytes input);
+bool FuzzPackedFile(Bytes input);
 bool FuzzCacheFile(Bytes input);
 bool FuzzGguf(Bytes input);
 bool FuzzSafetensors(Bytes input);

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <map>
 
+#include "backend/packed/stored_layout.h"
+#include "kernels/targets.h"
 #include "tests/kernels/guarded_buffer.h"
 #include "tests/kernels/kernel_test.h"
 
@@ -60,6 +62,36 @@ TEST_P(PackTest, LayoutIdNamesTheseBytes) {
        {2021303099, 2969847981, 3386101525, 1011154930, 4155757379, 3240095365, 3531800262, 1068351607, 2437969527,
         582452184, 2748603271, 3006668702, 1384259043, 126667899, 136146704}}};
   EXPECT_EQ(hash % 4294967291, hashes.at(GetParam().set.order.id)[static_cast<size_t>(format())]);
+}
+
+// A packed model has no other copy of its weights.
+TEST_P(PackTest, EverySourceByteCanBeReadBack) {
+  for (const int zero_point : {8, 0}) {
+    Layer layer = RandomLayer(37, 64 + 2 * (random_() % 100), zero_point == 8 ? 32 : 64);
+    if (format() == WeightFormat::kQb4 || format() == WeightFormat::kQc4) layer.zero_point = zero_point;
+    const std::vector<std::byte> packed = Pack(layer);
+    const StoredLayout layout = StoredLayout::OfQuantized(GetParam().set.order, layer.shape, layer.zero_point, 3);
+    ASSERT_EQ(layout.bytes(), packed.size());
+    const kernels::WeightSource source = layer.source();
+    const void* const originals[] = {source.weights, source.scales, source.bias};
+    for (size_t i = 0; i < std::size(originals) && originals[i] != nullptr; ++i) {
+      std::vector<std::byte> restored(layout.SourceBytes(i));
+      layout.ReadBack(i, packed.data(), layer.shape.channels, restored.data());
+      EXPECT_TRUE(!restored.empty() && std::memcmp(restored.data(), originals[i], restored.size()) == 0)
+          << "source " << i;
+    }
+  }
+}
+
+TEST(Targets, DescribeTheSetsOfThisBuild) {
+  for (const kernels::KernelSet* set : kernels::AllKernelSets()) {
+    const kernels::Target* target = kernels::FindTarget(set->name);
+    ASSERT_NE(target, nullptr) << set->name;
+    EXPECT_EQ(target->needs, set->needs) << set->name;
+    EXPECT_EQ(std::string_view(target->order.id), set->order.id) << set->name;
+    EXPECT_EQ(target->band_lanes, set->decoder.band_lanes) << set->name;
+    EXPECT_EQ(target->qc8_activations, set->For(WeightFormat::kQc8).activations.code) << set->name;
+  }
 }
 
 class QuantizeTest : public KernelTest {

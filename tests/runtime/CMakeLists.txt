@@ -1,5 +1,6 @@
 tare_test(api_test
-  SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc profile_test.cc session_test.cc support.cc
+  SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc pack_test.cc profile_test.cc session_test.cc
+          support.cc
   LINKS tare_shared tare_test_support tare_pthreadpool)
 tare_test(stress_test SOURCES stress_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
 tare_test(topology_test SOURCES topology_test.cc LINKS tare_tools tare_pthreadpool)

@@ -39,6 +39,7 @@ Status TryPacked(const Case& test, const Host& host, EngineChoice engine, const 
   packed.model = options.packed_path;
   packed.data.clear();
   TARE_ASSIGN(const Trial trial, host(packed, engine, ""));
+  TARE_TRY(CheckTrial(test, trial));
   if (trial.outputs != source.outputs) return BadModel("the outputs differ from those of the source");
   const bool is_complete = options.target == nullptr && model->packed()->table().device_bytes == 0;
   return is_complete ? CheckWarm(trial.stats) : Status();
@@ -47,7 +48,7 @@ Status TryPacked(const Case& test, const Host& host, EngineChoice engine, const 
 Status TryOnEngine(const Case& test, const Host& host, EngineChoice engine, const HarnessOptions& options,
                    Tally& tally) {
   const std::string& cache_path = options.cache_path;
-  if (!options.packed_path.empty()) TARE_TRY(TryPacked(test, host, engine, options).In("packed"));
+  if (!options.packed_path.empty()) return TryPacked(test, host, engine, options).In("packed");
   TARE_ASSIGN(const Trial off, host(test, engine, "").In("cache off"));
   TARE_TRY(CheckTrial(test, off).In("cache off"));
   if (cache_path.empty()) return {};

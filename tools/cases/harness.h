@@ -26,7 +26,7 @@ Host StandaloneHost(pthreadpool_t pool);
 struct HarnessOptions {
   std::vector<EngineChoice> engines = {EngineChoice::kXnnpack, EngineChoice::kNative};
   std::string cache_path;                   // shared by all cases; empty to try them with the cache off only
-  std::string packed_path;                  // where each case is packed to in turn; empty to try none packed
+  std::string packed_path;                  // if set, each case is packed to there in turn, and tried only so
   const kernels::Target* target = nullptr;  // null: this CPU
 };
 
@@ -41,8 +41,8 @@ struct Tally {
 std::string ToString(const Tally& tally);
 
 // Tries each case on each engine with the cache off, cold and warm. All three must be within the case's
-// tolerance and agree bit for bit, and the warm load must pack nothing and read no named data. A packed model must
-// agree too, and be intact.
+// tolerance and agree bit for bit, and the warm load must pack nothing and read no named data. A packed model must be
+// intact, and agree with its source.
 Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host, const HarnessOptions& options,
                const std::function<void(const std::string&)>& on_failure);
 

@@ -34,7 +34,7 @@ struct ModelFlags {
 Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std::string>& inputs,
            const std::string& output_folder);
 Status Inspect(const ModelFlags& model, const LoadFlags& load);
-// With `packed_for`, which may be empty for this CPU, it also tries each case as a packed model.
+// With `packed_for`, which may be empty for this CPU, it tries each case as a packed model.
 Status Test(const std::vector<std::string>& paths, const LoadFlags& load, const std::optional<std::string>& packed_for);
 
 struct PackFlags {

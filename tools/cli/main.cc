@@ -164,7 +164,7 @@ int Main(int argc, char** argv) {
   AddLoadFlags(test, load);
   PackFlags pack_flags;
   bool tests_packed = false;
-  auto* packed = test.add_flag("--packed", tests_packed, "Also pack each case, which must give the same bits");
+  auto* packed = test.add_flag("--packed", tests_packed, "Pack each case, and compare it with its source");
   AddTargetFlag(test, pack_flags.target)->needs(packed);
   test.callback([&] { status = Test(paths, load, tests_packed ? std::optional(pack_flags.target) : std::nullopt); });
 

@@ -23,6 +23,7 @@ using executorch::aten::ScalarType;
 using executorch::extension::Module;
 using executorch::runtime::Error;
 using executorch::runtime::EValue;
+using executorch::runtime::Tag;
 
 constexpr const char* kBackendName = "XnnpackBackend";
 
@@ -32,6 +33,17 @@ constexpr std::pair<ScalarType, ElementType> kTypes[] = {
     {ScalarType::Int, {'i', 4}},      {ScalarType::Long, {'i', 8}}, {ScalarType::Byte, {'u', 1}},
     {ScalarType::Bool, {'b', 1}},
 };
+
+Result<EValue> ToNumber(const Array& array, Tag tag) {
+  if (array.size() == 1) {
+    if (tag == Tag::Int && array.type == ElementType{'i', 8}) return EValue(LoadUnaligned<int64_t>(array.bytes, 0));
+    if (tag == Tag::Double && array.type == ElementType{'f', 8}) return EValue(LoadUnaligned<double>(array.bytes, 0));
+    if (tag == Tag::Bool && array.type == ElementType{'b', 1}) return EValue(array.bytes[0] != std::byte{0});
+  }
+  return BadArgument("an input of ", array.type, " ", array.shape, " is not what the method takes");
+}
+
+Array ArrayOf(ElementType type, const Shape& shape, Bytes bytes) { return {type, shape, {bytes.begin(), bytes.end()}}; }
 
 }  // namespace
 
@@ -76,8 +88,19 @@ Result<std::vector<EValue>> HostedModel::Execute(const std::string& method, std:
                                                  std::span<const Case::Tensor> layouts) {
   std::vector<executorch::extension::TensorPtr> tensors;
   std::vector<EValue> values;
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  const auto meta = module_.method_meta(method);
+  TARE_TRY(Check(meta.error(), "find the method"));
+  const auto next_tag = [&] {
+    return values.size() < meta->num_inputs() ? *meta->input_tag(values.size()) : Tag::Tensor;
+  };
+  for (size_t i = 0;; ++i) {
+    while (next_tag() == Tag::None) values.emplace_back();  // A case leaves these out.
+    if (i == inputs.size()) break;
     Array& input = inputs[i];
+    if (next_tag() != Tag::Tensor) {
+      TARE_ASSIGN(values.emplace_back(), ToNumber(input, next_tag()));
+      continue;
+    }
     const auto* type = std::ranges::find(kTypes, input.type, &std::pair<ScalarType, ElementType>::second);
     if (type == std::end(kTypes)) return Unsupported("ExecuTorch has no ", input.type);
     const Shape& order = layouts[i].dim_order;
@@ -97,6 +120,7 @@ Result<std::vector<Array>> HostedModel::Run(const Case::Run& run) {
   TARE_ASSIGN(const std::vector<EValue> values, Execute(run.method, inputs, run.inputs));
   std::vector<Array> outputs;
   for (const EValue& value : values) {
+    if (value.isNone()) continue;
     TARE_ASSIGN(outputs.emplace_back(), ToArray(value));
   }
   return outputs;
@@ -122,6 +146,10 @@ Result<std::vector<Array>> ReadHostedInputs(const Case::Run& run) {
 }
 
 Result<Array> ToArray(const EValue& value) {
+  if (value.isInt()) return ArrayOf({'i', 8}, {}, BytesOf(value.toInt()));
+  if (value.isDouble()) return ArrayOf({'f', 8}, {}, BytesOf(value.toDouble()));
+  if (value.isBool()) return ArrayOf({'b', 1}, {}, BytesOf(value.toBool()));
+  if (value.isString()) return ArrayOf({'u', 1}, {value.toString().size()}, std::as_bytes(std::span(value.toString())));
   if (!value.isTensor()) return Unsupported("an output is no tensor");
   const executorch::aten::Tensor& tensor = value.toTensor();
   const auto* type = std::ranges::find(kTypes, tensor.scalar_type(), &std::pair<ScalarType, ElementType>::first);

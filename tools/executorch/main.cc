@@ -122,7 +122,7 @@ int Main(int argc, char** argv) {
   CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
   bool packed = false;
-  test.add_flag("--packed", packed, "Also pack each case as a .pte, which must give the bits of Tare by itself");
+  test.add_flag("--packed", packed, "Pack each case as a .pte, and compare it with its source in Tare alone");
 
   LaunchOptions what;
   CLI::App& launch = *app.add_subcommand("launch", "Load and check one case, and print times and memory as JSON");
