@@ -90,8 +90,11 @@ struct KernelSet {
   DecoderKernels decoder;
 
   constexpr bool RunsOn(CpuFeatures features) const { return (needs & ~features) == 0; }
+  static constexpr size_t IndexOf(WeightFormat format, Scaling scaling) {
+    return 2 * static_cast<size_t>(format) + static_cast<size_t>(scaling);
+  }
   constexpr const Kernel& For(WeightFormat format, Scaling scaling = Scaling::kPerRow) const {
-    return kernels[2 * static_cast<size_t>(format) + static_cast<size_t>(scaling)];
+    return kernels[IndexOf(format, scaling)];
   }
 };
 

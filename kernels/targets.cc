@@ -15,7 +15,7 @@ KernelSet PackersFor(const Target& target) {
   set.needs = target.needs;
   set.order = target.order;
   set.decoder.band_lanes = target.band_lanes;
-  const_cast<Kernel&>(set.For(WeightFormat::kQc8)).activations.code = target.qc8_activations;
+  set.kernels[KernelSet::IndexOf(WeightFormat::kQc8, Scaling::kPerRow)].activations.code = target.qc8_activations;
   return set;
 }
 

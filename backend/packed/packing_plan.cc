@@ -29,10 +29,11 @@ Status PackingPlan::AddEntries(EngineChoice engine, pthreadpool_t pool) {
   table_.target = set_.name;
   if (engine != EngineChoice::kXnnpack) table_.code_order = set_.order.id;
   for (size_t index = 0; index < model_.methods().size(); ++index) {
-    if (IsPlainMetadata(model_, index)) continue;
     const std::string& name = model_.methods()[index];
+    Result<Graph> read = model_.ReadMethod(name);
+    if (!read.ok() && IsPlainMetadata(model_, index)) continue;  // ExecuTorch can still give its values.
     auto& [graph, plan, came_with_hash] = methods_.emplace_back();
-    TARE_ASSIGN(graph, model_.ReadMethod(name));
+    TARE_ASSIGN(graph, std::move(read));
     graph.packed_code_order = table_.code_order;
     for (const Constant& constant : graph.constants) {
       came_with_hash.push_back(constant.hash.index() != 0);

@@ -90,9 +90,11 @@ Status PackedMethod::PrepareOutput(size_t index, EValue& argument) {
   return {};
 }
 
-// Text is a constant, which the program has already.
+// A number's type is its port's, since a program declares a computed float as an integer. Text is a constant, which
+// the program has already.
 void PackedMethod::FinishOutput(size_t index, EValue& argument) const {
   const Port& port = executable_->graph().outputs[index];
+  const DataType type = executable_->graph().values[port.value].type;
   const Bytes stage = stages_[index].bytes();
   if (argument.isTensor()) {
     executorch::aten::Tensor& tensor = argument.toTensor();
@@ -102,12 +104,12 @@ void PackedMethod::FinishOutput(size_t index, EValue& argument) const {
         memory != outputs_[index] && std::memcmp(memory, stage.data(), size) != 0) {
       std::memcpy(memory, stage.data(), size);
     }
-    WidenIfWanted(tensor, executable_->graph().values[port.value].type);
-  } else if (argument.isInt()) {
+    WidenIfWanted(tensor, type);
+  } else if (type == DataType::kInt64) {
     argument = EValue(LoadUnaligned<int64_t>(stage, 0));
-  } else if (argument.isDouble()) {
+  } else if (type == DataType::kFp64) {
     argument = EValue(LoadUnaligned<double>(stage, 0));
-  } else if (argument.isBool()) {
+  } else if (type == DataType::kBool) {
     argument = EValue(stage[0] != std::byte{0});
   }
 }

@@ -87,8 +87,8 @@ TEST_F(TareFile, AChangedByteIsAnErrorOrHarmless) {
     EXPECT_FALSE(run(intact.substr(0, at)).ok()) << at;
   }
   std::string later = intact;
-  later[8] = 2;
-  EXPECT_FAILS(run(later), "format version 2");
+  later[8] = 3;
+  EXPECT_FAILS(run(later), "format version 3");
 }
 
 TEST_F(TareFile, AFailedWriteLeavesTheOldFile) {

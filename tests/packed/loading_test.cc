@@ -15,7 +15,7 @@ TEST_F(PackedLoading, TheFirstLaunchReadsNoSourceAndMakesNoCache) {
       WeightCache cache(folder / "cache", {.create_on_demand = true});
       const Outcome first = Run(path, &cache);
       EXPECT_EQ(first.outputs, Run(source).outputs);
-      EXPECT_EQ(first.stats.hits, kSmallModelEntries);
+      EXPECT_EQ(first.stats.hits, kNativeModelEntries);
       EXPECT_EQ(first.stats.misses + first.stats.source_bytes_read + first.stats.heap_bytes, 0);
       Must(cache.Commit());
     }

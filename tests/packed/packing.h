@@ -9,7 +9,21 @@
 
 namespace tare::test {
 
-// Has a SmallModel in a file, and packs without waiting for the disk.
+inline constexpr size_t kNativeModelEntries = 4;
+
+// qb4, qc8 and fp32 layers and a constant addend, each of a size that the native engine takes.
+inline Graph NativeModel() {
+  Random random(1);
+  GraphBuilder builder;
+  ValueId x = builder.Input(DataType::kFp32, {8, 64}, /*dynamic_axes=*/1);
+  x = Layer::Make(random, DataType::kQbint4, 48, 64).AddTo(builder, "first", x);
+  x = builder.Add(Op::kAdd, {x, builder.Constant("addend", {48}, RandomFloats(random, 48))});
+  x = Layer::Make(random, DataType::kQcint8, 64, 48).AddTo(builder, "second", x);
+  builder.Output(Layer::Make(random, DataType::kFp32, 56, 64).AddTo(builder, "third", x));
+  return Must(std::move(builder).Build());
+}
+
+// Has that model in a file, and packs without waiting for the disk.
 class PackingTest : public ::testing::Test {
  protected:
   struct Outcome {
@@ -17,7 +31,7 @@ class PackingTest : public ::testing::Test {
     CacheStats stats;
   };
 
-  PackingTest() { Save(SmallModel(1)); }
+  PackingTest() { Save(NativeModel()); }
 
   void Save(Graph graph) { Must(WriteTareFile(source, {{"forward", std::move(graph)}}, unsynced)); }
 
