@@ -61,7 +61,7 @@ class Contest:
     def copy(self, source: Path) -> Finished:
         (self.work / "copy").unlink(missing_ok=True)
         os.sync()
-        return run("cp", "--reflink=never", source, self.work / "copy")
+        return run("dd", f"if={source}", f"of={self.work / 'copy'}", "bs=1M", "conv=fsync", "status=none")
 
     def ours(self, command: str, *flags: object) -> Finished:
         cache = self.work / "cache"
@@ -86,21 +86,18 @@ class Contest:
 
         return self.take_turns(name, theirs, ours)
 
-    def fill_cache(self) -> None:
-        self.ours("inspect")
-        os.sync()
-
     def size(self, gguf: Path) -> Row:
-        theirs, ours = (file.stat().st_size / (1 << 20) for file in (gguf, self.model))
-        return f"{gguf.stem}, file, MiB", f"{theirs:.0f}", f"{ours:.0f}", f"**{ours / theirs:.2f}x**"
+        self.ours("generate", "--prompt", "Hello", "--max-tokens", 1)
+        theirs = gguf.stat().st_size / (1 << 20)
+        ours = sum(file.stat().st_size for file in (self.model, *self.work.glob("cache*"))) / (1 << 20)
+        return f"{gguf.stem}, on disk after a run, MiB", f"{theirs:.0f}", f"{ours:.0f}", f"**{ours / theirs:.3f}x**"
 
     def speed(self, gguf: Path) -> Iterator[Row]:
         name = gguf.stem
         yield self.take_turns(
-            f"{name}, import against `cp`, ms", lambda: self.copy(gguf).ms, lambda: self.import_model(gguf).ms
+            f"{name}, import against a synced copy, ms", lambda: self.copy(gguf).ms, lambda: self.import_model(gguf).ms
         )
         yield self.size(gguf)
-        self.fill_cache()
         yield self.rate(f"{name}, 128-token prompt, tokens/s", gguf, 128, 0)
         yield self.rate(f"{name}, decode 64, tokens/s", gguf, 0, 64)
         yield self.take_turns(
@@ -111,7 +108,6 @@ class Contest:
 
     def long_prompt(self, gguf: Path) -> Row:
         self.import_model(gguf)
-        self.fill_cache()
         return self.rate(f"{gguf.stem}, {LONG_PROMPT:,}-token prompt, tokens/s", gguf, LONG_PROMPT, 0, runs=1)
 
     def quality(self, gguf: Path, folder: Path | None = None) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 """Compares Tare alone with ExecuTorch and ONNX Runtime, taking turns. Run it with scripts/bench-programs."""
 
 import argparse
-import json
 import os
 import platform
 import re
@@ -9,11 +8,14 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import export_onnx
+import packed_models
 from doc_tables import publish
-from program_tables import Figures, Results, Rounds, accuracy_table, launch_table, speed_table
+from launches import Launcher
+from program_tables import Results, Rounds, accuracy_table, launch_table, speed_table
 from workloads import read_runs
 
 HERE = Path(__file__).parent
@@ -32,22 +34,10 @@ def model_files(case: Path, onnx_models: Path) -> dict[str, Path]:
     return files
 
 
-def measure_case(case: Path, arguments: argparse.Namespace, caches: Path) -> dict[int, Rounds]:
-    files = model_files(case, arguments.models)
-
-    def launch(side: str, threads: int, *flags: str) -> Figures:
-        command = [sys.executable, HERE / "measure_side.py", side, "--case", case, "--model", files[side], *flags]
-        command += ["--cache", caches / side, "--library", arguments.library, "--threads", threads]
-        # NumPy's idle BLAS threads would spin beside the runtime's.
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(threads)}
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, check=False)
-        if done.returncode != 0:
-            sys.exit(f"{side} failed on {case}:\n{done.stderr}")
-        figures: Figures = json.loads(done.stdout)
-        return figures
-
-    for side in files:  # fills its weight cache and the page cache
-        launch(side, max(arguments.threads))
+def measure_case(launch: Launcher, arguments: argparse.Namespace) -> dict[int, Rounds]:
+    files = model_files(launch.case, arguments.models)
+    for side, model in files.items():  # fills its weight cache and the page cache
+        launch(side, model, max(arguments.threads))
     os.sync()
     results: dict[int, Rounds] = {threads: defaultdict(list) for threads in arguments.threads}
     for number in range(arguments.rounds):
@@ -55,13 +45,8 @@ def measure_case(case: Path, arguments: argparse.Namespace, caches: Path) -> dic
             flags = [] if arguments.only == "launch" else ["--time"]
             if flags and number == 0 and threads == max(results):
                 flags.append("--check")
-            for side in files:
-                figures = launch(side, threads, *flags)
-                if not figures["warm"]:
-                    sys.exit(f"{side} packed weights of {case} again, so its launch was not warm")
-                if figures["locked_mib"] > 0:
-                    sys.exit(f"{side} locked pages of {case} in memory, which would count against it")
-                rounds[side].append(figures)
+            for side, model in files.items():
+                rounds[side].append(launch.warm(side, model, threads, *flags))
     return results
 
 
@@ -84,9 +69,11 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         help=f"case folders. ONNX Runtime joins for those named {', '.join(sorted(export_onnx.NAMES))}",
     )
-    parser.add_argument("--library", type=Path, required=True, help="libtare.so")
+    parser.add_argument("--build", type=Path, required=True, help="Tare's build folder")
     parser.add_argument("--models", type=Path, required=True, help="where exported ONNX models are kept")
-    parser.add_argument("--only", choices=("speed", "launch"))
+    parts = parser.add_mutually_exclusive_group()
+    parts.add_argument("--only", choices=("speed", "launch"))
+    parts.add_argument("--packed", action="store_true", help="measure packed models instead, on the most threads")
     parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=positive, default=5)
     parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables")
@@ -108,15 +95,25 @@ def with_cpu_name(*tables: str) -> str:
     return "\n\n".join([f"Measured on {cpu_name()}.", *tables])
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def launchers(arguments: argparse.Namespace) -> Iterator[Launcher]:
     arguments.models.mkdir(parents=True, exist_ok=True)
-    results: Results = {}
     for case in arguments.cases:
         print(f"Measuring {case.name}", file=sys.stderr)
         # Beside the models, since a temporary folder may be in memory.
         with tempfile.TemporaryDirectory(dir=arguments.models) as caches:
-            results[case.name] = measure_case(case, arguments, Path(caches))
+            yield Launcher(case, arguments.build, Path(caches))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if arguments.packed:
+        packed = {
+            launch.case.name: packed_models.measure_packed(launch, max(arguments.threads), arguments.rounds)
+            for launch in launchers(arguments)
+        }
+        publish("packed", with_cpu_name(*(table(packed) for table in packed_models.TABLES)), arguments.docs)
+        return
+    results: Results = {launch.case.name: measure_case(launch, arguments) for launch in launchers(arguments)}
     if arguments.only != "launch":
         publish("programs-speed", with_cpu_name(speed_table(results), accuracy_table(results)), arguments.docs)
     if arguments.only != "speed":

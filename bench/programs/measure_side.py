@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from onnx_side import OnnxRuntime
-from stock_side import Stock
+from stock_side import Hosted, Stock
 from tare_side import Tare
 from workloads import Arrays, Run, read_runs, relative_distance, timed_calls
 
@@ -88,6 +88,8 @@ def measure(side: Side, arguments: argparse.Namespace) -> dict[str, Any]:
 def make_side(arguments: argparse.Namespace) -> Side:
     if arguments.side == "stock":
         return Stock(arguments.cache, arguments.threads)
+    if arguments.side == "hosted":
+        return Hosted(arguments.cache, arguments.threads)
     if arguments.side == "tare":
         return Tare(arguments.library, arguments.cache, arguments.threads)
     return OnnxRuntime(arguments.threads)
@@ -95,7 +97,7 @@ def make_side(arguments: argparse.Namespace) -> Side:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("side", choices=("stock", "tare", "onnx"))
+    parser.add_argument("side", choices=("stock", "hosted", "tare", "onnx"))
     for name in ("--case", "--model", "--cache", "--library"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--threads", type=int, required=True)

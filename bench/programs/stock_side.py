@@ -1,4 +1,4 @@
-"""ExecuTorch with its stock delegate, through its Python bindings: only they have the llama:: operators."""
+"""ExecuTorch, through its Python bindings: only they have the llama:: operators."""
 
 import ctypes
 import importlib
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import tare_backend
 from workloads import Arrays
 
 BACKEND = "XnnpackBackend"
@@ -72,3 +73,13 @@ class Stock:
     def close(self) -> None:
         if not self.was_warm():
             self._api._set_option(BACKEND, {"save_weight_cache_on_disk": True})
+
+
+class Hosted(Stock):
+    """With Tare as the delegate, which LD_LIBRARY_PATH must have put in the stock one's place."""
+
+    def was_warm(self) -> bool:
+        stats = tare_backend.stats()
+        if stats is None:
+            raise RuntimeError("the stock delegate is running")
+        return stats["misses"] == 0

@@ -1,0 +1,48 @@
+"""Launches one side on one case, in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from program_tables import Figures
+
+
+@dataclass(frozen=True)
+class Launcher:
+    case: Path
+    build: Path
+    caches: Path  # a folder with one for each side
+
+    def __call__(self, side: str, model: Path, threads: int, *flags: str) -> Figures:
+        command = [sys.executable, Path(__file__).with_name("measure_side.py"), side, "--case", self.case, *flags]
+        command += ["--model", model, "--cache", self.caches / side, "--threads", threads]
+        command += ["--library", self.build / "lib/libtare.so"]
+        # NumPy's idle BLAS threads would spin beside the runtime's.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(threads)}
+        if side == "hosted":
+            environment["LD_LIBRARY_PATH"] = str(self.build / "lib/executorch")
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, check=False)
+        if done.returncode != 0:
+            sys.exit(f"{side} failed on {self.case}:\n{done.stderr}")
+        figures: Figures = json.loads(done.stdout)
+        if figures["locked_mib"] > 0:
+            sys.exit(f"{side} locked pages of {self.case} in memory, which would count against it")
+        return figures
+
+    def warm(self, side: str, model: Path, threads: int, *flags: str) -> Figures:
+        figures = self(side, model, threads, *flags)
+        if not figures["warm"]:
+            sys.exit(f"{side} packed weights of {self.case} again, so its launch was not warm")
+        return figures
+
+    def cache_files(self, side: str) -> list[Path]:
+        return list(self.caches.glob(f"{side}*"))
+
+    def first_ever(self, side: str, model: Path, threads: int) -> Figures:
+        for file in self.cache_files(side):
+            file.unlink()
+        os.sync()
+        return self(side, model, threads)
