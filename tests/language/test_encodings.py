@@ -48,6 +48,13 @@ def holds(path, values):
     return any(np.array_equal(stored[start : start + wanted.size], wanted) for start in starts)
 
 
+def imported_and_unpacked(tare):
+    """The bytes of m.gguf's model, with its weights read back from their packed form."""
+    tare("import", "m.gguf", "-o", "m.tare")
+    tare("unpack", "m.tare", "-o", "unpacked.tare")
+    return (tare.folder / "unpacked.tare").read_bytes()
+
+
 @pytest.mark.parametrize("kind", KINDS.split())
 def test_gguf_decoder(tare, wide, kind):
     blocks = random_blocks(Type[kind], 4)
@@ -110,8 +117,7 @@ def test_a_twin_gives_the_logits_of_the_decoded_weights_in_as_many_bytes(tare, l
 def test_the_stored_form_of_planes_and_records(tare, wide):
     blocks = random_blocks(Type.Q6_K, 320)
     write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type.Q6_K)})
-    tare("import", "m.gguf", "-o", "m.tare")
-    written = (tare.folder / "m.tare").read_bytes()
+    written = imported_and_unpacked(tare)
     assert np.hstack([blocks[:, 208:], blocks[:, 192:208]]).tobytes() in written
 
     blocks[:, 192:] = [1] * 16 + list(np.float16(1).tobytes())
@@ -135,13 +141,12 @@ def test_an_infinite_scale_is_refused(tare, wide, kind, at):
 def test_codes_in_order_are_carried_over(tare, wide, kind):
     blocks = random_blocks(Type[kind], 320)
     write_gguf(wide, tare.folder / "m.gguf", replace={"token_embd.weight": (blocks, Type[kind])})
-    tare("import", "m.gguf", "-o", "m.tare")
+    written = imported_and_unpacked(tare)
 
     scales = blocks.reshape(320 * WIDTH // 32, -1)[:, :2].copy().view(np.float16)
     codes = np.rint(gguf.dequantize(blocks, Type[kind]).reshape(-1, 32) / scales).astype(np.int8).ravel()
     if kind == "Q4_0":
         codes = (codes[::2] + 8) | (codes[1::2] + 8) << 4
-    written = (tare.folder / "m.tare").read_bytes()
     assert scales.tobytes() in written
     assert codes.tobytes() in written
     message = tare("inspect", "m.tare", "--engine", "xnnpack", status=1)

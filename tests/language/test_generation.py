@@ -36,7 +36,8 @@ def test_refusals_leave_the_model_usable(text):
     assert np.array_equal(text.logits([1, 2, 3], 1), before)
 
 
-def test_greedy_cold_warm_and_streamed(tare, text):
+def test_greedy_cold_warm_and_streamed(tare, open_text, folder):
+    text = open_text(folder, "--unpacked")
     cold, warm = generate(tare), generate(tare, "--threads", "1")
     sequence = cold["prompt_tokens"] + cold["tokens"]
     assert cold["tokens"] == warm["tokens"] == text.logits(sequence[:-1], 12).argmax(axis=1).tolist()
@@ -76,7 +77,7 @@ def test_perplexity_scores_the_second_half_of_each_chunk(tare, text):
 
 def test_bench(tare, text):
     found = tare.json("bench", "text.tare", "--prefill", "8", "--decode", "4", "--cache", "c")
-    assert min(found["prefill_tokens_per_s"], found["decode_tokens_per_s"], found["cache"]["misses"]) > 0
+    assert min(found["prefill_tokens_per_s"], found["decode_tokens_per_s"], found["cache"]["hits"]) > 0
     assert "context limit" in tare("bench", "text.tare", "--prefill", "513", status=1).stderr
 
 

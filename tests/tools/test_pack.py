@@ -6,8 +6,9 @@ import pytest
 
 
 def outputs_of(tare, model, case, *options):
-    inputs = [case / tensor["file"] for tensor in json.loads((case / "case.json").read_text())["runs"][0]["inputs"]]
-    report = tare.json("run", model, "--input", *inputs, "--output-dir", "out", *options)
+    run = json.loads((case / "case.json").read_text())["runs"][0]
+    inputs = ["--method", run.get("method", "forward"), "--input", *(case / tensor["file"] for tensor in run["inputs"])]
+    report = tare.json("run", model, *inputs, "--output-dir", "out", *options)
     return np.load(tare.folder / "out/out0.npy").tobytes(), report["cache"]
 
 
