@@ -2,12 +2,21 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from program_tables import Figures
+
+
+def output_of(*command: object, environment: dict[str, str] | None = None) -> str:
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{shlex.join(words)} failed:\n{done.stderr}")
+    return done.stdout
 
 
 @dataclass(frozen=True)
@@ -24,10 +33,7 @@ class Launcher:
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(threads)}
         if side == "hosted":
             environment["LD_LIBRARY_PATH"] = str(self.build / "lib/executorch")
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, check=False)
-        if done.returncode != 0:
-            sys.exit(f"{side} failed on {self.case}:\n{done.stderr}")
-        figures: Figures = json.loads(done.stdout)
+        figures: Figures = json.loads(output_of(*command, environment=environment))
         if figures["locked_mib"] > 0:
             sys.exit(f"{side} locked pages of {self.case} in memory, which would count against it")
         return figures

@@ -1,14 +1,13 @@
 """Packs a case's program, and compares the result in ExecuTorch with the stock delegate and with Tare alone."""
 
 import json
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from doc_tables import markdown_table
-from launches import Launcher
+from launches import Launcher, output_of
 from program_tables import Figures, Rounds
 from report import Samples, medians
 
@@ -26,7 +25,7 @@ class PackedResults:
 def measure_packed(launch: Launcher, threads: int, rounds: int) -> PackedResults:
     source, packed = launch.case / "model.pte", launch.caches / "packed.pte"
     command = [launch.build / "bin/tare", "pack", source, "-o", packed, "--threads", threads, "--json"]
-    packing = [json.loads(subprocess.check_output(list(map(str, command)))) for _ in range(rounds)]
+    packing = [json.loads(output_of(*command)) for _ in range(rounds)]
     first_launches: Rounds = defaultdict(list)
     runs: Rounds = defaultdict(list)
     models: dict[str, Path] = {"stock": source, "tare": packed, "hosted": packed}

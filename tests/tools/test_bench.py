@@ -28,6 +28,12 @@ def test_reports_each_launch_on_each_engine(tare, cases):
     assert not list(tare.folder.iterdir()), "the user's own cache is not touched"
 
 
+def test_a_packed_model_needs_no_cache_for_any_launch(tare, cases):
+    tare("pack", cases / "gated_qb4/model.pte", "-o", "packed.tare", "--engine", "native")
+    native = tare.json("bench", "packed.tare", "--engine", "native", *QUICK)["engines"]["native"]
+    assert [native[kind]["misses"] for kind in ("cold", "warm", "evicted")] == [0, 0, 0]
+
+
 def test_takes_a_shape_or_says_what_is_wrong_with_it(tare, cases):
     model = cases / "convnet_int8/model.pte"
     table = tare("bench", model, "--shape", "1x3x10x10", "--engine", "native", *QUICK).stdout

@@ -86,7 +86,8 @@ Status Sample(const ModelFlags& model, const LoadFlags& load, const std::vector<
   std::filesystem::remove(load.cache_path, ignored);
   for (std::string_view kind : kLaunchKinds) {
     if (kind == "evicted") {
-      if (!load.no_cache) TARE_TRY(EvictFromPageCache(load.cache_path));
+      // A packed model may have made no cache.
+      if (std::filesystem::exists(load.cache_path, ignored)) TARE_TRY(EvictFromPageCache(load.cache_path));
       TARE_TRY(EvictFromPageCache(model.path));
       for (const std::string& path : model.data) TARE_TRY(EvictFromPageCache(path));
     }

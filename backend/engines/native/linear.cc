@@ -19,20 +19,21 @@ class LinearStep final : public Step {
       chain_.emplace(set.decoder, context, context.nodes.first(ChainLength(context)), input_);
     for (size_t i = ChainLength(context) + 1; i < context.nodes.size(); ++i) {
       const Node& node = *context.nodes[i];
-      layers_.push_back({MatricesOf(context.graph, node)[0].Linear(set),
-                         context.packed[i][0].data(),
-                         node.outputs[0],
-                         {nullptr, FloatTypeOf(context.graph.output(node)), node.limits.min, node.limits.max}});
+      const QuantizedLinear linear = MatricesOf(context.graph, node)[0].Linear(set);
+      auto group = std::ranges::find(groups_, linear.activation_layout(), &Group::layout);
+      if (group == groups_.end()) group = groups_.emplace(group);
+      group->layers.push_back({linear,
+                               context.packed[i][0].data(),
+                               {nullptr, FloatTypeOf(context.graph.output(node)), node.limits.min, node.limits.max}});
+      group->outputs.push_back(node.outputs[0]);
     }
-    // Layers that want the input in the same layout run next to each other, and quantize it once.
-    std::ranges::stable_sort(layers_, {}, [](const Layer& layer) { return layer.linear.activation_layout(); });
   }
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
     rows_ = shapes[input_].element_count() / shapes[input_].from_end(1);
     TARE_ASSIGN(chain_bytes_, chain_ ? chain_->Reshape(shapes) : size_t{0});
     size_t scratch = 0;
-    for (const Layer& layer : layers_) scratch = std::max(scratch, layer.linear.quantized_bytes(rows_));
+    for (const Group& group : groups_) scratch = std::max(scratch, group.quantizer().quantized_bytes(rows_));
     return chain_bytes_ + scratch;
   }
 
@@ -43,35 +44,33 @@ class LinearStep final : public Step {
     const auto call = [](const void* make, size_t row, size_t thread) {
       return (*static_cast<decltype(&make_row)>(make))(row, thread);
     };
-    std::optional<kernels::ActivationLayout> in_scratch;
-    for (Layer& layer : layers_) {
-      if (in_scratch != layer.linear.activation_layout()) {
-        if (chain_) {
-          layer.linear.Quantize(QuantizedLinear::RowSource{call, &make_row}, input_type_, rows_, quantized, pool_);
-        } else {
-          layer.linear.Quantize(addresses[input_], input_type_, rows_, quantized, pool_);
-        }
-        in_scratch = layer.linear.activation_layout();
+    for (Group& group : groups_) {
+      if (chain_) {
+        group.quantizer().Quantize(QuantizedLinear::RowSource{call, &make_row}, input_type_, rows_, quantized, pool_);
+      } else {
+        group.quantizer().Quantize(addresses[input_], input_type_, rows_, quantized, pool_);
       }
-      layer.output.data = addresses[layer.output_value];
-      layer.linear.Run(quantized, rows_, layer.packed, layer.output, pool_);
+      for (size_t i = 0; i < group.layers.size(); ++i) group.layers[i].output.data = addresses[group.outputs[i]];
+      QuantizedLinear::RunAll(group.layers, quantized, rows_, pool_);
     }
     return {};
   }
 
  private:
-  struct Layer {
-    QuantizedLinear linear;
-    const std::byte* packed;
-    ValueId output_value;
-    kernels::Output output;
+  // Layers that want the input in the same layout, and so quantize it once.
+  struct Group {
+    std::vector<QuantizedLinear::Layer> layers;
+    std::vector<ValueId> outputs;  // by layer
+
+    const QuantizedLinear& quantizer() const { return layers[0].linear; }
+    kernels::ActivationLayout layout() const { return quantizer().activation_layout(); }
   };
 
   ValueId input_;
   kernels::FloatType input_type_;
   pthreadpool_t pool_;
   std::optional<RowChain> chain_;  // that makes the input
-  std::vector<Layer> layers_;
+  std::vector<Group> groups_;
   size_t chain_bytes_ = 0;  // of scratch, before the quantized rows
   size_t rows_ = 0;
 };

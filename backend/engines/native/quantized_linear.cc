@@ -1,6 +1,7 @@
 #include "backend/engines/native/quantized_linear.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backend/engines/native/parallel.h"
 #include "kernels/columns.h"
@@ -98,27 +99,41 @@ void QuantizedLinear::Quantize(RowSource source, kernels::FloatType type, size_t
   });
 }
 
-void QuantizedLinear::RunOneRow(const void* quantized, const void* packed, const kernels::Output& output,
-                                pthreadpool_t pool) const {
-  const size_t grain = DivideRoundingUp(kMatvecTaskBytes, 2 * panel_bytes());
-  ParallelRanges(pool, kernels::FirstHalfPanels(shape_), grain, [&](size_t first, size_t size) {
-    kernel_->matvec({
-        .shape = shape_,
-        .packed = static_cast<const std::byte*>(packed),
-        .first_panel = first,
-        .panels = size,
-        .tiles = static_cast<const std::byte*>(quantized) + TilesOffset(1),
-        .quantization = static_cast<const kernels::RowQuantization*>(quantized),
-        .rows = 1,
-        .output = output,
-    });
+// The unit of work is a pair of panels, counted through the layers in order.
+void QuantizedLinear::RunOneRow(std::span<const Layer> layers, const void* quantized, pthreadpool_t pool) {
+  size_t pairs = 0;
+  for (const Layer& layer : layers) pairs += kernels::FirstHalfPanels(layer.linear.shape_);
+  const size_t grain = DivideRoundingUp(kMatvecTaskBytes, 2 * layers[0].linear.panel_bytes());
+  ParallelRanges(pool, pairs, grain, [&](size_t first, size_t size) {
+    for (const auto& [linear, packed, output] : layers) {
+      const size_t own = kernels::FirstHalfPanels(linear.shape_), skipped = std::min(first, own);
+      const size_t count = std::min(size, own - skipped);
+      first -= skipped;
+      size -= count;
+      if (count == 0) continue;
+      linear.kernel_->matvec({
+          .shape = linear.shape_,
+          .packed = static_cast<const std::byte*>(packed),
+          .first_panel = skipped,
+          .panels = count,
+          .tiles = static_cast<const std::byte*>(quantized) + TilesOffset(1),
+          .quantization = static_cast<const kernels::RowQuantization*>(quantized),
+          .rows = 1,
+          .output = output,
+      });
+    }
   });
+}
+
+void QuantizedLinear::RunAll(std::span<const Layer> layers, const void* quantized, size_t rows, pthreadpool_t pool) {
+  if (rows == 1) return RunOneRow(layers, quantized, pool);
+  for (const auto& [linear, packed, output] : layers) linear.Run(quantized, rows, packed, output, pool);
 }
 
 void QuantizedLinear::Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
                           pthreadpool_t pool) const {
   if (rows == 0) return;
-  if (rows == 1) return RunOneRow(quantized, packed, output, pool);
+  if (rows == 1) return RunOneRow(std::array{Layer{*this, packed, output}}, quantized, pool);
   // The unit of work is one band of rows by one strip of panels, in order of band.
   const size_t strip_panels = kernel_->panels_together;
   const size_t strips = DivideRoundingUp(panels(), strip_panels);

@@ -4,6 +4,7 @@
 #include <pthreadpool.h>
 
 #include <cstddef>
+#include <span>
 
 #include "kernels/kernels.h"
 
@@ -61,14 +62,25 @@ class QuantizedLinear {
   void Run(const void* quantized, size_t rows, const void* packed, const kernels::Output& output,
            pthreadpool_t pool) const;
 
+  // Runs one or more layers that share a quantized input. For a single row they are one job of the pool, since a layer
+  // as small as a key projection is not worth sharing by itself.
+  struct Layer;
+  static void RunAll(std::span<const Layer> layers, const void* quantized, size_t rows, pthreadpool_t pool);
+
  private:
-  void RunOneRow(const void* quantized, const void* packed, const kernels::Output& output, pthreadpool_t pool) const;
+  static void RunOneRow(std::span<const Layer> layers, const void* quantized, pthreadpool_t pool);
   size_t quantized_row_bytes() const { return shape_.blocks() * activation_layout().block_bytes(); }
 
   const kernels::Kernel* kernel_;
   const kernels::CodeOrder* order_;
   kernels::WeightShape shape_;
   kernels::ActivationLayout activations_;
+};
+
+struct QuantizedLinear::Layer {
+  QuantizedLinear linear;
+  const void* packed;
+  kernels::Output output;
 };
 
 }  // namespace tare
