@@ -16,7 +16,7 @@ template <typename Struct, typename Last>
 constexpr bool EndsWith(size_t offset_of_last) {
   return offset_of_last + sizeof(Last) == sizeof(Struct);
 }
-static_assert(EndsWith<tare_context_options, uint64_t>(offsetof(tare_context_options, cache_max_bytes)));
+static_assert(EndsWith<tare_context_options, uint64_t>(offsetof(tare_context_options, flags)));
 static_assert(EndsWith<tare_session_options, void*>(offsetof(tare_session_options, progress_user)));
 static_assert(EndsWith<tare_tensor, tare_input>(offsetof(tare_tensor, scales)));
 static_assert(EndsWith<tare_node, uint32_t>(offsetof(tare_node, experts_per_token)));

@@ -17,7 +17,8 @@ Result<std::string> PathOf(const tare_file& file) {
 
 Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& options) {
   const CacheOptions settings{.max_bytes = CapOrUnlimited(options.cache_max_bytes),
-                              .verify_weights = !options.skip_checksums};
+                              .verify_weights = !options.skip_checksums,
+                              .create_on_demand = (options.flags & TARE_CREATE_CACHE_ON_DEMAND) != 0};
   const tare_file& file = options.cache;
   if (file.kind == TARE_FILE_NONE) return std::make_unique<WeightCache>();
   if (file.kind == TARE_FILE_PATH) {
@@ -32,6 +33,9 @@ Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& optio
 
 Result<std::unique_ptr<tare_context>> CreateContext(const tare_context_options* given) {
   TARE_ASSIGN(const tare_context_options options, ReadStruct(given, "tare_context_options"));
+  if ((options.flags & ~uint64_t{TARE_CREATE_CACHE_ON_DEMAND}) != 0) {
+    return Unsupported("tare_context_options sets a flag that Tare ", tare_version(), " does not have");
+  }
   TARE_TRY(ProbeCpu());
   auto context = std::make_unique<tare_context>();
   context->log = options.log;

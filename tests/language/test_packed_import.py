@@ -20,6 +20,7 @@ def test_importing_is_importing_unpacked_and_then_packing(tare, name, target):
 
 def test_the_first_run_packs_nothing_and_gives_the_same_bits(tare, folder, logits_of):
     packed = logits_of(folder, [1, 2, 3], engine="native")
+    assert tare.json("generate", "model.tare", "--prompt", "It's the", "--max-tokens", "2")["cache"]["misses"] == 0
     assert not list(tare.folder.rglob("weights.cache*"))
     assert tare.json("verify", "model.tare")["packed"]
     assert np.array_equal(packed, logits_of(folder, [1, 2, 3], "--unpacked", engine="native"))

@@ -36,6 +36,18 @@ TEST_F(PackApiTest, AnAssetIsUsedInPlaceAtAnyOffsetThatAnApkGives) {
   EXPECT_EQ(RunChecked(from_source), answers[0]);
 }
 
+TEST_F(PackApiTest, ACacheOnDemandIsMadeByTheFirstModelThatNeedsIt) {
+  Ok(context.Pack(model, packed, {.engine = TARE_ENGINE_NATIVE}));
+  const std::string path = folder / "on demand.cache";
+  context = Ok(Context::Create({.cache = tare_path(path.c_str()), .flags = TARE_CREATE_CACHE_ON_DEMAND}));
+  EXPECT_EQ(OpenNative(Ok(Model::Open(packed))).stats().misses, 0);
+  Ok(context.ReleaseMemory());
+  EXPECT_FALSE(std::filesystem::exists(path));
+  EXPECT_EQ(OpenNative(model).stats().heap_bytes, 0);
+  EXPECT_GT(std::filesystem::file_size(path), 0);
+  EXPECT_TRUE(Fails(Context::Create({.flags = 2}), TARE_UNSUPPORTED, "sets a flag"));
+}
+
 TEST_F(PackApiTest, MemoryMayGoOnceTheModelIsClosed) {
   Ok(context.Pack(model, packed, {.engine = TARE_ENGINE_NATIVE}));
   std::string bytes = ReadFile(packed);

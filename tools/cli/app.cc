@@ -22,7 +22,8 @@ Result<App> App::Open(const ModelFlags& flags, const LoadFlags& load) {
       Context::Create({.threads = load.threads,
                        .cache = cache.path.empty() ? tare_file{} : tare_path(cache.path.c_str()),
                        .skip_checksums = load.no_verify,
-                       .cache_max_bytes = cache.max_bytes});
+                       .cache_max_bytes = cache.max_bytes,
+                       .flags = TARE_CREATE_CACHE_ON_DEMAND});
   TARE_TRY(Checked(context));
   app.context = *std::move(context);
   app.fallback_reason = cache.fallback_reason;

@@ -96,6 +96,11 @@ typedef enum tare_log_level TARE_ENUM_BASE { TARE_LOG_INFO = 0, TARE_LOG_WARNING
 // Called on the thread that called Tare, so from several at once if calls overlap.
 typedef void (*tare_log_callback)(void* user, tare_log_level level, const char* message);
 
+typedef enum tare_context_flag {
+  // A cache file that does not exist is made only once it is needed, which for a packed model may be never.
+  TARE_CREATE_CACHE_ON_DEMAND = 1,
+} tare_context_flag;
+
 typedef struct tare_context_options {
   size_t struct_size;
   size_t threads;  // the caller's included. Default: one per performance core
@@ -104,6 +109,7 @@ typedef struct tare_context_options {
   tare_file cache;           // a path, or a descriptor open for reading and writing. Default: pack into memory
   bool skip_checksums;       // cached weights are not read until a run needs them, and damage goes unnoticed
   uint64_t cache_max_bytes;  // default: no cap
+  uint64_t flags;            // of tare_context_flag
 } tare_context_options;
 
 // `options` may be NULL. A cache that cannot be used is no error: weights go to memory, and the log says why.
