@@ -8,7 +8,7 @@ namespace tare {
 
 // Whether the method only gives numbers and text that are written in its program, as an LLM's metadata do. Such a
 // method needs nothing from Tare.
-bool IsPlainMetadata(const ModelFile& model, size_t method);
+bool IsPlainMetadata(const ModelFile& model, size_t index);
 
 // The ExecuTorch program in front of a packed model. It has the model's methods, and each is one call of a delegate.
 class WrapperProgram {
