@@ -227,7 +227,7 @@ class NeonMatmul {
 
     TARE_INLINE void Start(size_t part, Sums& sums) const {
       ForEachSum([&](size_t band, size_t v) TARE_INLINE_LAMBDA {
-        const bool has_start = kActivations.surplus != Surplus::kNone && !(kHasOffsetFactors && v % 2 == 0);
+        const bool has_start = kActivations.surplus != Surplus::kNone && (!kHasOffsetFactors || v % 2 != 0);
         const std::byte* field = activations_ + kActivations.FieldOffset(kRows, part, band * Dot::kRows);
         sums[band][v] = has_start ? LoadHere<Ints>(field) : Ints{};
       });

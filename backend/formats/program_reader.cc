@@ -91,6 +91,7 @@ class MethodReader {
     };
 
     std::vector<ConstantSlice> constants;
+    constants.reserve(part.constants.size());
     for (Constant& constant : part.constants) constants.push_back(values_.Intern(std::move(constant)));
     std::vector<std::optional<ValueId>> ids(part.values.size());
     for (size_t i = 0; i < part.inputs.size(); ++i) {

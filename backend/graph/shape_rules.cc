@@ -79,6 +79,7 @@ Result<Shape> Evaluate(const Extents& extents, std::span<const int64_t> sizes) {
 Result<Shape> RequireFit(bool fits, const NodeShapes& in, const Shape& output) {
   if (fits) return output;
   std::vector<Shape> inputs;
+  inputs.reserve(in.size());
   for (size_t i = 0; i < in.size(); ++i) inputs.push_back(in[i]);
   return BadArgument("inputs of shapes ", Join(inputs), " do not fit each other");
 }

@@ -93,6 +93,7 @@ Status CheckWeights(const Graph& graph, const Node& node) {
 Status RequireTypes(bool agree, const Graph& graph, const Node& node) {
   if (agree) return {};
   std::vector<DataType> inputs;
+  inputs.reserve(node.inputs.size());
   for (ValueId id : node.inputs) inputs.push_back(graph.values[id].type);
   return Unsupported("there is no such operator from (", Join(inputs), ") to ", graph.output(node).type);
 }

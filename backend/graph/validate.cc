@@ -99,6 +99,7 @@ Status InferShapes(Graph& graph) {
   std::vector<int64_t> sizes;
   if (graph.sizes != nullptr) {
     std::vector<Shape> inputs;
+    inputs.reserve(graph.inputs.size());
     for (const Port& port : graph.inputs) inputs.push_back(shapes[port.value]);
     graph.sizes->Evaluate(inputs, sizes);
   }

@@ -59,6 +59,7 @@ PackedFile::PackedFile(ModelBytes bytes, PackedTable table, uint64_t body_end)
 
 std::vector<ModelBytes> PackedFile::SourceFiles() const {
   std::vector<ModelBytes> files;
+  files.reserve(table_.files.size());
   for (const PackedTable::SourceFile& file : table_.files) {
     files.push_back(ModelBytes::FromSource(bytes_.name, RestoredSource(shared_from_this(), file), file.size));
   }

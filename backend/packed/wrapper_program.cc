@@ -40,7 +40,7 @@ class WrapperMethod {
         const auto [copy, is_new] = copies.try_emplace(index, values_.size());
         if (is_new) TARE_TRY(AddCopy(*value));
         (is_input ? inputs_ : outputs_).push_back(copy->second);
-        const bool has_port = value->value_as_Null() == nullptr && !(is_input && value->value_as_Text() != nullptr);
+        const bool has_port = value->value_as_Null() == nullptr && (!is_input || value->value_as_Text() == nullptr);
         if (has_port) arguments_.push_back(copy->second);
       }
     }

@@ -53,6 +53,7 @@ std::optional<ValueId> ComputeBeforeLayout(GraphEditor& editor, const Node& node
   if (Trace(editor, origin.base).copies != 0) return std::nullopt;
 
   std::vector<ValueId> inputs;
+  inputs.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) inputs.push_back(id == tensor ? origin.base : Flatten({editor, id}).id());
   const ValueId computed = editor.Emit(node.op, std::move(inputs), node.attributes, &output, node.limits);
   if (node.fused) editor.MarkFused(computed);

@@ -33,6 +33,7 @@ Profile::Profile(const Executable& executable) {
     const StepPlan& plan = executable.steps()[i];
     Step& step = steps_.emplace_back();
     std::vector<std::string> names;
+    names.reserve(plan.nodes.size());
     for (const Node* node : plan.nodes) names.push_back(ToString(*node));
     step.nodes = Join(names);
     step.engine = plan.engine->name();

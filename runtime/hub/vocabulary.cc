@@ -101,7 +101,8 @@ std::optional<std::string> Unescape(std::string_view written, char quote) {
   std::string text;
   for (size_t i = 0; i < written.size(); ++i) {
     if (written[i] == quote) return std::nullopt;
-    const bool is_escaped = written[i] == '\\' && ++i < written.size();
+    const bool is_escaped = written[i] == '\\';
+    if (is_escaped) ++i;
     if (i < written.size()) text += is_escaped && written[i] == 'n' ? '\n' : written[i];
   }
   return text;

@@ -29,8 +29,9 @@ Result<std::vector<int64_t>> ReadIntegers(tare_context* context, const tare_mode
   std::vector<tare_output> outputs;
   int64_t* next = numbers.data();
   for (const tare_port& port : ports) {
+    const size_t count = port.bytes / sizeof(int64_t);
     outputs.push_back({next, port.bytes});
-    next += port.bytes / sizeof(int64_t);
+    next += count;
   }
   TARE_TRY(StatusOf(session.Run({}, outputs)).In("method '", method, "'"));
   return numbers;

@@ -35,8 +35,8 @@ TEST(Threads, EightLoadRunAndDestroyOverlappingModels) {
       EXPECT_TRUE(model.IsRight());
     }
   };
-  std::vector<std::future<void>> threads;
-  for (uint32_t i = 0; i < 8; ++i) threads.push_back(std::async(std::launch::async, work, i));
+  std::vector<std::future<void>> threads(8);
+  for (uint32_t i = 0; i < threads.size(); ++i) threads[i] = std::async(std::launch::async, work, i);
   for (auto& thread : threads) thread.get();
   EXPECT_TRUE(bystander.IsRight());
   EXPECT_THAT(Must(shared.Verify()).damage, testing::IsEmpty());

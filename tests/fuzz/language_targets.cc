@@ -32,7 +32,7 @@ bool ImportAndGenerate(const std::string& source, const std::string& output) {
   tare_tokens prompt{};
   const tare_generate_options options{.struct_size = sizeof(options), .max_tokens = 2, .temperature = 1};
   const bool ran = tare_text_open(context->get(), model->get(), nullptr, &text) == TARE_OK &&
-                   tare_text_encode(text, {kSample.data(), 4}, TARE_ENCODE_START, &prompt) == TARE_OK &&
+                   tare_text_encode(text, {"It's", 4}, TARE_ENCODE_START, &prompt) == TARE_OK &&
                    tare_text_generate(text, prompt, &options, nullptr) == TARE_OK;
   tare_text_close(text);
   return ran;

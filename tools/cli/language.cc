@@ -124,7 +124,7 @@ Status ProfileTokens(const LanguageModel& model, size_t tokens, size_t step, siz
 }  // namespace
 
 Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFlags& generate) {
-  constexpr std::array<std::string_view, 4> kEndings = {"stop token", "max tokens", "context full", "output closed"};
+  constexpr std::array kEndings = {"stop token", "max tokens", "context full", "output closed"};
   TARE_ASSIGN(const LanguageModel model, LanguageModel::Open(flags, load));
   TARE_ASSIGN(const tare_tokens prompt, EncodePrompt(model, generate));
   const auto print = [](void*, tare_string piece) {
@@ -142,7 +142,7 @@ Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFl
     std::puts("");
     std::fflush(stdout);
     std::fprintf(stderr, "\ntokens   %zu in at %.0f/s, %zu out at %.0f/s; %s\n%s\n", prompt.count, prefill,
-                 result->tokens.count, decode, kEndings[result->ending].data(), model.loaded().Describe().c_str());
+                 result->tokens.count, decode, kEndings[result->ending], model.loaded().Describe().c_str());
     return {};
   }
   tare_string text{};

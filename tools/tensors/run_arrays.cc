@@ -8,6 +8,7 @@ namespace tare::tools {
 Result<std::vector<Array>> PrepareInputs(const Graph& graph, std::vector<Array> inputs) {
   if (inputs.size() != graph.inputs.size()) {
     std::vector<std::string> expected;
+    expected.reserve(graph.inputs.size());
     for (const Port& port : graph.inputs) expected.push_back(DescribePort(graph, port));
     return BadArgument("got ", inputs.size(), " input(s), but the model expects ", expected.size(), ": ",
                        Join(expected));
