@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parents[1]
-CASES = ["cases/gated_qb4", "cases/gated_qc8", "cases/convnet_int8", "programs/llm_custom_attention"]
+# A case; its layers that are too small for Tare's kernels, which XNNPACK packs on the device; and whether it has
+# others, whose layout differs between the two CPUs.
+CASES = [
+    ("cases/gated_qb4", 0, True),
+    ("cases/gated_qc8", 0, True),
+    ("cases/convnet_int8", 3, False),
+    ("programs/llm_custom_attention", 15, False),
+]
 
 
 class Machine:
@@ -32,8 +39,8 @@ class Machine:
 
 
 @pytest.mark.parametrize("cpu", ["cortex-a76", "max"])
-@pytest.mark.parametrize("name", CASES)
-def test_each_packs_for_the_other_and_opens_what_the_other_packed_for_itself(tmp_path, name, cpu):
+@pytest.mark.parametrize(("name", "xnnpack_layers", "converts"), CASES)
+def test_each_packs_for_the_other_and_opens_what_it_packed(tmp_path, name, xnnpack_layers, converts, cpu):
     x86 = Machine(Path(os.environ["TARE_BUILD"]) / "bin/tare")
     emulator = ["qemu-aarch64-static", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu]
     arm = Machine(*emulator, Path(os.environ["TARE_ARM_BUILD"]) / "bin/tare")
@@ -42,14 +49,15 @@ def test_each_packs_for_the_other_and_opens_what_the_other_packed_for_itself(tmp
     expected = {machine: machine.run(source, case, tmp_path)[0] for machine in (x86, arm)}
     for builder, device in ((x86, arm), (arm, x86)):
         own, crossed = tmp_path / "own.tare", tmp_path / "crossed.tare"
-        builder.pack(source, crossed, "--target", device.pack(source, own)["target"])
+        packed = builder.pack(source, crossed, "--target", device.pack(source, own)["target"])
         assert crossed.read_bytes() == own.read_bytes()
 
         found, cache = device.run(crossed, case, tmp_path)
         assert found == expected[device]
-        assert cache["hits"] > 0
-        assert cache["misses"] == 0 or "convnet" in name
+        assert (cache["hits"] > 0) == (packed["entries"] > 0)
+        assert cache["misses"] == xnnpack_layers
+        assert (packed["device_cache_bytes"] > 0) == (xnnpack_layers > 0)
 
         found, cache = builder.run(own, case, tmp_path)
         assert found == expected[builder]
-        assert cache["misses"] > 0
+        assert (cache["misses"] > xnnpack_layers) == converts
