@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthreadpool.h>
+
 #include "backend/compiler/progress.h"
 #include "backend/formats/model_file.h"
 

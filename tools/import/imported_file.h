@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthreadpool.h>
+
 #include "backend/formats/tare_tables.h"
 #include "tools/import/decoder_graph.h"
 
