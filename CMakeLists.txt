@@ -16,6 +16,7 @@ cmake_dependent_option(TARE_BUILD_TEXT "Build the text library, which needs PCRE
 option(TARE_INSTALL "Add Tare to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_STATIC_COMMAND "Link the tare command statically, for copying to a device" OFF)
 option(TARE_WERROR "Treat warnings as errors" OFF)
+set(TARE_XGRAMMAR_ROOT "" CACHE PATH "The prefix that scripts/get-xgrammar prints; adds JSON schemas and grammars")
 set(TARE_EXECUTORCH_ROOT "" CACHE PATH "The executorch folder of the 1.6.0 wheel; builds the ExecuTorch backend")
 set(TARE_EXECUTORCH_TARGETS "" CACHE STRING "Your project's ExecuTorch runtime and thread pool; builds tare::executorch")
 

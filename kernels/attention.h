@@ -69,7 +69,13 @@ class Attention {
         scores_(args.scratch),
         widened_(scores_ + args.rows * kSegmentTokens) {}
 
-  // Of this segment's.
+  // Of this segment's keys, those before a row's window.
+  size_t KeysBeforeWindow(size_t row) const {
+    const size_t hidden = HiddenKeys(args_.first_token_keys + row / args_.token_rows, args_.window);
+    return Min(hidden - Min(hidden, args_.first_key), kSegmentTokens);
+  }
+
+  // Those, and the ones that the row sees.
   size_t VisibleKeys(size_t row) const {
     const size_t visible = args_.first_token_keys + row / args_.token_rows;
     return Min(visible - Min(visible, args_.first_key), kSegmentTokens);
@@ -148,7 +154,7 @@ class Attention {
   }
 
   void Score() const {
-    for (size_t key = 0; key < keys_; key += kStrip) {
+    for (size_t key = skipped_; key < keys_; key += kStrip) {
       const auto score = [&](auto keys) TARE_INLINE_LAMBDA {
         ForEachTile([&](size_t top, auto height) TARE_INLINE_LAMBDA {
           Multiply<height(), kVectors>(args_.queries + top * size_, size_, size_, keys, false,
@@ -169,6 +175,7 @@ class Attention {
     float* const scores = scores_ + row * kSegmentTokens;
     const size_t visible = VisibleKeys(row), padded = DivideRoundingUp(visible, kStrip) * kStrip;
     for (size_t key = visible; key < padded; ++key) scores[key] = -__builtin_inff();
+    for (size_t key = KeysBeforeWindow(row); key > 0; --key) scores[key - 1] = -__builtin_inff();
     Floats most = Isa::Splat(-__FLT_MAX__), sums = {};
     for (const float* at = scores; at < scores + padded; at += kStrip) {
       const auto pair = [at](size_t v) {
@@ -198,7 +205,7 @@ class Attention {
       ForEachTile([&](size_t top, auto height) TARE_INLINE_LAMBDA {
         const size_t shared = sees_all_ ? first + count : seen(top);
         Multiply<height(), kWidth>(scores_ + top * kSegmentTokens + first, kSegmentTokens, shared - first,
-                                   values_from(first), first != 0, Output(top) + column, PartialFloats(size_));
+                                   values_from(first), first != skipped_, Output(top) + column, PartialFloats(size_));
         for (size_t row = top + 1; shared != first + count && row < top + height(); ++row) {
           Multiply<1, kWidth>(scores_ + row * kSegmentTokens + shared, 0, seen(row) - shared, values_from(shared), true,
                               Output(row) + column, 0);
@@ -206,7 +213,7 @@ class Attention {
       });
     };
     const size_t step = args_.rows <= kRows ? kPageTokens : kWidenedTokens;
-    for (size_t first = 0; first < keys_; first += step) {
+    for (size_t first = skipped_; first < keys_; first += step) {
       const size_t count = Min(step, keys_ - first);
       if (args_.rows <= kRows) {
         add(first, count, [&](size_t token) { return Values(token, column); });
@@ -221,6 +228,7 @@ class Attention {
   const SegmentArgs args_;
   const size_t size_;  // Of a head.
   const size_t keys_;  // That the last row sees, at least 1.
+  const size_t skipped_ = KeysBeforeWindow(0) / kMaxBandLanes * kMaxBandLanes;  // Whole pages and strips that no row sees.
   const bool sees_all_ = VisibleKeys(0) == keys_;
   float* const scores_;   // [rows, kSegmentTokens]
   float* const widened_;  // [a strip's depth, kStrip]

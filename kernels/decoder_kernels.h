@@ -24,6 +24,9 @@ constexpr size_t PageBytes(size_t head_size) { return 2 * kPageTokens * head_siz
 // Paged attention takes the keys in segments of this many.
 inline constexpr size_t kSegmentTokens = 8 * kPageTokens;
 
+// How many of the `keys` up to a token's own lie before its window. Window 0 hides none.
+[[gnu::always_inline]] constexpr size_t HiddenKeys(size_t keys, size_t window) { return window != 0 && keys > window ? keys - window : 0; }
+
 // What a query row has made of some segments: its weighted values [head size], not yet divided, and then these.
 struct SoftmaxTotals {
   float greatest;  // Of the scores. It was subtracted from each.
@@ -44,8 +47,9 @@ struct SegmentArgs {
   size_t head_size;
   const std::byte* const* pages;  // Page i is at pages[i] + page_offset.
   size_t page_offset;
-  size_t first_token_keys;  // How many keys the first token sees. Each later one sees one more.
-  size_t first_key;         // Of the segment. The last token sees it.
+  size_t first_token_keys;  // How many keys there are up to the first token's own. Each later one has one more.
+  size_t window;            // A token sees only the last this many of those, unless it is 0.
+  size_t first_key;         // Of the segment, in which the first token's window begins, or a later one.
   float* partials;          // [rows, PartialFloats]
   float* scratch;           // SegmentScratchFloats of them.
 };
@@ -158,6 +162,10 @@ struct DecoderKernels {
   size_t band_lanes;  // How many queries, or output channels, those two take at a time.
   void (*widen_fp16)(const std::byte* x, size_t size, float* y);
   void (*requantize)(const RequantizeArgs& args);
+  // Of at least one. NaN if any is not finite.
+  float (*greatest_logit)(const float* logits, size_t count);
+  // The sum of exp((logit - greatest) * inverse_temperature), over the logits from `floor` up.
+  double (*sum_odds)(const float* logits, size_t count, float greatest, double inverse_temperature, float floor);
 };
 
 }  // namespace tare::kernels

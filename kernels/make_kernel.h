@@ -5,6 +5,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/kernels.h"
+#include "kernels/logits.h"
 #include "kernels/pack.h"
 #include "kernels/pack_planes.h"
 #include "kernels/quantize.h"
@@ -79,7 +80,9 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs) {
                       .dense = LaneProduct<Widest>::Dense,
                       .band_lanes = LaneProduct<Widest>::kBandLanes,
                       .widen_fp16 = LaneProduct<Widest>::WidenFp16,
-                      .requantize = Requantize<Isa>}};
+                      .requantize = Requantize<Isa>,
+ .greatest_logit = Logits<Widest>::Greatest,
+ .sum_odds = Logits<Widest>::SumOdds}};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ enum class Code {
   kOutOfMemory,    // an allocation failed
   kCacheBypassed,  // the compiler's assertion
   kCancelled,      // at the caller's request
+  kContextFull,    // a conversation has more tokens than its limit
 };
 
 // Success, or a failure with a sentence that names its cause. Success allocates nothing.

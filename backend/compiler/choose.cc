@@ -100,7 +100,8 @@ EnginePicker PickEngine(EngineChoice choice) { return PickEngine(choice, NativeE
 
 EnginePicker PickEngine(EngineChoice choice, const NativeEngine& native) {
   return [choice, &native](const Graph& graph, const Node& node) -> Result<const Engine*> {
-    if (choice == EngineChoice::kXnnpack && node.op == Op::kLinear) return XnnpackFor(graph, node);
+    const bool is_xnnpack_layer = node.op == Op::kLinear && !IsNativeOnly(graph.input(node, 1).type);
+    if (choice == EngineChoice::kXnnpack && is_xnnpack_layer) return XnnpackFor(graph, node);
     const Status own = native.CanRun(graph, node);
     if (own.ok() && PrefersNative(choice, native.kernels(), graph, node)) return &native;
     Result<const Engine*> xnnpack = XnnpackFor(graph, node);

@@ -64,11 +64,6 @@ Result<std::unique_ptr<Executable>> Executable::Bind(Graph graph, Plan plan, Cac
   std::unique_ptr<Executable> executable(
       new Executable(std::move(graph), std::move(plan), std::move(weights), std::move(settings)));
   TARE_TRY(executable->ResetState());
-  const std::shared_ptr<Workspace> workspace = executable->settings_.workspace;
-  std::unique_lock guard(workspace->mutex);
-  const Status bound = executable->BindSteps();
-  guard.unlock();
-  TARE_TRY(bound);
   return executable;
 }
 
@@ -89,15 +84,58 @@ Status Executable::ResetState() {
   if (total > settings_.max_run_bytes) {
     return Unsupported("its state takes ", total, " bytes, past the limit of ", settings_.max_run_bytes);
   }
+  const Status reset = UpdateStates([](StateBuffer& state) { return state.Reset(); });
+  const bool has_step_states = std::ranges::any_of(step_states_, [](const auto& state) { return state != nullptr; });
+  if (has_step_states) MoveTo(settings_.workspace);  // since the steps point to what they keep
+  std::ranges::fill(step_states_, nullptr);
+  TARE_TRY(reset);
+  // Binding makes the steps' states.
+  const std::lock_guard guard(settings_.workspace->mutex);
+  return steps_.size() != plan_.steps.size() ? BindSteps() : Status();
+}
+
+Status Executable::UpdateStates(const std::function<Status(StateBuffer&)>& update) {
   moved_ = true;
   for (size_t i = 0; i < states_.size(); ++i) {
-    TARE_TRY(states_[i].Reset());
+    const Status updated = update(states_[i]);
     addresses_[graph_.states[i].before] = states_[i].before();
     addresses_[plan_.storage[graph_.states[i].after]] = states_[i].after();
+    TARE_TRY(updated);
   }
-  if (std::ranges::count(step_states_, nullptr) != std::ssize(step_states_)) {
-    MoveTo(settings_.workspace);  // since the steps point to what they keep
-    std::ranges::fill(step_states_, nullptr);
+  return {};
+}
+
+// One state's earlier start may be too early for another.
+size_t Executable::PlanSequence(size_t shared, size_t length) {
+  for (size_t wanted = SIZE_MAX; shared < wanted;) {
+    wanted = shared;
+    for (const std::unique_ptr<StepState>& state : step_states_) {
+      if (state != nullptr) shared = state->PlanSequence(shared, length);
+    }
+  }
+  return shared;
+}
+
+uint64_t Executable::MaxStateBytes(size_t tokens) const {
+  uint64_t total = 0;
+  for (const StateBuffer& state : states_) total += state.size();
+  for (const std::unique_ptr<StepState>& state : step_states_) total += state != nullptr ? state->MaxBytes(tokens) : 0;
+  return total;
+}
+
+Status Executable::SaveState(const StateWriter& write) const {
+  for (const StateBuffer& state : states_) TARE_TRY(state.Save(write));
+  for (const std::unique_ptr<StepState>& state : step_states_) {
+    if (state != nullptr) TARE_TRY(state->Save(write));
+  }
+  return {};
+}
+
+Status Executable::RestoreState(const StateReader& read) {
+  TARE_TRY(ResetState());
+  TARE_TRY(UpdateStates([&](StateBuffer& state) { return state.Restore(read); }));
+  for (const std::unique_ptr<StepState>& state : step_states_) {
+    if (state != nullptr) TARE_TRY(state->Restore(read));
   }
   return {};
 }
@@ -239,6 +277,7 @@ Status Executable::Run(std::span<const void* const> inputs, std::span<void* cons
   }
 
   for (size_t i = 0; i < steps_.size(); ++i) {
+    if (on_run_progress && !on_run_progress(i, steps_.size())) return {Code::kCancelled, "the run was cancelled"};
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = settings_.profile ? Clock::now() : Clock::time_point();
     if (const Status status = steps_[i]->Run(addresses_, arena + scratch_offset_, moved_); !status.ok()) {

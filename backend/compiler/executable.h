@@ -45,10 +45,18 @@ class Executable {
   // Allocates nothing, unless a KV cache grows. A run that fails may have updated some states that are updated in
   // place.
   Status Run(std::span<const void* const> inputs, std::span<void* const> outputs);
+  // Told how many of a run's steps are done, before each. Returning false cancels the run.
+  std::function<bool(uint64_t done, uint64_t total)> on_run_progress;
 
   std::span<const StateBuffer> states() const { return states_; }
   // Forgets what earlier runs left behind.
   Status ResetState();
+  // As for StepState, over all steps.
+  size_t PlanSequence(size_t shared, size_t length);
+  uint64_t MaxStateBytes(size_t tokens) const;
+  Status SaveState(const StateWriter& write) const;
+  // After a failure, the state must be reset.
+  Status RestoreState(const StateReader& read);
 
   // Drops what engines keep besides weights and state. The next Reshape makes it again, in `workspace`.
   void MoveTo(std::shared_ptr<Workspace> workspace);
@@ -71,6 +79,8 @@ class Executable {
   Executable(Graph graph, Plan plan, CachedWeights weights, Settings settings);
 
   void ListPortOperands();
+  // For a change that moves the buffers.
+  Status UpdateStates(const std::function<Status(StateBuffer&)>& update);
   Status BindSteps();
   Status CheckInputExtents() const;
   Status InferShapes(std::span<const Shape> input_shapes);
@@ -83,7 +93,7 @@ class Executable {
   CachedWeights weights_;
   Settings settings_;
   std::vector<StateBuffer> states_;
-  std::vector<std::shared_ptr<void>> step_states_;  // by step
+  std::vector<std::unique_ptr<StepState>> step_states_;  // by step
   std::vector<std::unique_ptr<Step>> steps_;
   std::vector<std::chrono::nanoseconds> step_times_;
 

@@ -6,6 +6,20 @@
 #include "backend/graph/editor.h"
 
 namespace tare {
+namespace {
+
+constexpr size_t kStatePageBytes = 4096;
+
+template <typename Span>
+Span StatePageAt(Span buffer, size_t at) {
+  return buffer.subspan(at, std::min(kStatePageBytes, buffer.size() - at));
+}
+
+bool IsZeroPage(Bytes page) {
+  return page[0] == std::byte{0} && std::memcmp(page.data(), page.data() + 1, page.size() - 1) == 0;
+}
+
+}  // namespace
 
 std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* const> producers,
                                      std::vector<bool>& in_place) {
@@ -35,20 +49,37 @@ std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* c
   return states;
 }
 
-Status StateBuffer::Reset() {
+Status StateBuffer::Fill(Bytes contents) {
   TARE_ASSIGN(Block fresh, Block::Allocate(size_, Block::Use::kSparse));
   KeepPagesSmall(fresh.bytes());
   TARE_ASSIGN(Block fresh_next, in_place_ ? Block() : Block::Allocate(size_, Block::Use::kSparse));
   // An exporter may store a KV cache's zeros, and writing those would make all of it resident.
-  constexpr size_t kPage = 4096;
-  for (size_t at = 0; at < initial_.size(); at += kPage) {
-    const Bytes page = initial_.subspan(at, std::min(kPage, initial_.size() - at));
-    const bool is_zero = page[0] == std::byte{0} && std::memcmp(page.data(), page.data() + 1, page.size() - 1) == 0;
-    if (!is_zero) std::ranges::copy(page, fresh.data() + at);
+  for (size_t at = 0; at < contents.size(); at += kStatePageBytes) {
+    if (const Bytes page = StatePageAt(contents, at); !IsZeroPage(page)) std::ranges::copy(page, fresh.data() + at);
   }
   current_ = std::move(fresh);
   next_ = std::move(fresh_next);
   return {};
+}
+
+// Each page that is not all zeros, after its offset. The buffer's size ends the list.
+Status StateBuffer::Save(const StateWriter& write) const {
+  for (uint64_t at = 0; at < size_; at += kStatePageBytes) {
+    const Bytes page = StatePageAt(current_.bytes(), at);
+    if (IsZeroPage(page)) continue;
+    TARE_TRY(write(BytesOf(at)));
+    TARE_TRY(write(page));
+  }
+  return write(BytesOf(size_));
+}
+
+Status StateBuffer::Restore(const StateReader& read) {
+  TARE_TRY(Fill({}));
+  while (true) {
+    TARE_ASSIGN(const uint64_t at, ReadStateField<uint64_t>(read));
+    if (at >= size_) return at == size_ ? Status() : DamagedState();
+    TARE_TRY(read(StatePageAt(current_.bytes(), at)));
+  }
 }
 
 void StateBuffer::Commit() const {

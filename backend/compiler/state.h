@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/base/block.h"
+#include "backend/engines/step_state.h"
 #include "backend/graph/graph.h"
 
 namespace tare {
@@ -22,7 +23,10 @@ class StateBuffer {
   StateBuffer(uint64_t size, Bytes initial, bool in_place) : size_(size), initial_(initial), in_place_(in_place) {}
 
   // Call before the first run. Moves the buffers.
-  Status Reset();
+  Status Reset() { return Fill(initial_); }
+  Status Save(const StateWriter& write) const;
+  // Moves the buffers.
+  Status Restore(const StateReader& read);
 
   std::byte* before() const { return current_.data(); }
   std::byte* after() const { return in_place_ ? current_.data() : next_.data(); }
@@ -33,6 +37,8 @@ class StateBuffer {
   bool in_place() const { return in_place_; }
 
  private:
+  Status Fill(Bytes contents);
+
   uint64_t size_;
   Bytes initial_;
   bool in_place_;

@@ -27,7 +27,8 @@ Result<Attributes> AttributesOf(const wire::Node& node) {
   if (const auto* t = node.attributes_as_Resizing()) return Resizing{t->height(), t->width(), t->align_corners()};
   if (const auto* t = node.attributes_as_Axis()) return Axis{t->index()};
   if (const auto* t = node.attributes_as_Norm()) return Norm{t->epsilon()};
-  if (const auto* t = node.attributes_as_Heads()) return Heads{t->size(), t->capacity()};
+  if (const auto* t = node.attributes_as_Heads()) return Heads{t->size(), t->capacity(), t->window()};
+  if (const auto* t = node.attributes_as_LengthLimit()) return LengthLimit{t->tokens()};
   if (const auto* t = node.attributes_as_Routing()) return Routing{t->experts_per_token(), t->normalize()};
   if (const auto* t = node.attributes_as_Convolution()) {
     return Convolution{WindowOf(t->window()), t->groups(), t->extra_rows(), t->extra_columns()};
@@ -60,7 +61,7 @@ Result<std::vector<ValueId>> OperandsIn(const flatbuffers::Vector<uint32_t>* ids
 }
 
 Result<Node> NodeOf(const wire::Node& stored, uint32_t number) {
-  if (stored.op() >= kStoredOpCount)
+  if (!IsStored(static_cast<Op>(stored.op())))
     return Unsupported("operator ", stored.op(), " is unknown to this version of Tare");
   Node node{.op = static_cast<Op>(stored.op()), .number = number};
   TARE_ASSIGN(node.inputs, OperandsIn(stored.inputs()));

@@ -29,7 +29,8 @@ Offset<wire::Product> Table(Builder& b, const Product& a) { return wire::CreateP
 Offset<wire::Reduction> Table(Builder& b, const Reduction& a) { return wire::CreateReduction(b, a.keep_dims); }
 Offset<wire::Axis> Table(Builder& b, const Axis& a) { return wire::CreateAxis(b, a.index); }
 Offset<wire::Norm> Table(Builder& b, const Norm& a) { return wire::CreateNorm(b, a.epsilon); }
-Offset<wire::Heads> Table(Builder& b, const Heads& a) { return wire::CreateHeads(b, a.size, a.capacity); }
+Offset<wire::Heads> Table(Builder& b, const Heads& a) { return wire::CreateHeads(b, a.size, a.capacity, a.window); }
+Offset<wire::LengthLimit> Table(Builder& b, const LengthLimit& a) { return wire::CreateLengthLimit(b, a.tokens); }
 Offset<wire::Routing> Table(Builder& b, const Routing& a) {
   return wire::CreateRouting(b, a.experts_per_token, a.normalize);
 }

@@ -12,7 +12,7 @@ namespace {
 
 Status CheckStorable(const Graph& graph) {
   for (const Node& node : graph.nodes) {
-    if (static_cast<size_t>(node.op) >= kStoredOpCount) return Unsupported("a .tare file cannot hold ", node);
+    if (!IsStored(node.op)) return Unsupported("a .tare file cannot hold ", node);
   }
   return graph.states.empty() ? Status() : Unsupported("a .tare file cannot hold state");
 }

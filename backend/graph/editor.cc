@@ -194,7 +194,7 @@ bool IsFoldable(const Graph& graph, const Node& node) {
                                }) &&
            view->layout.offset.is_number();
   }
-  return node.op != Op::kCachedAttention;  // which keeps state of its own
+  return !KeepsState(node.op);
 }
 
 void InferExtents(Graph& graph) {

@@ -123,6 +123,9 @@ constexpr OpTraits kOpTraits[] = {
     {Op::kLayerNorm, "layer_norm", Other(3, shapes::LayerNorm), types::Fp32, Norm()},
     {Op::kRope, "rope", Other(3, shapes::Rope), types::Fp32, Pairing()},
     {Op::kTiledAttention, "tiled_attention", kAttending, types::TiledAttention, Attending()},
+    {Op::kSlidingAttention, "sliding_attention", Other(4, shapes::CachedAttention), types::CachedAttention, Heads()},
+    {Op::kShortConv, "short_conv", Other(3, shapes::ShortConv), types::ShortConv},
+    {Op::kLengthSwitch, "length_switch", Other(3, shapes::LengthSwitch), types::LengthSwitch, LengthLimit()},
 };
 
 constexpr bool HasEveryOperatorInOrder() {
@@ -132,7 +135,7 @@ constexpr bool HasEveryOperatorInOrder() {
   return std::size(kOpTraits) == kOpCount;
 }
 static_assert(HasEveryOperatorInOrder());
-static_assert(static_cast<size_t>(Op::kRoutedExperts) + 1 == kStoredOpCount);
+static_assert(static_cast<size_t>(Op::kRoutedExperts) == 51, "files store these numbers");
 
 }  // namespace
 

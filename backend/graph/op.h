@@ -76,7 +76,7 @@ enum class Op : uint16_t {
   kSwiglu,           // (gate, up)
   kRoutedExperts,    // (x [T, H], router logits [T, E], gate [E * I, H], up [E * I, H], down [E * H, I])
 
-  // The rest come from ExecuTorch programs and from passes, and no file holds them. (x), as in C's <math.h>
+  // These come from ExecuTorch programs and from passes, and no file holds them. (x), as in C's <math.h>
   kAcos,
   kAcosh,
   kAsin,
@@ -133,9 +133,24 @@ enum class Op : uint16_t {
   // (query [N, T, D], key [N, S, D], value [N, S, E], the first query's position if it matters, masks [N, T, S]...)
   //   -> [N / heads, T, heads, E]
   kTiledAttention,
+
+  // More of a decoder. These numbers are stored in .tare files too.
+  kSlidingAttention = 99,  // as kCachedAttention, over a window of the latest keys
+  kShortConv,     // (x [T, C], weights [taps, C], positions): causal and by channel, over earlier runs' tokens too
+  kLengthSwitch,  // (short, long, positions): the second once the sequence is past a limit
 };
-inline constexpr size_t kStoredOpCount = 52;
-inline constexpr size_t kOpCount = static_cast<size_t>(Op::kTiledAttention) + 1;
+inline constexpr size_t kOpCount = static_cast<size_t>(Op::kLengthSwitch) + 1;
+
+// Whether a .tare file can hold it.
+constexpr bool IsStored(Op op) {
+  return op <= Op::kRoutedExperts || (op >= Op::kSlidingAttention && static_cast<size_t>(op) < kOpCount);
+}
+// Whether it keeps something of earlier runs' tokens.
+constexpr bool KeepsState(Op op) {
+  return op == Op::kCachedAttention || op == Op::kSlidingAttention || op == Op::kShortConv || op == Op::kLengthSwitch;
+}
+
+inline constexpr size_t kMaxConvTaps = 64;
 
 #define TARE_COMPARABLE(Type) friend bool operator==(const Type&, const Type&) = default
 
@@ -204,7 +219,12 @@ struct Norm {
 struct Heads {
   uint32_t size = 64;
   uint32_t capacity = 2048;  // how many positions there are
+  uint32_t window = 0;       // how many keys a token sees, its own included. Only kSlidingAttention has one
   TARE_COMPARABLE(Heads);
+};
+struct LengthLimit {
+  uint32_t tokens = 0;
+  TARE_COMPARABLE(LengthLimit);
 };
 struct Routing {
   uint32_t experts_per_token = 1;
@@ -262,7 +282,7 @@ struct Attending {
 
 using Attributes = std::variant<std::monostate, Slope, Product, Convolution, Pooling, Reduction, Resizing, Permutation,
                                 NewShape, Region, Padding, Axis, Norm, Heads, Routing, Ordering, Progression,
-                                NewExtents, Strided, Indexing, IndexLimit, Pairing, Attending>;
+                                NewExtents, Strided, Indexing, IndexLimit, Pairing, Attending, LengthLimit>;
 
 struct Graph;
 struct Node;

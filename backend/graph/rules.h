@@ -44,14 +44,14 @@ class NodeExtents {
 namespace types {
 TypeRule Arithmetic, WideArithmetic, Floats, WideFloats, Fp32, Bits, Comparison, Select, Convert, Cast, Weighted,
     Matmul, Pool, ArgMaxPool, Move, Relabel, Pick, Reduce, Indices, Indexed, Gather, RotaryTable, CachedAttention,
-    Experts, TiledAttention;
+    Experts, TiledAttention, ShortConv, LengthSwitch;
 }
 
 namespace shapes {
 ShapeRule Same, Broadcast, Linear, Convolution, Matmul, Attention, Pool, GlobalPool, Resize, Reshape, Transpose, Slice,
     Pad, Concat, Reduce, AlongAxis, Range, View, Strided, Take, Put;
 // In transformer_rules.cc
-ShapeRule Gather, RmsNorm, LayerNorm, RotaryTable, Rotary, Rope, Swiglu, CachedAttention, Experts, TiledAttention;
+ShapeRule Gather, RmsNorm, LayerNorm, RotaryTable, Rotary, Rope, Swiglu, CachedAttention, Experts, TiledAttention, ShortConv, LengthSwitch;
 }  // namespace shapes
 
 namespace extents {

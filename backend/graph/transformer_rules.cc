@@ -37,7 +37,21 @@ bool AreRows(const NodeShapes& in) { return in[0].rank() == 2 && in[1].rank() ==
 
 Status types::Gather(const Graph& graph, const Node& node) { return RequireSignature("it", graph, node); }
 Status types::RotaryTable(const Graph& graph, const Node& node) { return RequireSignature("if", graph, node); }
-Status types::CachedAttention(const Graph& graph, const Node& node) { return RequireSignature("fffi", graph, node); }
+Status types::LengthSwitch(const Graph& graph, const Node& node) { return RequireSignature("ffi", graph, node); }
+
+Status types::CachedAttention(const Graph& graph, const Node& node) {
+  const bool has_window = node.get<Heads>().window != 0;
+  if (has_window != (node.op == Op::kSlidingAttention)) return BadModel(has_window ? "takes no window" : "needs a window");
+  return RequireSignature("fffi", graph, node);
+}
+
+Status types::ShortConv(const Graph& graph, const Node& node) {
+  const Shape& weights = graph.input(node, 1).shape;
+  if (weights.rank() != 2 || weights.element_count() == 0 || weights[0] > kMaxConvTaps) {
+    return BadModel("weights of shape ", weights, " are not from 1 to ", kMaxConvTaps, " taps of each channel");
+  }
+  return RequireSignature("ffi", graph, node);
+}
 
 Status types::TiledAttention(const Graph& graph, const Node& node) {
   const size_t first_mask = node.get<Attending>().first_mask();
@@ -94,6 +108,14 @@ Result<Shape> shapes::CachedAttention(const NodeShapes& in) {
   return RequireFit(AreRows(in) && in[2] == in[1] && in[3] == Shape{in[0][0]} &&
                         Divides(in.node.get<Heads>().size, in[1][1]) && Divides(in[1][1], in[0][1]),
                     in, in[0]);
+}
+
+Result<Shape> shapes::ShortConv(const NodeShapes& in) {
+  return RequireFit(in[0].rank() == 2 && in[1].from_end(1) == in[0][1] && in[2] == Shape{in[0][0]}, in, in[0]);
+}
+
+Result<Shape> shapes::LengthSwitch(const NodeShapes& in) {
+  return RequireFit(in[0] == in[1] && in[2].rank() == 1, in, in[0]);
 }
 
 Result<Shape> shapes::Experts(const NodeShapes& in) {

@@ -83,10 +83,11 @@ std::optional<PackingPlan::Place> PackingPlan::PlaceOf(const Constant& constant)
   return std::nullopt;
 }
 
-// Equal constants share an entry, so each of them is read back from it.
+// Equal constants share an entry, so each of them is read back from it. A constant's own entry comes first, which
+// makes the choice the same whether or not digests are known yet.
 void PackingPlan::ListHolesAndDigests() {
-  std::multimap<std::pair<Digest, uint64_t>, Hole>
-      held;  // by the identity and size of a constant; offsets are within it
+  // By the identity and size of a constant; offsets are within it.
+  std::multimap<std::pair<Digest, uint64_t>, std::pair<const Constant*, Hole>> held;
   for (uint32_t entry = 0; entry < work_.size(); ++entry) {
     const auto& [graph, need] = work_[entry];
     const StoredLayout& layout = *need->job.stored;
@@ -94,7 +95,7 @@ void PackingPlan::ListHolesAndDigests() {
       const auto [constant, offset, size] = need->job.sources[source];
       if (size < kLeastHoleBytes || size != layout.SourceBytes(source)) continue;
       held.emplace(std::pair(IdentityOf(graph->constants, constant), graph->constants[constant].size),
-                   Hole{offset, size, entry, source});
+                   std::pair(&graph->constants[constant], Hole{offset, size, entry, source}));
     }
   }
   for (const auto& [graph, plan, came_with_hash] : methods_) {
@@ -105,8 +106,12 @@ void PackingPlan::ListHolesAndDigests() {
       if (!came_with_hash[index])
         place->file->digests.push_back({place->offset, constant.size, std::get<Digest>(constant.hash)});
       const auto [first, end] = held.equal_range({IdentityOf(graph.constants, index), constant.size});
-      for (auto part = first; part != end; ++part)
-        place->file->holes.emplace_back(part->second).offset += place->offset;
+      for (const bool is_own : {true, false}) {
+        for (auto part = first; part != end; ++part) {
+          const auto& [owner, hole] = part->second;
+          if ((owner == &constant) == is_own) place->file->holes.emplace_back(hole).offset += place->offset;
+        }
+      }
     }
   }
 }

@@ -6,7 +6,7 @@ namespace {
 
 // The operators that payloads lack take a narrow type as it is, or never see it. So do those that only move its bits.
 bool ComputesOn(DataType narrow, const Graph& graph, const Node& node) {
-  if (static_cast<size_t>(node.op) >= kStoredOpCount || node.outputs.size() != 1) return false;
+  if (!IsStored(node.op) || node.outputs.size() != 1) return false;
   if (ClassOf(node.op) == OpClass::kMove && node.op != Op::kPad) return false;
   const auto has_type = [&](DataType type) {
     const auto is_of_type = [&](ValueId id) { return graph.values[id].type == type; };

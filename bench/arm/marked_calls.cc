@@ -125,7 +125,7 @@ size_t CallTiledAttention(const DecoderKernels& kernels, size_t rows) {
 size_t CallPagedAttention(const DecoderKernels& kernels, size_t rows) {
   FillInput(rows * kHeadSize);
   std::vector<const std::byte*> pages(2 * kSegmentTokens / kPageTokens, weights);
-  const SegmentArgs args = {input, rows, 3, kHeadSize, pages.data(), 0, kSegmentTokens, 0, output, scratch};
+  const SegmentArgs args = {input, rows, 3, kHeadSize, pages.data(), 0, kSegmentTokens, 0, 0, output, scratch};
   Marked([&] { kernels.attend_segment(args); });
   return 2 * rows * kSegmentTokens * kHeadSize;
 }

@@ -9,7 +9,7 @@ namespace {
 thread_local std::array<char, 2048> last_error;
 
 static_assert(TARE_MAX_RANK == kMaxRank);
-static_assert(TARE_CANCELLED == static_cast<int>(Code::kCancelled), "the two lists are in one order");
+static_assert(TARE_CONTEXT_FULL == static_cast<int>(Code::kContextFull), "the two lists are in one order");
 
 // A field added later must not land in what was padding, where an older caller may have left anything.
 template <typename Struct, typename Last>

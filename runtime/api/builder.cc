@@ -76,8 +76,8 @@ Result<ValueId> AddConstant(GraphBuilder& graph, const tare_tensor* given) {
 
 Result<Op> FindOp(const char* name) {
   TARE_TRY(Require(name, "the operator"));
-  for (size_t i = 0; i < kStoredOpCount; ++i) {
-    if (ToString(static_cast<Op>(i)) == name) return static_cast<Op>(i);
+  for (size_t i = 0; i < kOpCount; ++i) {
+    if (const auto op = static_cast<Op>(i); IsStored(op) && ToString(op) == name) return op;
   }
   return BadArgument("there is no operator '", name, "'");
 }
@@ -117,7 +117,8 @@ struct AttributeReader {
   Read operator()(const Padding&) const { return Padding{before, after, node.fill}; }
   Read operator()(const Axis&) const { return Axis{node.axis}; }
   Read operator()(const Norm&) const { return Norm{node.epsilon}; }
-  Read operator()(const Heads&) const { return Heads{node.head_size, node.capacity}; }
+  Read operator()(const Heads&) const { return Heads{node.head_size, node.capacity, node.window.size[0]}; }
+  Read operator()(const LengthLimit&) const { return LengthLimit{node.capacity}; }
   Read operator()(const Routing&) const { return Routing{node.experts_per_token, node.normalize}; }
   Read operator()(const auto&) const { return BadArgument("the builder has no such operator"); }
 

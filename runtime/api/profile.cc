@@ -60,6 +60,12 @@ Profile::Profile(const Executable& executable) {
   }
 }
 
+void Profile::BeginSums() {
+  sums_ = true;
+  for (tare_kind_timing& total : kinds_) total.nanoseconds = 0;
+  for (tare_timing& timing : timings_) timing.nanoseconds = timing.start_nanoseconds = 0;
+}
+
 void Profile::Record(const Executable& executable) {
   for (tare_kind_timing& total : kinds_) total.nanoseconds = 0;
   uint64_t elapsed = 0;
@@ -67,7 +73,7 @@ void Profile::Record(const Executable& executable) {
     Step& step = steps_[i];
     tare_timing& timing = timings_[i];
     timing.start_nanoseconds = elapsed;
-    timing.nanoseconds = executable.step_times()[i].count();
+    timing.nanoseconds = (sums_ ? timing.nanoseconds : 0) + executable.step_times()[i].count();
     elapsed += timing.nanoseconds;
     kinds_[step.kind_index].nanoseconds += timing.nanoseconds;
     for (size_t j = 0; j < step.values.size(); ++j) {

@@ -18,6 +18,8 @@ class Profile {
 
   // After a run. Allocates nothing.
   void Record(const Executable& executable);
+  // Clears the times, and has later runs add to them.
+  void BeginSums();
 
   const std::vector<tare_timing>& timings() const { return timings_; }
   const std::vector<tare_kind_timing>& kinds() const { return kinds_; }
@@ -30,6 +32,7 @@ class Profile {
     std::vector<tare_operand> operands;
   };
 
+  bool sums_ = false;
   std::deque<Step> steps_;
   std::vector<tare_timing> timings_;
   std::vector<tare_kind_timing> kinds_;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "backend/compiler/compile.h"
+#include "backend/compiler/state_file.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/api/profile.h"
@@ -194,6 +195,18 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     return executable_->ResetState();
   }
 
+  Status SaveState(const char* path, Bytes note) {
+    const std::lock_guard guard(busy_);
+    return SaveStateFile(*executable_, note, path);
+  }
+
+  Status RestoreState(const char* path, tare_input* note) {
+    const std::lock_guard guard(busy_);
+    Status restored = RestoreStateFile(*executable_, path, restored_note_);
+    if (note != nullptr) *note = {restored_note_.data(), restored_note_.size()};
+    return restored;
+  }
+
   void ReleaseMemoryUnlessBusy() {
     const std::unique_lock guard(busy_, std::try_to_lock);
     if (!guard.owns_lock()) return;
@@ -204,6 +217,9 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   }
 
   const Profile& profile() const { return profile_; }
+  Profile& profile() { return profile_; }
+  // For what a release of memory does not touch.
+  Executable& executable() const { return *executable_; }
 
   // Callers hold pointers into these, so their sizes never change.
   std::vector<tare_port> inputs;
@@ -275,6 +291,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   std::vector<const void*> input_addresses_;
   std::vector<void*> output_addresses_;
   std::deque<std::string> texts_;
+  std::vector<std::byte> restored_note_;
 };
 
 tare_status tare_session_open(tare_context* context, const tare_model* model, const tare_session_options* options,
@@ -341,6 +358,43 @@ tare_status tare_session_reset(tare_session* session) {
     TARE_TRY(Require(session, "the session"));
     return session->Reset();
   });
+}
+
+void tare_session_watch_runs(tare_session* session, tare_progress_callback progress, void* user) {
+  if (session == nullptr) return;
+  session->executable().on_run_progress = nullptr;
+  if (progress == nullptr) return;
+  // Two pointers, which std::function holds without allocating.
+  session->executable().on_run_progress = [=](uint64_t done, uint64_t total) { return progress(user, done, total); };
+}
+
+uint64_t tare_session_state_bytes(const tare_session* session, size_t tokens) {
+  return session != nullptr ? session->executable().MaxStateBytes(tokens) : 0;
+}
+
+size_t tare_session_plan_sequence(tare_session* session, size_t shared, size_t length) {
+  return session != nullptr ? session->executable().PlanSequence(shared, length) : 0;
+}
+
+tare_status tare_session_save_state(tare_session* session, const char* path, tare_input note) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    TARE_TRY(Require(path, "the path"));
+    TARE_ASSIGN(const Bytes bytes, ReadArray(static_cast<const std::byte*>(note.data), note.size, "the note"));
+    return session->SaveState(path, bytes);
+  });
+}
+
+tare_status tare_session_restore_state(tare_session* session, const char* path, tare_input* note) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    TARE_TRY(Require(path, "the path"));
+    return session->RestoreState(path, note);
+  });
+}
+
+void tare_session_sum_timings(tare_session* session) {
+  if (session != nullptr) session->profile().BeginSums();
 }
 
 const tare_stats* tare_session_stats(const tare_session* session) {

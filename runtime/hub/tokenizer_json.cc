@@ -1,7 +1,8 @@
 #include "runtime/hub/tokenizer_json.h"
 
-#include "runtime/hub/json_fields.h"
-#include "runtime/text/split_patterns.h"
+#include <cctype>
+
+#include "runtime/hub/split_patterns.h"
 
 namespace tare::hub {
 namespace {
@@ -60,85 +61,110 @@ std::vector<Fields> StepsOf(const Fields& stage, const std::string& list) {
   return stage["type"].Text() == "Sequence" ? stage[list].List() : stage.List();
 }
 
-Result<schema::text::Splitter> SplitterOf(const Fields& pre_tokenizer) {
-  using enum schema::text::Splitter;
-  std::vector<std::string> steps;
-  for (const Fields& step : StepsOf(pre_tokenizer, "pretokenizers")) {
-    std::string name = step["type"].Text();
-    if (name == "ByteLevel" && step["add_prefix_space"].Flag(false)) name += " with a prefix space";
-    if (name == "ByteLevel" && !step["use_regex"].Flag(true)) name += " without a pattern";
-    if (name == "Digits" && !step["individual_digits"].Flag(false)) name += " in runs";
-    if (name == "Split" && step["behavior"].Text() == "Isolated" && !step["invert"].Flag(false)) {
-      name = step["pattern"]["Regex"].Text("Split");
-    }
-    steps.push_back(name);
+using schema::text::SpacePrefix;
+using schema::text::SplitBehavior;
+
+Status ReadNormalizer(const Fields& step, Vocabulary& result) {
+  const std::string type = step["type"].Text();
+  if (type == "NFC") {
+    result.nfc = true;
+  } else if (type == "Prepend" && step["prepend"].Text() == kSpaceMark) {
+    result.space_prefix = SpacePrefix::Always;
+  } else if (type == "Replace" && step["pattern"]["String"].Text() == " " && step["content"].Text() == kSpaceMark) {
+    result.sentence_piece.emplace();
+  } else {
+    return Unsupported("the normalizer is '", type, "'; Tare knows NFC, and SentencePiece's handling of spaces");
   }
-  const std::string chain = Join(steps);
-  const auto is_pattern = [&](std::string_view pattern) {
-    return chain == Concat(pattern, ", ByteLevel without a pattern");
-  };
-  if (chain == "ByteLevel" || is_pattern(text::kGpt2Pattern)) return Gpt2;
-  if (chain == "Digits, ByteLevel") return DigitsThenGpt2;
-  if (is_pattern(text::kLlama3Pattern)) return Llama3;
-  if (is_pattern(text::kQwen2Pattern)) return Qwen2;
-  return Unsupported("the pre-tokenizer is [", chain, "]; Tare knows those of GPT-2, SmolLM, Llama 3 and Qwen");
+  return {};
 }
 
-Status CheckBpe(const Fields& model) {
-  if (const std::string type = model["type"].Text("BPE"); type != "BPE") {
-    return Unsupported("the tokenizer is '", type, "'; Tare knows only byte-level BPE");
+Status ReadSplit(const Fields& step, Vocabulary& result) {
+  const std::string behavior = step["behavior"].Text();
+  const auto& behaviors = schema::text::EnumValuesSplitBehavior();
+  const auto* known = std::ranges::find(behaviors, behavior, schema::text::EnumNameSplitBehavior);
+  if (known == std::end(behaviors)) return Unsupported("the pre-tokenizer has the behavior '", behavior, "'");
+  std::string pattern = step["pattern"]["Regex"].Text();
+  for (const char byte : step["pattern"]["String"].Text()) {
+    pattern += std::ispunct(static_cast<uint8_t>(byte)) != 0 ? std::string{'\\', byte} : std::string{byte};
   }
-  if (model["byte_fallback"].Flag(false)) {
-    return Unsupported("the tokenizer is SentencePiece BPE, with byte_fallback; Tare knows only byte-level BPE");
+  return AddSplitStep({pattern, *known, step["invert"].Flag(false)}, result);
+}
+
+Status ReadMetaspace(const Fields& step, Vocabulary& result) {
+  if (!result.sentence_piece) result.sentence_piece = {.normalizes_spaces = false};
+  const std::string scheme = step["prepend_scheme"].Text(step["add_prefix_space"].Flag(true) ? "always" : "never");
+  if (scheme != "never" && result.space_prefix == SpacePrefix::Never) {
+    result.space_prefix = scheme == "first" ? SpacePrefix::FirstUnspaced : SpacePrefix::UnlessSpaced;
   }
+  return step["split"].Flag(true) ? AddSplitStep({std::string(kSpaceMark), SplitBehavior::MergedWithNext}, result) : Status();
+}
+
+Status ReadPreTokenizer(const Fields& stage, Vocabulary& result) {
+  const std::vector<Fields> steps = StepsOf(stage, "pretokenizers");
+  bool is_byte_level = false;
+  for (const Fields& step : steps) {
+    const std::string type = step["type"].Text();
+    const bool is_first = &step == steps.data(), adds_space = type == "ByteLevel" && step["add_prefix_space"].Flag(false);
+    if (is_byte_level) return Unsupported("the pre-tokenizer has '", type, "' after ByteLevel");
+    if (type == "Split") {
+      TARE_TRY(ReadSplit(step, result));
+    } else if (type == "Digits") {
+      TARE_TRY(AddSplitStep({step["individual_digits"].Flag(false) ? "\\p{N}" : "\\p{N}+"}, result));
+    } else if (type == "Metaspace" && is_first && step["replacement"].Text() == kSpaceMark) {
+      TARE_TRY(ReadMetaspace(step, result));
+    } else if (type == "ByteLevel" && (is_first || !adds_space)) {
+      is_byte_level = true;
+      if (adds_space) result.space_prefix = SpacePrefix::UnlessSpaced;
+      if (step["use_regex"].Flag(true)) TARE_TRY(AddSplitStep({std::string(kGpt2Pattern)}, result));
+    } else {
+      return Unsupported("the pre-tokenizer has the step '", type, "', which Tare lacks in that form");
+    }
+  }
+  const bool mixes = is_byte_level && result.space_prefix == SpacePrefix::Always;
+  if (is_byte_level != result.sentence_piece.has_value() && !mixes) return {};
+  return Unsupported("the pre-tokenizer is neither byte-level nor SentencePiece's");
+}
+
+Status ReadModel(const Fields& model, Vocabulary& result) {
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (!model[key].Text().empty()) return Unsupported("the tokenizer has a ", key, ", which Tare lacks");
   }
-  return {};
-}
-
-Status AddTokens(const Fields& added_tokens, Vocabulary& result) {
-  for (const Fields& added : added_tokens.List()) {
-    const std::string content = added["content"].Text();
-    const size_t id = added["id"].Count(kMaxTokens, kMaxTokens - 1);
-    if (content.empty() || id == kMaxTokens) return BadModel("an added token lacks its id or content");
-    for (const char* option : {"lstrip", "rstrip", "single_word"}) {
-      if (added[option].Flag(false))
-        return Unsupported("the token ", content, " has ", option, " set, which Tare lacks");
-    }
-    result.tokens.resize(std::max(result.tokens.size(), id + 1));
-    result.tokens[id] = content;
-    const bool special = added["special"].Flag(false);
-    result.added.emplace_back(id, special, added["normalized"].Flag(!special));
-  }
-  return {};
-}
-
-int32_t IdOf(const Vocabulary& vocabulary, const std::string& token) {
-  const auto found = std::ranges::find(vocabulary.tokens, token);
-  return token.empty() || found == vocabulary.tokens.end() ? -1
-                                                           : static_cast<int32_t>(found - vocabulary.tokens.begin());
+  result.whole_words = model["ignore_merges"].Flag(false);
+  result.unknown_token = result.Find(model["unk_token"].Text());
+  if (!result.sentence_piece) return {};
+  result.sentence_piece->byte_fallback = model["byte_fallback"].Flag(false);
+  result.sentence_piece->fuses_unknown = model["fuse_unk"].Flag(false);
+  return result.whole_words ? Unsupported("the tokenizer has ignore_merges, which Tare knows only at byte level") : Status();
 }
 
 Status ReadPipeline(const Fields& root, Vocabulary& result) {
-  TARE_TRY(CheckBpe(root["model"]));
-  TARE_ASSIGN(result.splitter, SplitterOf(root["pre_tokenizer"]));
-  for (const Fields& step : StepsOf(root["normalizer"], "normalizers")) {
-    if (step["type"].Text() != "NFC")
-      return Unsupported("the normalizer is '", step["type"].Text(), "'; Tare knows only NFC");
-    result.nfc = true;
+  if (const std::string type = root["model"]["type"].Text("BPE"); type != "BPE") {
+    return Unsupported("the tokenizer is '", type, "'; Tare knows only BPE");
   }
-  TARE_TRY(AddTokens(root["added_tokens"], result));
-  result.whole_words = root["model"]["ignore_merges"].Flag(false);
-  result.unknown_token = IdOf(result, root["model"]["unk_token"].Text());
+  for (const Fields& step : StepsOf(root["normalizer"], "normalizers")) TARE_TRY(ReadNormalizer(step, result));
+  TARE_TRY(ReadPreTokenizer(root["pre_tokenizer"], result));
+  for (const Fields& added : root["added_tokens"].List()) {
+    TARE_TRY(ReadAddedToken(added, added["id"].Count(kMaxTokens, kMaxTokens - 1), result));
+  }
+  TARE_TRY(ReadModel(root["model"], result));
   for (const Fields& step : StepsOf(root["post_processor"], "processors")) {
     const std::vector<Fields> pieces = step["single"].List();
-    if (!pieces.empty()) result.start_token = IdOf(result, pieces[0]["SpecialToken"]["id"].Text());
+    if (!pieces.empty()) result.start_token = result.Find(pieces[0]["SpecialToken"]["id"].Text());
   }
   return {};
 }
 
 }  // namespace
+
+Status ReadAddedToken(const Fields& added, size_t id, Vocabulary& vocabulary) {
+  const std::string content = added["content"].Text();
+  if (content.empty() || id >= kMaxTokens) return BadModel("an added token lacks its id or content");
+  if (added["single_word"].Flag(false)) return Unsupported("the token ", content, " has single_word set, which Tare lacks");
+  const bool special = added["special"].Flag(false);
+  vocabulary.Add(content, {static_cast<int32_t>(id), special, added["normalized"].Flag(!special),
+                           added["lstrip"].Flag(false), added["rstrip"].Flag(false)});
+  return {};
+}
 
 Result<Vocabulary> ParseTokenizerJson(Bytes text) {
   Vocabulary result;

@@ -1,162 +1,189 @@
 #include "runtime/hub/vocabulary.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <optional>
+#include <cmath>
+
+#include "runtime/hub/spelling.h"
+#include "runtime/hub/token_index.h"
 
 namespace tare::hub {
 namespace {
 
-using schema::text::ChatFormat;
-using schema::text::Merge;
+namespace tables = schema::text;
+using tables::Merge;
 
-// Visible bytes stand for themselves, and the others take the code points from 256 on, in order.
-class ByteAlphabet {
+// The tokens that llama.cpp ends a generation at, whatever the file says.
+constexpr std::string_view kEndTokens[] = {
+    "<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|return|>", "<|call|>",
+    "<|calls|>", "<|flush|>", "<end_of_turn>", "<end_of_utterance>", "<eos>", "<turn|>", "<|tool_response>", "<EOT>",
+    "_<EOT>", "[EOT]", "[EOS]", "[e~[", "<|ifm|im_end|>", "<｜end▁of▁sentence｜>", "<|fim_pad|>", "<fim-pad>",
+    "<fim_pad>", "<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>", "<|file_sep|>"};
+// It ends at these too, but some vocabularies have them as ordinary text, so here they must be special.
+constexpr std::string_view kEndTokensIfSpecial[] = {"</s>", "<PAD>", "[PAD]"};
+
+class TableWriter {
  public:
-  ByteAlphabet() {
-    bytes_.fill(-1);
-    for (int byte = 0, next = 256; byte < 256; ++byte) {
-      const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-      bytes_[visible ? byte : next++] = byte;
-    }
+  explicit TableWriter(const Vocabulary& vocabulary)
+      : in_(vocabulary), index_(in_.tokens), added_(in_.tokens.size()) {
+    for (const Vocabulary::Added& token : in_.added) added_[token.id] = &token;
+    for (int32_t id = 0; id < std::ssize(in_.tokens); ++id) Spell(id);
   }
 
-  // None if the token has other characters, and so can never come of merging bytes.
-  std::optional<std::string> Decode(std::string_view token) const {
-    std::string decoded;
-    for (size_t i = 0; i < token.size(); ++i) {
-      size_t code_point = static_cast<uint8_t>(token[i]);
-      if (code_point >= 0x80) {
-        if (code_point < 0xC2 || ++i == token.size()) return std::nullopt;
-        code_point = (code_point - 0xC0) << 6 | (token[i] & 0x3F);
+  Result<SharedBytes> Write(uint32_t context_limit) && {
+    TARE_ASSIGN(std::vector<Merge> merges, in_.scores.empty() ? ListedMerges() : MergesByScore());
+    // Text must never add up to a special token.
+    std::erase_if(merges, [&](const Merge& merge) { return IsSpecial(merge.result()); });
+    // Of equal pairs the last counts, so it goes where a search meets it first.
+    std::ranges::sort(merges, {}, [](const Merge& m) { return std::tuple(m.left(), m.right(), -m.rank()); });
+    std::ranges::sort(whole_words_, {}, [&](int32_t id) { return SpellingOf(id); });
+
+    const auto builder = std::make_shared<flatbuffers::FlatBufferBuilder>();
+    std::vector<tables::AddedToken> added;
+    std::vector<flatbuffers::Offset<tables::AddedTokenRule>> rules;
+    for (const Vocabulary::Added& token : in_.added) {
+      added.emplace_back(token.id, token.special, token.normalized);
+      const std::string& written = in_.tokens[token.id];
+      if (written == SpellingOf(token.id) && !token.strips_left && !token.strips_right) continue;
+      rules.push_back(tables::CreateAddedTokenRule(*builder, token.id, builder->CreateString(written), token.strips_left,
+                                                   token.strips_right));
+    }
+    std::vector<flatbuffers::Offset<tables::SplitStep>> steps;
+    steps.reserve(in_.split_steps.size());
+    for (const auto& [pattern, behavior, invert] : in_.split_steps)
+      steps.push_back(tables::CreateSplitStep(*builder, builder->CreateString(pattern), behavior, invert));
+    std::vector<flatbuffers::Offset<tables::NamedToken>> named;
+    named.reserve(in_.named_tokens.size());
+    for (const auto& [name, spelling] : in_.named_tokens)
+      named.push_back(tables::CreateNamedTokenDirect(*builder, name.c_str(), spelling.c_str()));
+    const std::vector<int32_t> stops = StopTokens();
+    const auto pieces = WriteSentencePiece(*builder);
+    builder->Finish(tables::CreateTokenizerDirect(
+        *builder, &spellings_, &ends_, &byte_tokens_, &merges, &added, &whole_words_, tables::Splitter::BySteps, in_.nfc,
+        in_.start_token, &stops, FormatWithoutTemplate(), /*system_prompt=*/nullptr, context_limit, &steps, &rules,
+        in_.space_prefix, pieces, in_.chat_template.c_str(), in_.tool_template.c_str(), &named));
+    return SharedBytes{std::as_bytes(std::span(builder->GetBufferPointer(), builder->GetSize())), builder};
+  }
+
+ private:
+  bool Has(std::string_view token) const { return index_.Find(token) >= 0; }
+  bool IsSpecial(int32_t id) const { return id >= 0 && added_[id] != nullptr && added_[id]->special; }
+
+  std::string_view SpellingOf(int32_t id) const {
+    return std::string_view(reinterpret_cast<const char*>(spellings_.data()), ends_[id]).substr(id == 0 ? 0 : ends_[id - 1]);
+  }
+
+  void Spell(int32_t id) {
+    const std::string& token = in_.tokens[id];
+    std::string bytes = token;
+    if (in_.sentence_piece) {
+      const std::optional<uint8_t> byte = in_.sentence_piece->byte_fallback ? FallbackByte(token) : std::nullopt;
+      bytes = byte ? std::string(1, static_cast<char>(*byte)) : WithPlainSpaces(token);
+      if (byte) byte_tokens_[*byte] = id;
+      if (const auto point = OnlyCodePoint(token); point && !IsSpecial(id)) characters_.emplace_back(*point, id);
+    } else if (const auto decoded = added_[id] != nullptr ? std::nullopt : DecodeVisibleBytes(token)) {
+      bytes = *decoded;
+      if (bytes.size() == 1) byte_tokens_[static_cast<uint8_t>(bytes[0])] = id;
+      if (in_.whole_words) whole_words_.push_back(id);
+    }
+    spellings_.insert(spellings_.end(), bytes.begin(), bytes.end());
+    ends_.push_back(spellings_.size());
+  }
+
+  Result<std::vector<Merge>> ListedMerges() const {
+    std::vector<Merge> merges;
+    merges.reserve(in_.merges.size());
+    for (const std::string& pair : in_.merges) {
+      const size_t gap = pair.find(' ');
+      if (gap == std::string::npos) return BadModel("the merge '", pair, "' is no pair");
+      const std::string left = pair.substr(0, gap), right = pair.substr(gap + 1);
+      const Merge& merge = merges.emplace_back(index_.Find(left), index_.Find(right),
+                                               static_cast<int32_t>(merges.size()), index_.Find(left + right));
+      if (std::min({merge.left(), merge.right(), merge.result()}) < 0) {
+        return BadModel("the merge '", pair, "' needs a token that the vocabulary lacks");
       }
-      if (code_point >= bytes_.size() || bytes_[code_point] < 0) return std::nullopt;
-      decoded += static_cast<char>(bytes_[code_point]);
     }
-    return decoded;
+    return merges;
   }
 
- private:
-  std::array<int, 324> bytes_;  // by code point
+  // Equal scores get equal ranks, so that the leftmost pair wins.
+  Result<std::vector<Merge>> MergesByScore() const {
+    constexpr size_t kLongestMerged = 256;  // bounds the work, which is quadratic in a token's bytes
+    if (in_.scores.size() != in_.tokens.size() || std::ranges::any_of(in_.scores, [](double x) { return std::isnan(x); }))
+      return BadModel("not every token has a score");
+    std::vector<double> ranked = in_.scores;
+    std::ranges::sort(ranked, std::greater());
+    std::vector<Merge> merges;
+    for (int32_t id = 0; id < std::ssize(in_.tokens); ++id) {
+      const std::string_view token = in_.tokens[id];
+      if (FallbackByte(token) || token.size() > kLongestMerged) continue;
+      const auto rank = std::ranges::lower_bound(ranked, in_.scores[id], std::greater()) - ranked.begin();
+      for (size_t cut = 1; cut < token.size(); ++cut) {
+        const int32_t left = index_.Find(token.substr(0, cut)), right = left < 0 ? -1 : index_.Find(token.substr(cut));
+        if (right >= 0) merges.emplace_back(left, right, static_cast<int32_t>(rank), id);
+      }
+    }
+    return merges;
+  }
+
+  flatbuffers::Offset<tables::SentencePiece> WriteSentencePiece(flatbuffers::FlatBufferBuilder& builder) {
+    if (!in_.sentence_piece) return {};
+    std::ranges::stable_sort(characters_, {}, &tables::CharacterToken::code_point);
+    return tables::CreateSentencePieceDirect(builder, &characters_, in_.sentence_piece->normalizes_spaces,
+                                             in_.unknown_token, in_.sentence_piece->fuses_unknown);
+  }
+
+  std::vector<int32_t> StopTokens() const {
+    std::vector<int32_t> stops = in_.stop_tokens;
+    for (const std::string_view token : kEndTokens) stops.push_back(index_.Find(token));
+    for (const std::string_view token : kEndTokensIfSpecial) {
+      if (IsSpecial(index_.Find(token))) stops.push_back(index_.Find(token));
+    }
+    // In OpenAI's Harmony format and its kin, this one only parts a reply's messages.
+    const bool is_harmony = (Has("<|return|>") || Has("<|flush|>")) && (Has("<|call|>") || Has("<|calls|>"));
+    if (!is_harmony) stops.push_back(index_.Find("<|end|>"));
+    std::erase(stops, -1);
+    std::ranges::sort(stops);
+    stops.erase(std::unique(stops.begin(), stops.end()), stops.end());
+    return stops;
+  }
+
+  tables::ChatFormat FormatWithoutTemplate() const {
+    if (!in_.chat_template.empty()) return tables::ChatFormat::None;
+    if (Has("<|im_start|>") && Has("<|im_end|>") && !Has("<|im_sep|>")) return tables::ChatFormat::ChatMl;
+    return Has("<|start_header_id|>") && Has("<|eot_id|>") ? tables::ChatFormat::Llama3 : tables::ChatFormat::None;
+  }
+
+  const Vocabulary& in_;
+  const TokenIndex index_;
+  std::vector<const Vocabulary::Added*> added_;  // by token
+  std::vector<uint8_t> spellings_;
+  std::vector<uint32_t> ends_;
+  std::vector<int32_t> byte_tokens_ = std::vector<int32_t>(256, in_.sentence_piece ? -1 : in_.unknown_token);
+  std::vector<int32_t> whole_words_;
+  std::vector<tables::CharacterToken> characters_;
 };
-
-// Finds tokens by spelling. Open addressing takes a tenth of the memory of a node for each.
-class TokenIndex {
- public:
-  explicit TokenIndex(const std::vector<std::string>& tokens)
-      : tokens_(tokens), slots_(std::bit_ceil(2 * tokens.size() + 1), -1) {
-    for (size_t id = 0; id < tokens.size(); ++id) {
-      if (int32_t& slot = slots_[SlotOf(tokens[id])]; slot < 0) slot = static_cast<int32_t>(id);
-    }
-  }
-
-  // -1 if there is none.
-  int32_t Find(std::string_view token) const { return slots_[SlotOf(token)]; }
-
- private:
-  size_t SlotOf(std::string_view token) const {
-    size_t slot = std::hash<std::string_view>()(token) & (slots_.size() - 1);
-    while (slots_[slot] >= 0 && tokens_[slots_[slot]] != token) slot = (slot + 1) & (slots_.size() - 1);
-    return slot;
-  }
-
-  const std::vector<std::string>& tokens_;
-  std::vector<int32_t> slots_;
-};
-
-Result<std::vector<Merge>> ResolveMerges(const std::vector<std::string>& written, const TokenIndex& index) {
-  std::vector<Merge> merges;
-  for (const std::string& pair : written) {
-    const size_t gap = pair.find(' ');
-    if (gap == std::string::npos) return BadModel("the merge '", pair, "' is no pair");
-    const std::string left = pair.substr(0, gap), right = pair.substr(gap + 1);
-    const Merge merge(index.Find(left), index.Find(right), static_cast<int32_t>(merges.size()),
-                      index.Find(left + right));
-    if (std::min({merge.left(), merge.right(), merge.result()}) < 0) {
-      return BadModel("the merge '", pair, "' needs a token that the vocabulary lacks");
-    }
-    merges.push_back(merge);
-  }
-  // Of equal pairs the last counts, so it goes where a search meets it first.
-  std::ranges::sort(merges, {}, [](const Merge& m) { return std::tuple(m.left(), m.right(), -m.rank()); });
-  return merges;
-}
-
-// Templates are recognized by the tokens they write. A model without one is judged by the tokens it has.
-ChatFormat ChatFormatOf(const std::string& chat_template, const TokenIndex& index) {
-  const auto uses = [&](const char* token) {
-    return index.Find(token) >= 0 && (chat_template.empty() || chat_template.find(token) != std::string::npos);
-  };
-  if (uses("<|im_start|>") && uses("<|im_end|>") && !uses("<|im_sep|>")) return ChatFormat::ChatMl;
-  return uses("<|start_header_id|>") && uses("<|eot_id|>") ? ChatFormat::Llama3 : ChatFormat::None;
-}
-
-// The text as Jinja would print it, or none if it is not all one literal. Outside a literal, `quote` is 0.
-std::optional<std::string> Unescape(std::string_view written, char quote) {
-  if (quote == 0) {
-    const bool has_code = written.find("{{") != std::string::npos || written.find("{%") != std::string::npos;
-    return has_code ? std::nullopt : std::optional(std::string(written));
-  }
-  std::string text;
-  for (size_t i = 0; i < written.size(); ++i) {
-    if (written[i] == quote) return std::nullopt;
-    const bool is_escaped = written[i] == '\\';
-    if (is_escaped) ++i;
-    if (i < written.size()) text += is_escaped && written[i] == 'n' ? '\n' : written[i];
-  }
-  return text;
-}
-
-// The system message that a ChatML template spells out in full, if there is one.
-std::string DefaultSystemPrompt(std::string_view chat_template) {
-  for (const std::string_view opening : {"<|im_start|>system\n", "<|im_start|>system\\n"}) {
-    for (size_t at = 0; (at = chat_template.find(opening, at)) != std::string::npos;) {
-      const char before = at == 0 ? ' ' : chat_template[at - 1];
-      at += opening.size();
-      const std::string_view written = chat_template.substr(at, chat_template.find("<|im_end|>", at) - at);
-      if (auto prompt = Unescape(written, before == '"' || before == '\'' ? before : 0)) return *std::move(prompt);
-    }
-  }
-  return {};
-}
 
 }  // namespace
 
+int32_t Vocabulary::Find(std::string_view token) const {
+  const auto found = std::ranges::find(tokens, token);
+  return token.empty() || found == tokens.end() ? -1 : static_cast<int32_t>(found - tokens.begin());
+}
+
+void Vocabulary::Add(const std::string& token, const Added& how) {
+  tokens.resize(std::max<size_t>(tokens.size(), how.id + 1));
+  tokens[how.id] = token;
+  const auto place = std::ranges::lower_bound(added, how.id, {}, &Added::id);
+  if (place != added.end() && place->id == how.id) {
+    *place = how;
+  } else {
+    added.insert(place, how);
+  }
+}
+
 Result<SharedBytes> Vocabulary::Serialize(uint32_t context_limit) const {
   if (tokens.empty()) return BadModel("there are no tokens");
-  std::vector<bool> is_added(tokens.size());
-  for (const schema::text::AddedToken& token : added) is_added[token.id()] = true;
-
-  const ByteAlphabet alphabet;
-  std::string spellings;
-  std::vector<uint32_t> ends;
-  std::vector<int32_t> byte_tokens(256, unknown_token), words;
-  for (int32_t id = 0; id < std::ssize(tokens); ++id) {
-    const std::optional<std::string> bytes = is_added[id] ? std::nullopt : alphabet.Decode(tokens[id]);
-    spellings += bytes.value_or(tokens[id]);
-    ends.push_back(spellings.size());
-    if (bytes && bytes->size() == 1) byte_tokens[static_cast<uint8_t>(bytes->front())] = id;
-    if (bytes && whole_words) words.push_back(id);
-  }
-  std::ranges::sort(words, {}, [&](int32_t id) {
-    return std::string_view(spellings.data(), ends[id]).substr(id == 0 ? 0 : ends[id - 1]);
-  });
-
-  const TokenIndex index(tokens);
-  TARE_ASSIGN(const std::vector<Merge> resolved, ResolveMerges(merges, index));
-  const ChatFormat chat = ChatFormatOf(chat_template, index);
-  std::vector<int32_t> stops = stop_tokens;
-  for (const char* ending : {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>"}) {
-    if (index.Find(ending) >= 0) stops.push_back(index.Find(ending));
-  }
-
-  const auto builder = std::make_shared<flatbuffers::FlatBufferBuilder>();
-  const std::vector<uint8_t> spelling_bytes(spellings.begin(), spellings.end());
-  builder->Finish(schema::text::CreateTokenizerDirect(*builder, &spelling_bytes, &ends, &byte_tokens, &resolved, &added,
-                                                      &words, splitter, nfc, start_token, &stops, chat,
-                                                      DefaultSystemPrompt(chat_template).c_str(), context_limit));
-  return SharedBytes{std::as_bytes(std::span(builder->GetBufferPointer(), builder->GetSize())), builder};
+  return TableWriter(*this).Write(context_limit);
 }
 
 }  // namespace tare::hub

@@ -8,13 +8,24 @@ if(NOT (TARE_PCRE2_INCLUDE AND TARE_UTF8PROC_INCLUDE AND TARE_PCRE2_LIBRARY AND 
                       "Install them, or configure with -DTARE_BUILD_TEXT=OFF.")
 endif()
 
+add_subdirectory(../jinja ../jinja)
+
 tare_library(tare_text_core
-  SOURCES chat.cc constant_methods.cc decoder.cc forward.cc generate.cc signature.cc splitter.cc tokenizer.cc unicode.cc
-  LINKS tare_runtime tare_hub "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
+  SOURCES bpe.cc chat.cc constant_methods.cc decoder.cc forward.cc generate.cc json_argument.cc sampler.cc signature.cc
+          splitter.cc stop_strings.cc tokenizer.cc unicode.cc
+  LINKS tare_runtime tare_hub tare_jinja "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
+if(TARE_XGRAMMAR_ROOT)
+  target_sources(tare_text_core PRIVATE grammar.cc json_schema.cc)
+  target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_XGRAMMAR_ROOT}/include")
+  # XGrammar calls back into grammar.cc, which is linked by then.
+  target_link_libraries(tare_text_core PUBLIC "${TARE_XGRAMMAR_ROOT}/lib/libxgrammar.a")
+else()
+  target_sources(tare_text_core PRIVATE no_grammar.cc)
+endif()
 target_include_directories(tare_text_core PUBLIC ../include)
 target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_PCRE2_INCLUDE}" "${TARE_UTF8PROC_INCLUDE}")
 
-add_library(tare_text_api OBJECT api.cc)
+add_library(tare_text_api OBJECT api.cc api_tokens.cc)
 tare_configure(tare_text_api)
 target_link_libraries(tare_text_api PRIVATE tare_text_core)
 

@@ -1,40 +1,16 @@
-// The functions of tare/text.h.
+// The functions of tare/text.h that open and run a model.
 
-#include "runtime/api/boundary.h"
+#include "backend/formats/flatbuffer.h"
 #include "runtime/api/handles.h"
 #include "runtime/hub/tokenizer_folder.h"
 #include "runtime/platform.h"
-#include "runtime/text/chat.h"
-#include "runtime/text/generate.h"
-#include "runtime/text/unicode.h"
+#include "runtime/text/handles.h"
 
 using namespace tare;
 using namespace tare::api;
 using namespace tare::text;
 
-struct tare_text {  // NOLINT(readability-identifier-naming)
-  Tokenizer tokenizer;
-  Decoder decoder;
-  tare_text_info info;
-
-  // What callers hold pointers into.
-  std::vector<Token> encoded;
-  std::string decoded;
-  std::vector<Token> sequence;
-  tare_generation generation;
-};
-
 namespace {
-
-Result<std::string_view> ReadString(const tare_string& string) {
-  TARE_ASSIGN(const auto bytes, ReadArray(string.data, string.size, "the string"));
-  TARE_TRY(CheckUtf8({bytes.data(), bytes.size()}));
-  return std::string_view(bytes.data(), bytes.size());
-}
-
-Result<std::span<const Token>> ReadTokens(const tare_tokens& tokens) {
-  return ReadArray(tokens.ids, tokens.count, "the list of tokens");
-}
 
 Result<Tokenizer> OpenStoredTokenizer(const ModelFile& model) {
   Result<ModelBytes> stored = model.Metadata("tokenizer");
@@ -60,20 +36,55 @@ Result<size_t> ReadAttentionCapacity(const ModelFile& model, const tare_session_
   TARE_ASSIGN(const Graph graph, model.ReadMethod(known.method != nullptr ? known.method : ""));
   size_t capacity = INT32_MAX;
   for (const Node& node : graph.nodes) {
-    if (node.op == Op::kCachedAttention) capacity = std::min<size_t>(capacity, node.get<Heads>().capacity);
+    if (const auto* heads = std::get_if<Heads>(&node.attributes)) capacity = std::min<size_t>(capacity, heads->capacity);
   }
   return capacity;
 }
 
-// Runs `work`, and stores what it gives in `*result`.
-template <typename Given, typename Work>
-tare_status Give(const tare_text* text, Given* result, const Work& work) {
-  return Guard([&]() -> Status {
+// The tokenizer's and the model's own, as far as the model can give them.
+std::vector<Token> ListStopTokens(const Tokenizer& tokenizer, const Decoder& decoder) {
+  std::vector<Token> stops(decoder.stop_tokens().begin(), decoder.stop_tokens().end());
+  for (const Token stop : OrEmpty(tokenizer.tables().stop_tokens())) {
+    if (static_cast<size_t>(stop) < decoder.vocabulary() && std::ranges::count(stops, stop) == 0) stops.push_back(stop);
+  }
+  return stops;
+}
+
+// `overflow` is the error for a sequence past the context limit.
+Result<std::unique_ptr<tare_text>> OpenText(tare_context* context, const tare_model* model,
+                                            const tare_text_options& options, Code overflow) {
+  TARE_TRY(Require(model, "the model"));
+  auto text = std::make_unique<tare_text>();
+  const char* path = options.tokenizer_path;
+  TARE_ASSIGN(text->tokenizer, path != nullptr ? OpenTokenizerAt(path) : OpenStoredTokenizer(*model->file));
+  const schema::text::Tokenizer& tables = text->tokenizer.tables();
+  const auto imported_limit = [&]() -> Result<size_t> {
+    if (path == nullptr) return tables.context_limit();
+    return ReadAttentionCapacity(*model->file, options.session);
+  };
+  TARE_ASSIGN(text->decoder, Decoder::Open(context, model, options.session, imported_limit));
+  Decoder& decoder = *text->decoder;
+  decoder.LimitContext(options.context_limit != 0 ? options.context_limit : SIZE_MAX, overflow);
+  text->stop_tokens = ListStopTokens(text->tokenizer, decoder);
+  text->info = {.vocabulary = decoder.vocabulary(),
+                .context_limit = decoder.context_limit(),
+                .start_token = tables.start_token(),
+                .session = decoder.session(),
+                .max_batch = decoder.max_batch(),
+                .stop_tokens = {text->stop_tokens.data(), text->stop_tokens.size()}};
+  return text;
+}
+
+tare_status CompileGrammar(tare_text* text, GrammarCompiler::Syntax syntax, tare_string source, tare_grammar** grammar) {
+  return GuardNew(grammar, [&]() -> Result<std::unique_ptr<tare_grammar>> {
     TARE_TRY(Require(text, "the language model"));
-    TARE_TRY(Require(result, "the place for the result"));
-    *result = {};
-    TARE_ASSIGN(*result, work());
-    return {};
+    TARE_ASSIGN(const std::string_view given, ReadString(source));
+    if (text->grammar_compiler == nullptr) {
+      TARE_ASSIGN(text->grammar_compiler, GrammarCompiler::Make(text->tokenizer, text->info.vocabulary, text->stop_tokens));
+    }
+    const char* name = syntax == GrammarCompiler::Syntax::kJsonSchema ? "the JSON schema" : "the grammar";
+    TARE_ASSIGN(std::unique_ptr<Grammar> compiled, text->grammar_compiler->Compile(syntax, given).In(name));
+    return std::make_unique<tare_grammar>(tare_grammar{text->grammar_compiler, std::move(compiled)});
   });
 }
 
@@ -86,23 +97,16 @@ tare_status tare_text_open(tare_context* context, const tare_model* model, const
 
 tare_status tare_text_open_with_tokenizer(tare_context* context, const tare_model* model, const char* tokenizer_path,
                                           const tare_session_options* options, tare_text** text) {
+  return GuardNew(text, [&] {
+    return OpenText(context, model, {.session = options, .tokenizer_path = tokenizer_path}, Code::kUnsupported);
+  });
+}
+
+tare_status tare_text_open_with_options(tare_context* context, const tare_model* model, const tare_text_options* options,
+                                        tare_text** text) {
   return GuardNew(text, [&]() -> Result<std::unique_ptr<tare_text>> {
-    TARE_TRY(Require(model, "the model"));
-    auto opened = std::make_unique<tare_text>();
-    TARE_ASSIGN(opened->tokenizer,
-                tokenizer_path != nullptr ? OpenTokenizerAt(tokenizer_path) : OpenStoredTokenizer(*model->file));
-    const schema::text::Tokenizer& tables = opened->tokenizer.tables();
-    const auto imported_limit = [&]() -> Result<size_t> {
-      if (tokenizer_path == nullptr) return tables.context_limit();
-      return ReadAttentionCapacity(*model->file, options);
-    };
-    TARE_ASSIGN(opened->decoder, Decoder::Open(context, model, options, imported_limit));
-    opened->info = {.vocabulary = opened->decoder.vocabulary(),
-                    .context_limit = opened->decoder.context_limit(),
-                    .start_token = tables.start_token(),
-                    .session = opened->decoder.session(),
-                    .max_batch = opened->decoder.max_batch()};
-    return opened;
+    TARE_ASSIGN(const tare_text_options known, ReadStruct(options, "tare_text_options"));
+    return OpenText(context, model, known, Code::kContextFull);
   });
 }
 
@@ -110,63 +114,73 @@ void tare_text_close(tare_text* text) { delete text; }
 
 const tare_text_info* tare_text_describe(const tare_text* text) { return text != nullptr ? &text->info : nullptr; }
 
-tare_status tare_text_encode(tare_text* text, tare_string string, unsigned flags, tare_tokens* tokens) {
-  return Give(text, tokens, [&]() -> Result<tare_tokens> {
-    if ((flags & ~(TARE_ENCODE_START | TARE_ENCODE_SPECIAL)) != 0) return BadArgument("there are no flags ", flags);
-    TARE_ASSIGN(const std::string_view given, ReadString(string));
-    const auto special =
-        (flags & TARE_ENCODE_SPECIAL) != 0 ? Tokenizer::Special::kAsToken : Tokenizer::Special::kAsText;
-    text->encoded.clear();
-    if ((flags & TARE_ENCODE_START) != 0 && text->info.start_token >= 0)
-      text->encoded.push_back(text->info.start_token);
-    TARE_TRY(text->tokenizer.Append(given, special, text->encoded));
-    return tare_tokens{text->encoded.data(), text->encoded.size()};
-  });
-}
-
-tare_status tare_text_encode_chat(tare_text* text, const tare_message* messages, size_t count, tare_tokens* tokens) {
-  return Give(text, tokens, [&]() -> Result<tare_tokens> {
-    TARE_ASSIGN(const auto listed, ReadArray(messages, count, "the list of messages"));
-    std::vector<Message> chat;
-    for (const tare_message& message : listed) {
-      TARE_TRY(Require(message.role, "a message's role"));
-      TARE_ASSIGN(const std::string_view content, ReadString(message.content));
-      chat.push_back({message.role, content});
-    }
-    TARE_ASSIGN(text->encoded, EncodeChat(text->tokenizer, chat));
-    return tare_tokens{text->encoded.data(), text->encoded.size()};
-  });
-}
-
-tare_status tare_text_decode(tare_text* text, tare_tokens tokens, tare_string* string) {
-  return Give(text, string, [&]() -> Result<tare_string> {
-    TARE_ASSIGN(const auto listed, ReadTokens(tokens));
-    const size_t known = std::max<size_t>(text->info.vocabulary, text->tokenizer.tables().ends()->size());
-    CharacterStream characters;
-    text->decoded.clear();
-    for (const Token token : listed) {
-      if (static_cast<size_t>(token) >= known) return BadArgument("the model has no token ", token);
-      text->decoded += characters.Add(text->tokenizer.Spelling(token));
-    }
-    text->decoded += characters.Finish();
-    return tare_string{text->decoded.data(), text->decoded.size()};
-  });
+const tare_text_stats* tare_text_get_stats(tare_text* text) {
+  if (text == nullptr) return nullptr;
+  const size_t held = text->decoder->held_tokens();
+  text->stats = {held, tare_session_state_bytes(text->info.session, held),
+                 tare_session_state_bytes(text->info.session, text->info.context_limit)};
+  return &text->stats;
 }
 
 tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits) {
   return Give(text, logits, [&]() -> Result<const float*> {
     TARE_ASSIGN(const auto listed, ReadTokens(tokens));
-    TARE_ASSIGN(const std::span<const float> found, text->decoder.Logits(listed, rows));
+    text->decoder->BeginCall();
+    TARE_ASSIGN(const std::span<const float> found, text->decoder->Logits(listed, rows));
     return found.data();
   });
+}
+
+tare_status tare_text_prefill(tare_text* text, tare_tokens tokens, tare_progress_callback progress, void* user) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(text, "the language model"));
+    TARE_ASSIGN(const auto listed, ReadTokens(tokens));
+    text->decoder->BeginCall();
+    return text->decoder->Logits(listed, 1, progress != nullptr ? Decoder::Progress(std::bind_front(progress, user)) : nullptr).status();
+  });
+}
+
+void tare_text_cancel(tare_text* text) {
+  if (text != nullptr) text->decoder->Cancel();
 }
 
 void tare_text_reset(tare_text* text) {
   if (text == nullptr) return;
   // A state that failed to reset is reset again before it is used.
-  Guard([&] { return text->decoder.Reset(); });
+  Guard([&] { return text->decoder->Reset(); });
   platform::ReleaseFreeHeap();  // an imported model's keys and values were there, in small blocks
 }
+
+tare_status tare_text_save_state(tare_text* text, const char* path, tare_input note) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(text, "the language model"));
+    TARE_ASSIGN(const Bytes bytes, ReadArray(static_cast<const std::byte*>(note.data), note.size, "the note"));
+    return text->decoder->SaveState(path, bytes);
+  });
+}
+
+tare_status tare_text_restore_state(tare_text* text, const char* path, const tare_restored_state** result) {
+  const tare_restored_state* unwanted = nullptr;
+  return Give(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_restored_state*> {
+    TARE_TRY(Require(path, "the path"));
+    Bytes note;
+    const Status restored = text->decoder->RestoreState(path, note);
+    text->restore_failure = restored.message();
+    text->restored = {text->decoder->held_tokens(), restored.ok() ? nullptr : text->restore_failure.c_str(),
+                      {note.data(), note.size()}};
+    return &text->restored;
+  });
+}
+
+tare_status tare_grammar_from_json_schema(tare_text* text, tare_string schema, tare_grammar** grammar) {
+  return CompileGrammar(text, GrammarCompiler::Syntax::kJsonSchema, schema, grammar);
+}
+
+tare_status tare_grammar_from_gbnf(tare_text* text, tare_string rules, tare_grammar** grammar) {
+  return CompileGrammar(text, GrammarCompiler::Syntax::kGbnf, rules, grammar);
+}
+
+void tare_grammar_close(tare_grammar* grammar) { delete grammar; }
 
 tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_generate_options* options,
                                const tare_generation** result) {
@@ -174,8 +188,14 @@ tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_g
   return Give(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_generation*> {
     TARE_ASSIGN(const tare_generate_options known, ReadStruct(options, "tare_generate_options"));
     TARE_ASSIGN(const auto listed, ReadTokens(prompt));
-    text->sequence = std::vector(listed.begin(), listed.end());  // the prompt may lie in the old one
-    TARE_ASSIGN(text->generation, Generate(text->decoder, text->tokenizer, known, text->sequence));
-    return &text->generation;
+    const tare_grammar* grammar = known.grammar;
+    if (grammar != nullptr && (grammar->compiler.expired() || grammar->compiler.lock() != text->grammar_compiler)) {
+      return BadArgument("the grammar was made for another tare_text");
+    }
+    text->reply.sequence = std::vector(listed.begin(), listed.end());  // the prompt may lie in the old one
+    text->decoder->BeginCall();
+    const Generator generator{*text->decoder, text->tokenizer, text->stop_tokens};
+    TARE_TRY(generator.Generate(known, grammar != nullptr ? grammar->compiled.get() : nullptr, text->reply));
+    return &text->reply.summary;
   });
 }

@@ -13,9 +13,11 @@ constexpr size_t kMaxScoredBatch = 256;
 
 }  // namespace
 
-Result<Decoder> Decoder::Open(tare_context* context, const tare_model* model, const tare_session_options* options,
-                              const std::function<Result<size_t>()>& imported_limit) {
-  Decoder decoder;
+Result<std::unique_ptr<Decoder>> Decoder::Open(tare_context* context, const tare_model* model,
+                                               const tare_session_options* options,
+                                               const std::function<Result<size_t>()>& imported_limit) {
+  auto opened = std::make_unique<Decoder>();
+  Decoder& decoder = *opened;
   TARE_ASSIGN(decoder.session_, OpenSession(context, model, options));
   TARE_ASSIGN(decoder.signature_, ReadSignature(decoder.session_.inputs(), decoder.session_.outputs()));
   decoder.forward_ = ForwardPass(decoder.signature_);
@@ -25,7 +27,11 @@ Result<Decoder> Decoder::Open(tare_context* context, const tare_model* model, co
   } else {
     TARE_TRY(decoder.ReadExported(context, model));
   }
-  return decoder;
+  const auto on_step = [](void* self, uint64_t done, uint64_t total) {
+    return static_cast<Decoder*>(self)->Report(static_cast<double>(done) / static_cast<double>(total));
+  };
+  tare_session_watch_runs(decoder.session_.get(), on_step, &decoder);
+  return opened;
 }
 
 Status Decoder::ReadExported(tare_context* context, const tare_model* model) {
@@ -49,23 +55,48 @@ Status Decoder::ReadExported(tare_context* context, const tare_model* model) {
   return {};
 }
 
-Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows) {
+void Decoder::LimitContext(size_t tokens, Code overflow) {
+  context_limit_ = std::min(context_limit_, tokens);
+  overflow_ = overflow;
+}
+
+void Decoder::BeginCall() {
+  is_cancelled_ = false;
+  tare_session_sum_timings(session_.get());
+}
+
+bool Decoder::Report(double share_of_batch) {
+  const auto reached = held_.size() + static_cast<size_t>(share_of_batch * static_cast<double>(batch_tokens_));
+  const uint64_t done = reached - std::min(reached, reused_tokens_);
+  if (*progress_ && done > reported_tokens_ && !is_cancelled_) {
+    reported_tokens_ = done;
+    if (!(*progress_)(done, length_ - reused_tokens_)) Cancel();
+  }
+  return !is_cancelled_;
+}
+
+Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress) {
   if (tokens.empty()) return BadArgument("there are no tokens to continue from");
   if (rows == 0 || rows > tokens.size()) return BadArgument("cannot score ", rows, " of ", tokens.size(), " tokens");
   if (tokens.size() > context_limit_) {
-    return Unsupported(tokens.size(), " tokens are past the model's context limit of ", context_limit_);
+    return Status(overflow_, Concat(tokens.size(), " tokens are past the model's context limit of ", context_limit_));
   }
   for (const int32_t token : tokens) {
     if (static_cast<size_t>(token) >= vocabulary()) return BadArgument("the model has no token ", token);
   }
   logits_.resize(rows * vocabulary());
+  progress_ = &progress;
+  length_ = tokens.size();
+  reported_tokens_.reset();
   const size_t rows_at_once = signature_.rows == Signature::Rows::kLast ? 1 : rows;
   for (size_t done = 0; done < rows; done += rows_at_once) {
     const size_t first_scored = tokens.size() - rows + done;
-    TARE_TRY(Rewind(tokens.first(first_scored)));
+    TARE_TRY(Rewind(tokens.first(first_scored), first_scored + rows_at_once));
+    if (done == 0) reused_tokens_ = held_.size();
     TARE_TRY(Extend(tokens.first(first_scored + rows_at_once),
                     std::span(logits_).subspan(done * vocabulary(), rows_at_once * vocabulary())));
   }
+  Report(0);
   return std::span<const float>(logits_);
 }
 
@@ -77,10 +108,10 @@ Status Decoder::Reset() {
   return {};
 }
 
-Status Decoder::Rewind(std::span<const int32_t> tokens) {
+Status Decoder::Rewind(std::span<const int32_t> tokens, size_t length) {
   const auto shared_end = std::ranges::mismatch(held_, tokens).in1;
   if (memory_ == Memory::kKvCache) {
-    held_.erase(shared_end, held_.end());
+    held_.resize(tare_session_plan_sequence(session_.get(), shared_end - held_.begin(), length));
     return {};
   }
   const bool continues = memory_ == Memory::kRecurrent ? shared_end == held_.end() : held_.empty();
@@ -95,12 +126,43 @@ Status Decoder::Extend(std::span<const int32_t> tokens, std::span<float> logits)
     // A batch before the scored tokens gives one row too, which is written over.
     const size_t from = std::max(begin, first_scored), end = begin + batch.size();
     const size_t rows = end > from ? end - from : 1;
+    batch_tokens_ = batch.size();
     state_is_known_ = false;
     TARE_TRY(forward_.Run(session_, batch, begin,
                           logits.subspan((from - first_scored) * vocabulary(), rows * vocabulary())));
     held_.insert(held_.end(), batch.begin(), batch.end());
     state_is_known_ = true;
   }
+  return {};
+}
+
+// The session's note is the count of tokens as a uint64, the tokens, and the caller's note.
+Status Decoder::SaveState(const char* path, Bytes note) {
+  if (!state_is_known_ && memory_ != Memory::kKvCache) TARE_TRY(Reset());
+  const uint64_t count = held_.size();
+  std::vector<std::byte> whole;
+  for (const Bytes part : {BytesOf(count), std::as_bytes(std::span(held_)), note})
+    whole.insert(whole.end(), part.begin(), part.end());
+  return StatusOf(Expected<>(tare_session_save_state(session_.get(), path, {whole.data(), whole.size()})));
+}
+
+Status Decoder::RestoreState(const char* path, Bytes& note) {
+  held_.clear();
+  state_is_known_ = false;
+  tare_input stored{};
+  Status restored = StatusOf(Expected<>(tare_session_restore_state(session_.get(), path, &stored)));
+  const Bytes whole(static_cast<const std::byte*>(stored.data), stored.size);
+  const uint64_t count = whole.size() >= sizeof(uint64_t) ? LoadUnaligned<uint64_t>(whole, 0) : UINT64_MAX;
+  const bool has_tokens = count <= INT32_MAX && Fits(sizeof(count), count * sizeof(int32_t), whole.size());
+  if (has_tokens) note = whole.subspan(sizeof(count) + count * sizeof(int32_t));
+  if (restored.ok() && !has_tokens) restored = BadModel(path, " is no conversation's state");
+  if (restored.ok() && count > context_limit_) restored = BadModel(path, " holds more tokens than the context limit");
+  if (!restored.ok()) {
+    TARE_TRY(Reset());
+    return restored;
+  }
+  for (size_t i = 0; i < count; ++i) held_.push_back(LoadUnaligned<int32_t>(whole, sizeof(count) + i * sizeof(int32_t)));
+  state_is_known_ = true;
   return {};
 }
 

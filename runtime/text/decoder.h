@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "backend/base/bytes.h"
 #include "runtime/text/forward.h"
 
 namespace tare::text {
@@ -12,8 +15,11 @@ namespace tare::text {
 // decides which tokens to run, and in what batches.
 class Decoder {
  public:
+  // Told how many of the tokens that must be run are done. Returning false cancels.
+  using Progress = std::function<bool(uint64_t done, uint64_t total)>;
+
   // `imported_limit` gives the context limit of an imported model. An exported one is asked for its own.
-  static Result<Decoder> Open(tare_context* context, const tare_model* model, const tare_session_options* options,
+  static Result<std::unique_ptr<Decoder>> Open(tare_context* context, const tare_model* model, const tare_session_options* options,
                               const std::function<Result<size_t>()>& imported_limit);
 
   const tare_session* session() const { return session_.get(); }
@@ -22,10 +28,24 @@ class Decoder {
   size_t max_batch() const { return max_batch_; }
   // Those that the model itself names.
   std::span<const int32_t> stop_tokens() const { return stop_tokens_; }
+  size_t held_tokens() const { return held_.size(); }
+  // Of the sequence that Logits was last given.
+  size_t reused_tokens() const { return reused_tokens_; }
 
+  // Lowers the limit. `overflow` is the error for a sequence past it.
+  void LimitContext(size_t tokens, Code overflow);
+
+  // Forgets an earlier Cancel, and the timings.
+  void BeginCall();
+  // From any thread. Logits fails with kCancelled, within one step of a run.
+  void Cancel() { is_cancelled_ = true; }
   // Of the last `rows` tokens. Valid until the next call.
-  Result<std::span<const float>> Logits(std::span<const int32_t> tokens, size_t rows);
+  Result<std::span<const float>> Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress = {});
   Status Reset();
+
+  Status SaveState(const char* path, Bytes note);
+  // After a failure nothing is held. `note` is set if it is intact, even then.
+  Status RestoreState(const char* path, Bytes& note);
 
  private:
   // What the method keeps of earlier runs.
@@ -36,10 +56,13 @@ class Decoder {
   };
 
   Status ReadExported(tare_context* context, const tare_model* model);
-  // Forgets what is held beyond the start that it shares with `tokens`, or all of it if the method cannot go back.
-  Status Rewind(std::span<const int32_t> tokens);
+  // Forgets what is held beyond the start that it shares with `tokens`, and more if the method cannot go back to there.
+  // The sequence is to reach `length`.
+  Status Rewind(std::span<const int32_t> tokens, size_t length);
   // Runs the tokens that follow the held ones. `logits` has room for the rows of the last.
   Status Extend(std::span<const int32_t> tokens, std::span<float> logits);
+  // Whether to go on, when this share of the batch that is running is done.
+  bool Report(double share_of_batch);
 
   Session session_;
   Signature signature_;
@@ -51,6 +74,13 @@ class Decoder {
   std::vector<int32_t> held_;
   bool state_is_known_ = true;  // false after a failure, which may have left it half written
   std::vector<float> logits_;
+  Code overflow_ = Code::kUnsupported;
+  std::atomic<bool> is_cancelled_ = false;
+
+  // Of the latest call of Logits.
+  const Progress* progress_ = nullptr;  // during the call
+  size_t length_ = 0, reused_tokens_ = 0, batch_tokens_ = 0;
+  std::optional<uint64_t> reported_tokens_;
 };
 
 }  // namespace tare::text

@@ -3,72 +3,182 @@
 #include <chrono>
 #include <cmath>
 
-#include "backend/formats/flatbuffer.h"
+#include "runtime/api/boundary.h"
+#include "runtime/text/sampler.h"
+#include "runtime/text/stop_strings.h"
 #include "runtime/text/unicode.h"
 
 namespace tare::text {
+namespace {
 
-Result<Token> Sample(std::span<const float> logits, double temperature, std::mt19937_64& random) {
-  Token best = 0;
-  float most = logits[0];
-  for (size_t i = 0; i < logits.size(); ++i) {
-    if (!std::isfinite(logits[i]))
-      return Unsupported("the model's activations overflowed, and its logits are not finite");
-    if (logits[i] <= most) continue;
-    most = logits[i];
-    best = static_cast<Token>(i);
-  }
-  if (temperature == 0) return best;
+constexpr Token kNoToken = -1;
 
-  const auto odds = [&](float logit) { return std::exp(static_cast<float>((logit - most) / temperature)); };
-  double total = 0;
-  for (const float logit : logits) total += odds(logit);
-  // Not a standard distribution, whose draws differ between libraries.
-  double left = total * static_cast<double>(random() >> 11) * 0x1p-53;
-  for (size_t i = 0; i < logits.size(); ++i) {
-    left -= odds(logits[i]);
-    if (left < 0) return static_cast<Token>(i);
+Result<StopStrings> ReadStopStrings(const tare_generate_options& options) {
+  TARE_ASSIGN(const auto listed, api::ReadArray(options.stop_strings, options.stop_string_count, "the list of stop strings"));
+  std::vector<std::string_view> stops;
+  for (const tare_string& stop : listed) {
+    if (stop.data == nullptr || stop.size == 0) return BadArgument("a stop string is empty");
+    TARE_TRY(CheckUtf8(stops.emplace_back(stop.data, stop.size)).In("a stop string"));
   }
-  return best;
+  return StopStrings(std::move(stops));
 }
 
-Result<tare_generation> Generate(Decoder& decoder, const Tokenizer& tokenizer, const tare_generate_options& options,
-                                 std::vector<Token>& sequence) {
-  if (!std::isfinite(options.temperature) || options.temperature < 0) {
-    return BadArgument("the temperature is ", options.temperature, ", but must be 0 or more");
+// Of 53 bits, which JSON and JavaScript keep whole.
+uint64_t RandomSeed() {
+  std::random_device device;
+  return uint64_t{device()} << 21 ^ device();
+}
+
+class Generation {
+ public:
+  Generation(const Generator& model, const tare_generate_options& options, const Grammar* grammar, StopStrings stops,
+             Reply& reply)
+      : model_(model),
+        options_(options),
+        reply_(reply),
+        prompt_size_(reply.sequence.size()),
+        seed_((options.flags & TARE_GENERATE_RANDOM_SEED) != 0 ? RandomSeed() : options.seed),
+        sampler_(options, seed_),
+        matcher_(grammar != nullptr ? grammar->Begin() : nullptr),
+        stop_strings_(std::move(stops)) {}
+
+  Status Run() && {
+    tare_generation& summary = reply_.summary = {.stop_token = -1, .seed = seed_};
+    reply_.text.clear();
+    while (!ending_) {
+      const size_t step = reply_.sequence.size() - prompt_size_;
+      const auto start = std::chrono::steady_clock::now();
+      const Status stepped = Step();
+      if (step == 0) summary.reused_tokens = model_.decoder.reused_tokens();
+      if (stepped.code() == Code::kCancelled) {
+        ending_ = TARE_END_CANCELLED;
+      } else {
+        TARE_TRY(stepped);
+        summary.decode_steps = step;
+      }
+      const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
+      (step == 0 ? summary.prompt_nanoseconds : summary.decode_nanoseconds) += time.count();
+      if (reply_.sequence.size() > prompt_size_ + step) Deliver(reply_.sequence.back());
+    }
+    if (ending_ != TARE_END_CALLBACK) {
+      const std::string last = stop_strings_.Add(characters_.Finish());
+      Emit(last + stop_strings_.Finish());
+    }
+    summary.ending = *ending_;
+    summary.tokens = {reply_.sequence.data() + prompt_size_, reply_.sequence.size() - prompt_size_};
+    summary.text = {reply_.text.data(), reply_.text.size()};
+    summary.is_cut_short = matcher_ != nullptr && ending_ != TARE_END_STOP_TOKEN && ending_ != TARE_END_GRAMMAR;
+    return {};
   }
-  const auto emit = [&](const std::string& piece) {
-    return piece.empty() || options.on_text == nullptr || options.on_text(options.user, {piece.data(), piece.size()});
-  };
-  std::vector<Token> stops(decoder.stop_tokens().begin(), decoder.stop_tokens().end());
-  for (const Token stop : OrEmpty(tokenizer.tables().stop_tokens())) stops.push_back(stop);
-  const size_t prompt_size = sequence.size();
-  std::mt19937_64 random(options.seed);
-  CharacterStream characters;
-  tare_generation result{};
 
-  std::optional<tare_ending> ending;
-  while (!ending) {
-    const auto start = std::chrono::steady_clock::now();
-    TARE_ASSIGN(const std::span<const float> logits, decoder.Logits(sequence, 1));
-    TARE_ASSIGN(const Token token, Sample(logits, options.temperature, random));
-    const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
-    result.decode_steps = sequence.size() - prompt_size;
-    (result.decode_steps == 0 ? result.prompt_nanoseconds : result.decode_nanoseconds) += time.count();
+ private:
+  bool IsStop(Token token) const { return std::ranges::count(model_.stop_tokens, token) != 0; }
+  bool WantsLogProbabilities() const {
+    return (options_.flags & TARE_GENERATE_LOG_PROBABILITIES) != 0 || options_.top_log_probabilities != 0;
+  }
 
-    if (std::count(stops.begin(), stops.end(), token) != 0) {
-      ending = TARE_END_STOP_TOKEN;
-      break;
+  // Adds a token to the sequence, unless it is a stop token.
+  Status Step() {
+    std::vector<Token>& sequence = reply_.sequence;
+    Decoder::Progress progress;
+    if (sequence.size() == prompt_size_ && options_.on_prompt_progress != nullptr)
+      progress = std::bind_front(options_.on_prompt_progress, options_.user);
+    TARE_ASSIGN(const std::span<const float> logits, model_.decoder.Logits(sequence, 1, progress));
+    TARE_TRY(model_row_.Read(logits));
+    TARE_ASSIGN(const Token token, Choose(logits));
+    if (token == kNoToken || IsStop(token)) {
+      ending_ = token == kNoToken ? TARE_END_GRAMMAR : TARE_END_STOP_TOKEN;
+      reply_.summary.stop_token = token;
+      return {};
     }
     sequence.push_back(token);
-    if (sequence.size() > decoder.context_limit()) ending = TARE_END_CONTEXT_FULL;
-    if (sequence.size() - prompt_size == options.max_tokens) ending = TARE_END_MAX_TOKENS;
-    if (!emit(characters.Add(tokenizer.Spelling(token)))) ending = TARE_END_CALLBACK;
+    if (WantsLogProbabilities()) log_total_odds_ = std::log(model_row_.Weigh(1, -INFINITY));
+    if (sequence.size() > model_.decoder.context_limit()) ending_ = TARE_END_CONTEXT_FULL;
+    if (sequence.size() - prompt_size_ == options_.max_tokens) ending_ = TARE_END_MAX_TOKENS;
+    if (matcher_ != nullptr && matcher_->CanEnd() && !matcher_->CanGoOn()) ending_ = TARE_END_GRAMMAR;
+    return {};
   }
-  if (ending != TARE_END_CALLBACK) emit(characters.Finish());
-  result.ending = *ending;
-  result.tokens = {sequence.data() + prompt_size, sequence.size() - prompt_size};
-  return result;
+
+  // A grammar's mask is costly, so it is made only if the first draw does not fit.
+  Result<Token> Choose(std::span<const float> logits) {
+    const bool penalizes = options_.repeat_penalty != 0 && options_.repeat_penalty != 1;
+    const auto adjust = [&] {
+      adjusted_.assign(logits.begin(), logits.end());
+      sampler_.Penalize(reply_.sequence, adjusted_);
+    };
+    if (penalizes) {
+      adjust();
+      TARE_TRY(adjusted_row_.Read(adjusted_));
+    }
+    Token token = sampler_.Draw(penalizes ? adjusted_row_ : model_row_);
+    const auto fits = [&] { return IsStop(token) ? matcher_->CanEnd() : matcher_->Accept(token); };
+    if (matcher_ == nullptr || fits()) return token;
+
+    if (!penalizes) adjust();
+    matcher_->Ban(adjusted_);
+    for (const Token stop : matcher_->CanEnd() ? model_.stop_tokens : std::span<const Token>()) adjusted_[stop] = logits[stop];
+    do {
+      adjusted_[token] = kBannedLogit;
+      TARE_TRY(adjusted_row_.Read(adjusted_));
+      if (adjusted_row_.greatest() == kBannedLogit) {
+        if (matcher_->CanEnd()) return kNoToken;
+        return Unsupported("the model has no token for what the grammar needs next");
+      }
+      token = sampler_.Draw(adjusted_row_);
+    } while (!fits());
+    return token;
+  }
+
+  tare_token_choice ChoiceOf(Token token) const {
+    return {token, static_cast<float>(model_row_[token] - model_row_.greatest() - log_total_odds_)};
+  }
+
+  void Deliver(Token token) {
+    const std::string_view bytes = model_.tokenizer.Spelling(token);
+    bool goes_on = true;
+    if (options_.on_token != nullptr) {
+      std::vector<tare_token_choice> top;
+      for (const Token other : model_row_.Top(options_.top_log_probabilities)) top.push_back(ChoiceOf(other));
+      const tare_new_token described{token, WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN,
+                                     {bytes.data(), bytes.size()}, top.data(), top.size()};
+      goes_on = options_.on_token(options_.user, &described);
+    }
+    goes_on = Emit(stop_strings_.Add(characters_.Add(bytes))) && goes_on;
+    if (stop_strings_.has_stopped()) ending_ = TARE_END_STOP_STRING;
+    if (!goes_on) ending_ = TARE_END_CALLBACK;
+  }
+
+  bool Emit(const std::string& piece) {
+    reply_.text += piece;
+    return piece.empty() || options_.on_text == nullptr || options_.on_text(options_.user, {piece.data(), piece.size()});
+  }
+
+  const Generator& model_;
+  const tare_generate_options& options_;
+  Reply& reply_;
+  const size_t prompt_size_;
+  const uint64_t seed_;
+  Sampler sampler_;
+  const std::unique_ptr<GrammarMatcher> matcher_;
+  StopStrings stop_strings_;
+  CharacterStream characters_;
+  std::optional<tare_ending> ending_;
+
+  // The latest logits, as the model gave them, and after the penalty and the grammar.
+  LogitRow model_row_, adjusted_row_;
+  std::vector<float> adjusted_;
+  double log_total_odds_ = 0;
+};
+
+}  // namespace
+
+Status Generator::Generate(const tare_generate_options& options, const Grammar* grammar, Reply& reply) const {
+  TARE_TRY(Sampler::Check(options));
+  if ((options.flags & ~uint64_t{TARE_GENERATE_RANDOM_SEED | TARE_GENERATE_LOG_PROBABILITIES}) != 0) {
+    return BadArgument("there are no flags ", options.flags);
+  }
+  TARE_ASSIGN(StopStrings stops, ReadStopStrings(options));
+  return Generation(*this, options, grammar, std::move(stops), reply).Run();
 }
 
 }  // namespace tare::text

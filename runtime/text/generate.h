@@ -1,18 +1,26 @@
 #pragma once
 
-#include <random>
-
 #include "runtime/text/decoder.h"
+#include "runtime/text/grammar.h"
 #include "runtime/text/tokenizer.h"
 #include "tare/text.h"
 
 namespace tare::text {
 
-// Draws from softmax(logits / temperature). At temperature 0 it takes the likeliest.
-Result<Token> Sample(std::span<const float> logits, double temperature, std::mt19937_64& random);
+// What a tare_generation points into.
+struct Reply {
+  std::vector<Token> sequence;  // the prompt, and then the new tokens
+  std::string text;
+  tare_generation summary{};
+};
 
-// Extends `sequence`, which the result's tokens then point into.
-Result<tare_generation> Generate(Decoder& decoder, const Tokenizer& tokenizer, const tare_generate_options& options,
-                                 std::vector<Token>& sequence);
+struct Generator {
+  Decoder& decoder;
+  const Tokenizer& tokenizer;
+  std::span<const Token> stop_tokens;
+
+  // `reply` comes with the prompt in its sequence. `grammar` may be null.
+  Status Generate(const tare_generate_options& options, const Grammar* grammar, Reply& reply) const;
+};
 
 }  // namespace tare::text

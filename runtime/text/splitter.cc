@@ -3,76 +3,104 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "runtime/text/split_patterns.h"
+#include <array>
+
+#include "backend/formats/flatbuffer.h"
+#include "runtime/hub/split_patterns.h"
 
 namespace tare::text {
 namespace {
 
-// PCRE2's \s takes in U+180E, which Unicode and Hugging Face's tokenizers do not count as white space.
-std::string WithUnicodeSpaces(std::string_view pattern) {
-  std::string result;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    const std::string_view escape = pattern.substr(i, 2);
-    if (escape == "\\s" || escape == "\\S") {
-      result += pattern[++i] == 's' ? "\\p{White_Space}" : "\\P{White_Space}";
-    } else {
-      result += pattern[i];
-    }
-  }
-  return result;
-}
+using schema::text::SplitBehavior;
 
-std::vector<std::string_view> PatternsOf(schema::text::Splitter kind) {
-  using enum schema::text::Splitter;
-  if (kind == Gpt2) return {kGpt2Pattern};
-  if (kind == DigitsThenGpt2) return {"\\p{N}", kGpt2Pattern};
-  if (kind == Llama3) return {kLlama3Pattern};
-  if (kind == Qwen2) return {kQwen2Pattern};
-  return {};
+constexpr size_t kMaxSplitSteps = 32;
+
+// A run of the text that a pattern matches, or one between two such runs.
+struct Piece {
+  size_t begin, end;
+  bool is_match;
+};
+
+bool JoinsPrevious(SplitBehavior behavior, bool previous_is_match, bool is_match) {
+  if (behavior == SplitBehavior::MergedWithPrevious) return is_match && !previous_is_match;
+  if (behavior == SplitBehavior::MergedWithNext) return previous_is_match && !is_match;
+  return behavior == SplitBehavior::Contiguous && is_match == previous_is_match;
 }
 
 }  // namespace
 
-struct Splitter::Pattern {
+struct Splitter::Step {
+  // The pieces, end to end, are the text.
+  Result<std::vector<Piece>> Cut(std::string_view text) const {
+    std::vector<Piece> pieces;
+    size_t done = 0;
+    while (done < text.size()) {
+      const int found = pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), done,
+                                    PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY_ATSTART, match.get(), nullptr);
+      if (found == PCRE2_ERROR_NOMATCH) break;
+      if (found == PCRE2_ERROR_NOMEMORY) return OutOfMemory();
+      if (found < 0) return Unsupported("the text has a run that is too long for the tokenizer's pattern to split");
+      const size_t begin = pcre2_get_ovector_pointer(match.get())[0], end = pcre2_get_ovector_pointer(match.get())[1];
+      if (begin < done || end < begin || end == done) return BadModel("the tokenizer's pattern moves backward");
+      if (begin > done) pieces.push_back({done, begin, invert});
+      pieces.push_back({begin, end, !invert});
+      done = end;
+    }
+    if (done < text.size()) pieces.push_back({done, text.size(), invert});
+    return pieces;
+  }
+
+  SplitBehavior behavior;
+  bool invert;
   std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
   std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match{pcre2_match_data_create(1, nullptr),
                                                                             pcre2_match_data_free};
 };
 
-Result<Splitter> Splitter::Make(schema::text::Splitter kind) {
+Result<Splitter> Splitter::Make(const schema::text::Tokenizer& tables) {
   Splitter splitter;
-  for (const std::string_view written : PatternsOf(kind)) {
-    const std::string source = WithUnicodeSpaces(written);
-    Pattern& pattern = *splitter.patterns_.emplace_back(std::make_shared<Pattern>());
-    int error = 0;
-    PCRE2_SIZE offset = 0;
-    pattern.code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(), PCRE2_UTF | PCRE2_UCP,
-                                     &error, &offset, nullptr));
-    if (pattern.match == nullptr || error == PCRE2_ERROR_HEAP_FAILED) return OutOfMemory();
-    if (pattern.code == nullptr) return Unsupported("the tokenizer needs PCRE2 10.40 or later, with Unicode support");
+  if (tables.splitter() == schema::text::Splitter::BySteps) {
+    for (const schema::text::SplitStep* step : OrEmpty(tables.split_steps()))
+      TARE_TRY(splitter.Add(TextOf(step->pattern()), step->behavior(), step->invert()));
+    return splitter;
   }
-  if (splitter.patterns_.empty())
-    return Unsupported("the tokenizer splits words in a way that this Tare does not know");
+  constexpr std::array kNames = {"gpt-2", "smollm", "llama3", "qwen2"};  // in the order of the schema
+  const auto kind = static_cast<size_t>(tables.splitter());
+  if (kind >= kNames.size()) return Unsupported("the tokenizer splits words in a way that this Tare does not know");
+  TARE_ASSIGN(const hub::Vocabulary named, hub::NamedSplitting(kNames[kind]));
+  for (const auto& [pattern, behavior, invert] : named.split_steps) TARE_TRY(splitter.Add(pattern, behavior, invert));
   return splitter;
 }
 
-Status Splitter::SplitBy(size_t pattern, std::string_view text, const Sink& sink) const {
+Status Splitter::Add(std::string_view pattern, SplitBehavior behavior, bool invert) {
+  if (steps_.size() == kMaxSplitSteps) return Unsupported("the tokenizer has more than ", kMaxSplitSteps, " patterns");
+  if (behavior > SplitBehavior::MAX) return Unsupported("the tokenizer splits in a way that this Tare does not know");
+  Step& step = *steps_.emplace_back(std::make_shared<Step>(Step{behavior, invert}));
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
+  step.code.reset(
+      pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(), kOptions, &error, &offset, nullptr));
+  if (step.match == nullptr || error == PCRE2_ERROR_HEAP_FAILED) return OutOfMemory();
+  if (step.code != nullptr) return {};
+  std::array<PCRE2_UCHAR, 256> reason{};
+  pcre2_get_error_message(error, reason.data(), reason.size());
+  return Unsupported("PCRE2, which must be 10.40 or later, refuses the tokenizer's pattern at byte ", offset, ": ",
+                     reinterpret_cast<const char*>(reason.data()));
+}
+
+Status Splitter::SplitBy(size_t step, std::string_view text, const Sink& sink) const {
   if (text.empty()) return {};
-  if (pattern == patterns_.size()) {
+  if (step == steps_.size()) {
     sink(text);
     return {};
   }
-  const auto& [code, match] = *patterns_[pattern];
-  for (size_t at = 0; at < text.size();) {
-    const int found = pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), at,
-                                  PCRE2_NO_UTF_CHECK, match.get(), nullptr);
-    if (found == PCRE2_ERROR_NOMATCH) return SplitBy(pattern + 1, text.substr(at), sink);
-    if (found == PCRE2_ERROR_NOMEMORY) return OutOfMemory();
-    if (found < 0) return Unsupported("the text has a run of millions of spaces, too long to split");
-    const size_t begin = pcre2_get_ovector_pointer(match.get())[0], end = pcre2_get_ovector_pointer(match.get())[1];
-    TARE_TRY(SplitBy(pattern + 1, text.substr(at, begin - at), sink));
-    TARE_TRY(SplitBy(pattern + 1, text.substr(begin, end - begin), sink));
-    at = end;
+  const SplitBehavior behavior = steps_[step]->behavior;
+  TARE_ASSIGN(const std::vector<Piece> pieces, steps_[step]->Cut(text));
+  for (size_t first = 0, last = 0; first < pieces.size(); first = ++last) {
+    while (last + 1 < pieces.size() && JoinsPrevious(behavior, pieces[last].is_match, pieces[last + 1].is_match)) ++last;
+    if (behavior == SplitBehavior::Removed && pieces[first].is_match) continue;
+    TARE_TRY(SplitBy(step + 1, text.substr(pieces[first].begin, pieces[last].end - pieces[first].begin), sink));
   }
   return {};
 }

@@ -16,17 +16,18 @@ class Splitter {
  public:
   using Sink = std::function<void(std::string_view word)>;
 
-  static Result<Splitter> Make(schema::text::Splitter kind);
+  static Result<Splitter> Make(const schema::text::Tokenizer& tables);
 
-  // Requires valid UTF-8. The words, end to end, are the text.
+  // Requires valid UTF-8.
   Status Split(std::string_view text, const Sink& sink) const { return SplitBy(0, text, sink); }
 
  private:
-  struct Pattern;
+  struct Step;
 
-  Status SplitBy(size_t pattern, std::string_view text, const Sink& sink) const;
+  Status Add(std::string_view pattern, schema::text::SplitBehavior behavior, bool invert);
+  Status SplitBy(size_t step, std::string_view text, const Sink& sink) const;
 
-  std::vector<std::shared_ptr<Pattern>> patterns_;  // each cuts the pieces that the one before left
+  std::vector<std::shared_ptr<Step>> steps_;  // each cuts the pieces that the one before left
 };
 
 }  // namespace tare::text

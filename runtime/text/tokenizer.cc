@@ -1,24 +1,125 @@
 #include "runtime/text/tokenizer.h"
 
-#include <queue>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "backend/formats/flatbuffer.h"
+#include "runtime/hub/vocabulary.h"
 #include "runtime/text/unicode.h"
 
 namespace tare::text {
 namespace {
 
-using schema::text::AddedToken;
-using schema::text::Merge;
+using hub::kSpaceMark;
+using schema::text::SpacePrefix;
 
 constexpr size_t kByteValues = 256;
 
-std::span<const Merge> MergesIn(const schema::text::Tokenizer& tables) {
-  return {reinterpret_cast<const Merge*>(tables.merges()->Data()), tables.merges()->size()};
+std::string WithSpaceMarks(std::string_view text) {
+  std::string marked;
+  for (const char& byte : text) marked += byte == ' ' ? kSpaceMark : std::string_view(&byte, 1);
+  return marked;
+}
+
+bool LooksLikeMarker(std::string_view token) {
+  return (token.starts_with("<|") && token.ends_with("|>")) || (token.starts_with("<｜") && token.ends_with("｜>"));
 }
 
 }  // namespace
+
+// One text on its way through the stages.
+class Tokenizer::Encoder {
+ public:
+  // A part of the text, and for each of its bytes whether it is data.
+  struct Run {
+    std::string_view text;
+    std::vector<bool>::const_iterator is_data;
+    bool is_first = true;
+
+    Run Part(size_t begin, size_t end) const {
+      return {text.substr(begin, end - begin), is_data + static_cast<ptrdiff_t>(begin), is_first && begin == 0};
+    }
+    // Of the bytes from the start that are all data, or all not.
+    size_t UniformSize() const {
+      return std::find(is_data, is_data + static_cast<ptrdiff_t>(text.size()), !*is_data) - is_data;
+    }
+  };
+
+  // `guarded` says which added tokens may not be found in data.
+  Encoder(const Tokenizer& tokenizer, bool Added::*guarded, std::vector<Token>& tokens)
+      : tokenizer_(tokenizer), tables_(tokenizer.tables()), guarded_(guarded), tokens_(tokens) {}
+
+  // Finds the added tokens of one kind, and passes the text between them on to the next stage.
+  Status FindAdded(const Run& run, bool normalized) {
+    const auto pass_on = [&](size_t begin, size_t end) {
+      if (begin >= end) return Status();
+      return normalized ? Split(run.Part(begin, end)) : Normalize(run.Part(begin, end));
+    };
+    size_t done = 0;
+    for (size_t at = 0; at < run.text.size(); at = std::max(at + 1, done)) {
+      const Added* added = LongestAt(run.Part(at, run.text.size()), normalized);
+      if (added == nullptr) continue;
+      TARE_TRY(pass_on(done, at - (added->strips_left ? TrailingSpaceBytes(run.text.substr(done, at - done)) : 0)));
+      tokens_.push_back(added->id);
+      done = at + added->written.size();
+      if (added->strips_right) done += LeadingSpaceBytes(run.text.substr(done));
+    }
+    return pass_on(done, run.text.size());
+  }
+
+ private:
+  // Narrows the sorted list down byte by byte. Those that end at a byte stand first.
+  const Added* LongestAt(const Run& run, bool normalized) const {
+    const Added* longest = nullptr;
+    std::span<const Added> candidates = tokenizer_.added_;
+    bool has_data = false;
+    for (size_t i = 0; i < run.text.size() && !candidates.empty(); ++i) {
+      const auto byte_of = [i](const Added& added) { return static_cast<uint8_t>(added.written[i]); };
+      const auto byte = static_cast<uint8_t>(run.text[i]);
+      candidates = {std::ranges::lower_bound(candidates, byte, {}, byte_of),
+                    std::ranges::upper_bound(candidates, byte, {}, byte_of)};
+      has_data = has_data || run.is_data[static_cast<ptrdiff_t>(i)];
+      for (; !candidates.empty() && candidates[0].written.size() == i + 1; candidates = candidates.subspan(1)) {
+        if (candidates[0].normalized == normalized && !(has_data && candidates[0].*guarded_)) longest = &candidates[0];
+      }
+    }
+    return longest;
+  }
+
+  // Data and the rest are normalized apart, so that it stays known which is which.
+  Status Normalize(const Run& run) {
+    std::string text;
+    std::vector<bool> is_data;
+    for (Run rest = run; !rest.text.empty();) {
+      const size_t size = rest.UniformSize();
+      TARE_ASSIGN(const std::string part, tokenizer_.Normalize(rest.text.substr(0, size), /*starts=*/text.empty()));
+      text += part;
+      is_data.resize(text.size(), *rest.is_data);
+      rest = rest.Part(size, rest.text.size());
+    }
+    return FindAdded({text, is_data.begin(), run.is_first}, /*normalized=*/true);
+  }
+
+  Status Split(const Run& run) {
+    std::string text(run.text);
+    if (tables_.nfc() && run.UniformSize() != text.size()) {  // a mark may now follow its letter
+      TARE_ASSIGN(text, ToNfc(text));
+    }
+    const bool marks_spaces = tables_.sentence_piece() != nullptr;
+    if (marks_spaces) text = WithSpaceMarks(text);
+    const std::string_view space = marks_spaces ? kSpaceMark : " ";
+    const SpacePrefix prefix = tables_.space_prefix();
+    const bool wants_space = prefix == SpacePrefix::UnlessSpaced || (prefix == SpacePrefix::FirstUnspaced && run.is_first);
+    if (wants_space && !text.starts_with(space)) text = Concat(space, text);
+    return tokenizer_.splitter_.Split(text, [&](std::string_view word) { AppendWord(tables_, word, tokens_); });
+  }
+
+  const Tokenizer& tokenizer_;
+  const schema::text::Tokenizer& tables_;
+  bool Added::*guarded_;
+  std::vector<Token>& tokens_;
+};
 
 Result<Tokenizer> Tokenizer::Open(ModelBytes stored) {
   Tokenizer tokenizer;
@@ -30,110 +131,68 @@ Result<Tokenizer> Tokenizer::Open(ModelBytes stored) {
       ends.back() > tables.spellings()->size()) {
     return BadModel("the tokenizer's tables do not fit each other");
   }
-  TARE_ASSIGN(tokenizer.splitter_, Splitter::Make(tables.splitter()));
-
-  tokenizer.added_.resize(kByteValues);
-  for (const AddedToken* added : *tables.added()) {
-    const std::string_view spelling = tokenizer.Spelling(added->id());
-    if (spelling.empty() || !CheckUtf8(spelling).ok()) return BadModel("added token ", added->id(), " is no text");
-    tokenizer.added_[static_cast<uint8_t>(spelling[0])].push_back(added);
-  }
-  for (std::vector<const AddedToken*>& list : tokenizer.added_) {
-    std::ranges::stable_sort(list, std::greater(),
-                             [&](const AddedToken* a) { return tokenizer.Spelling(a->id()).size(); });
-  }
+  TARE_ASSIGN(tokenizer.splitter_, Splitter::Make(tables));
+  TARE_TRY(tokenizer.ListAddedTokens());
   return tokenizer;
 }
 
-std::string_view Tokenizer::Spelling(Token token) const {
-  const auto& ends = *tables_->ends();
-  if (static_cast<uint32_t>(token) >= ends.size()) return {};
-  const uint32_t begin = token == 0 ? 0 : ends[token - 1];
-  return {reinterpret_cast<const char*>(tables_->spellings()->data()) + begin, ends[token] - begin};
+Status Tokenizer::ListAddedTokens() {
+  const std::set<Token> stops(OrEmpty(tables_->stop_tokens()).begin(), OrEmpty(tables_->stop_tokens()).end());
+  std::map<Token, const schema::text::AddedTokenRule*> rules;
+  for (const schema::text::AddedTokenRule* rule : OrEmpty(tables_->added_rules())) rules[rule->id()] = rule;
+  for (const schema::text::AddedToken* stored : *tables_->added()) {
+    const std::string_view spelling = Spelling(stored->id());
+    const bool is_marker = stored->special() || LooksLikeMarker(spelling) || stops.contains(stored->id());
+    Added added{std::string(spelling), stored->id(), stored->special(), is_marker, stored->normalized()};
+    if (const auto rule = rules.find(added.id); rule != rules.end()) {
+      added.written = TextOf(rule->second->written());
+      added.strips_left = rule->second->strips_left();
+      added.strips_right = rule->second->strips_right();
+    }
+    if (added.written.empty() || !CheckUtf8(added.written).ok()) return BadModel("added token ", added.id, " is no text");
+    if (added.normalized) {
+      TARE_ASSIGN(added.written, Normalize(added.written, /*starts=*/true));
+    }
+    added_.push_back(std::move(added));
+  }
+  // Of two that are written alike, the one that stands later is found.
+  std::ranges::sort(added_, [](const Added& a, const Added& b) { return std::tie(a.written, b.id) < std::tie(b.written, a.id); });
+  return {};
+}
+
+Result<std::string> Tokenizer::Normalize(std::string_view text, bool starts) const {
+  TARE_ASSIGN(std::string normal, tables_->nfc() ? ToNfc(text) : std::string(text));
+  if (starts && tables_->space_prefix() == SpacePrefix::Always) normal.insert(0, kSpaceMark);
+  const bool marks_spaces = tables_->sentence_piece() != nullptr && tables_->sentence_piece()->normalizes_spaces();
+  return marks_spaces ? WithSpaceMarks(normal) : normal;
 }
 
 std::optional<Token> Tokenizer::FindAdded(std::string_view spelling) const {
-  for (const AddedToken* added : *tables_->added()) {
-    if (Spelling(added->id()) == spelling) return added->id();
+  const auto found = std::ranges::find(added_, spelling, [this](const Added& added) { return Spelling(added.id); });
+  return found != added_.end() ? std::optional(found->id) : std::nullopt;
+}
+
+std::vector<Token> Tokenizer::Markers() const {
+  std::vector<Token> markers;
+  for (const Added& added : added_) {
+    if (added.is_marker) markers.push_back(added.id);
   }
-  return std::nullopt;
+  return markers;
+}
+
+bool Tokenizer::adds_space() const {
+  return tables_->sentence_piece() != nullptr && tables_->space_prefix() != SpacePrefix::Never;
 }
 
 Status Tokenizer::Append(std::string_view text, Special special, std::vector<Token>& tokens) const {
   TARE_TRY(CheckUtf8(text));
-  return AppendAround(/*normalized=*/false, text, special, tokens);
+  const std::vector<bool> is_data(text.size(), special == Special::kAsText);
+  return Encoder(*this, &Added::special, tokens).FindAdded({text, is_data.begin()}, /*normalized=*/false);
 }
 
-// Finds the added tokens of one kind, and passes the text between them on to the next stage.
-Status Tokenizer::AppendAround(bool normalized, std::string_view text, Special special,
-                               std::vector<Token>& tokens) const {
-  const auto pass_on = [&](std::string_view between) -> Status {
-    if (normalized) return splitter_.Split(between, [&](std::string_view word) { AppendWord(word, tokens); });
-    if (!tables_->nfc()) return AppendAround(/*normalized=*/true, between, special, tokens);
-    TARE_ASSIGN(const std::string composed, ToNfc(between));
-    return AppendAround(/*normalized=*/true, composed, special, tokens);
-  };
-  size_t done = 0;
-  for (size_t at = 0; at < text.size(); at = std::max(at + 1, done)) {
-    for (const AddedToken* added : added_[static_cast<uint8_t>(text[at])]) {
-      if (added->normalized() != normalized || (added->special() && special == Special::kAsText)) continue;
-      if (!text.substr(at).starts_with(Spelling(added->id()))) continue;
-      TARE_TRY(pass_on(text.substr(done, at - done)));
-      tokens.push_back(added->id());
-      done = at + Spelling(added->id()).size();
-      break;
-    }
-  }
-  return pass_on(text.substr(done));
-}
-
-const Merge* Tokenizer::FindMerge(Token left, Token right) const {
-  const std::span<const Merge> merges = MergesIn(*tables_);
-  const auto pair_of = [](const Merge& merge) { return std::pair(merge.left(), merge.right()); };
-  const auto found = std::ranges::lower_bound(merges, std::pair(left, right), {}, pair_of);
-  return found != merges.end() && pair_of(*found) == std::pair(left, right) ? &*found : nullptr;
-}
-
-void Tokenizer::AppendWord(std::string_view word, std::vector<Token>& tokens) const {
-  const std::span whole_words(OrEmpty(tables_->whole_words()).data(), OrEmpty(tables_->whole_words()).size());
-  const auto whole = std::ranges::lower_bound(whole_words, word, {}, [this](Token token) { return Spelling(token); });
-  if (whole != whole_words.end() && Spelling(*whole) == word) return tokens.push_back(*whole);
-
-  // A linked list, so that a long word takes n log n.
-  struct Symbol {
-    Token token;
-    size_t previous, next;
-  };
-  constexpr size_t kMerged = SIZE_MAX;
-  std::vector<Symbol> symbols;
-  for (const uint8_t byte : word) {
-    const Token token = tables_->byte_tokens()->Get(byte);
-    if (token >= 0) symbols.push_back({token, symbols.size() - 1, symbols.size() + 1});
-  }
-  const auto merge_at = [&](size_t at) {
-    const bool has_pair = at < symbols.size() && symbols[at].next < symbols.size();
-    return has_pair ? FindMerge(symbols[at].token, symbols[symbols[at].next].token) : nullptr;
-  };
-  using Candidate = std::pair<int32_t, size_t>;  // rank, place
-  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
-  const auto consider = [&](size_t at) {
-    if (const Merge* merge = merge_at(at)) candidates.emplace(merge->rank(), at);
-  };
-
-  for (size_t at = 0; at < symbols.size(); ++at) consider(at);
-  while (!candidates.empty()) {
-    const auto [rank, at] = candidates.top();
-    candidates.pop();
-    const Merge* merge = merge_at(at);
-    if (merge == nullptr || merge->rank() != rank) continue;  // a neighbour has changed since
-    Symbol& symbol = symbols[at];
-    symbol.token = merge->result();
-    symbol.next = std::exchange(symbols[symbol.next].next, kMerged);
-    if (symbol.next < symbols.size()) symbols[symbol.next].previous = at;
-    consider(symbol.previous);
-    consider(at);
-  }
-  for (size_t at = 0; at < symbols.size(); at = symbols[at].next) tokens.push_back(symbols[at].token);
+Status Tokenizer::AppendChat(std::string_view text, const std::vector<bool>& is_data, std::vector<Token>& tokens) const {
+  TARE_TRY(CheckUtf8(text));
+  return Encoder(*this, &Added::is_marker, tokens).FindAdded({text, is_data.begin()}, /*normalized=*/false);
 }
 
 }  // namespace tare::text

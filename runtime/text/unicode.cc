@@ -54,7 +54,37 @@ Result<std::vector<utf8proc_int32_t>> ToNfd(std::string_view text) {
   return points;
 }
 
+// Unicode's White_Space.
+bool IsWhiteSpace(uint32_t code_point) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code_point));
+  return (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP) ||
+         (code_point >= '\t' && code_point <= '\r') || code_point == 0x85;
+}
+
 }  // namespace
+
+Character FirstCharacter(std::string_view text) {
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &code_point);
+  return {static_cast<uint32_t>(code_point), static_cast<size_t>(std::max<utf8proc_ssize_t>(size, 1))};
+}
+
+size_t LeadingSpaceBytes(std::string_view text) {
+  size_t at = 0;
+  while (at < text.size() && IsWhiteSpace(FirstCharacter(text.substr(at)).code_point))
+    at += FirstCharacter(text.substr(at)).size;
+  return at;
+}
+
+size_t TrailingSpaceBytes(std::string_view text) {
+  size_t end = 0;  // of the last character that is no space
+  for (size_t at = 0; at < text.size();) {
+    const auto [code_point, size] = FirstCharacter(text.substr(at));
+    at += size;
+    if (!IsWhiteSpace(code_point)) end = at;
+  }
+  return text.size() - end;
+}
 
 Status CheckUtf8(std::string_view text) {
   for (size_t at = 0; at < text.size();) {
@@ -88,6 +118,8 @@ std::string CharacterStream::Add(std::string_view bytes) {
   return whole;
 }
 
-std::string CharacterStream::Finish() { return std::string(std::exchange(begun_, {}).empty() ? "" : kReplacement); }
+std::string CharacterStream::Finish() {
+  has_replaced_ = has_replaced_ || !begun_.empty();
+  return std::string(std::exchange(begun_, {}).empty() ? "" : kReplacement); }
 
 }  // namespace tare::text

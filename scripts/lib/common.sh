@@ -51,6 +51,11 @@ need_packages() {
       "Check the network, or run as root: apt-get update && apt-get install ${missing[*]}"
 }
 
+# target_name [CMAKE_TOOLCHAIN_FILE]: names the machine that a library is built for. Many toolchain files share a name.
+target_name() {
+  if [ -z "${1:-}" ]; then uname -m; else echo "$(basename "$1" .cmake)-$(sha256sum <"$1" | cut -c1-8)"; fi
+}
+
 # Makes a Python environment from a pinned requirements file, once, and prints its folder.
 python_environment() {
   local requirements=$root/scripts/requirements/$1.txt
@@ -76,11 +81,12 @@ configure() {
     libsimde-dev libpcre2-dev libutf8proc-dev
   # Not left to CMake, which would hide their progress.
   [ -n "${TARE_XNNPACK_ROOT:-}" ] || "$root/scripts/get-xnnpack" >/dev/null
-  local executorch
+  local executorch xgrammar
+  xgrammar=${TARE_XGRAMMAR_ROOT-$("$root/scripts/get-xgrammar")} || exit 1
   executorch=${TARE_EXECUTORCH_ROOT-$("$root/scripts/get-executorch")} || exit 1
   mkdir -p "$folder"
   quietly "$folder/configure.log" cmake -S "$root" -B "$folder" -G Ninja -DTARE_BUILD_BENCHMARKS=ON \
-    -DTARE_XNNPACK_ROOT="${TARE_XNNPACK_ROOT:-}" -DTARE_EXECUTORCH_ROOT="$executorch" \
+    -DTARE_XNNPACK_ROOT="${TARE_XNNPACK_ROOT:-}" -DTARE_EXECUTORCH_ROOT="$executorch" -DTARE_XGRAMMAR_ROOT="$xgrammar" \
     ${TARE_UNITY_BUILD:+-DCMAKE_UNITY_BUILD=ON} "$@" ||
     die "CMake could not configure $folder."
 }

@@ -175,7 +175,7 @@ TEST(Fp16Scales, AreCheckedAndNeedTheNativeEngine) {
   constexpr uint16_t kMinusTwo = 0xC000, kInfinity = 0x7C00;
   const Graph graph = Must(build(kMinusTwo, 32));
   EXPECT_EQ(RunEveryWay(graph, {MakeArray(kFp32, {1, 32}, std::vector(32, 127.0F))})[0].at(0), -2 * 32 * 127);
-  EXPECT_FAILS(Compile(graph, {PickEngine(EngineChoice::kXnnpack)}), "no kernel for qh4", "--weights qb4");
+  EXPECT_EQ(Must(Compile(graph, {PickEngine(EngineChoice::kXnnpack)}))->steps().back().engine->name(), "native");
   EXPECT_FAILS(Compile(Must(build(kInfinity, 32))), "'w' has scale inf", "block 0");
   EXPECT_FAILS(build(kMinusTwo, 0), "groups of 32");
 }

@@ -468,7 +468,8 @@ TEST(AnyOperator, OnAnyTypeRunsOrIsRefusedByName) {
                                    Region{{0, 1, 0, 0}, {0, 2, 0, 0}},
                                    Padding{{0, 1, 0, 0}, {0, 0, 2, 0}}};
   size_t ran = 0;
-  for (size_t number = 0; number < kStoredOpCount; ++number) {
+  for (size_t number = 0; number < kOpCount; ++number) {
+    if (!IsStored(static_cast<Op>(number))) continue;
     const OpTraits& traits = TraitsOf(static_cast<Op>(number));
     const auto* fitting = std::ranges::find(attributes, traits.attributes.index(), &Attributes::index);
     for (DataType from : {kFp32, kFp16, kBf16, kInt32, kInt64, kQint8, kQuint8, kQint32}) {

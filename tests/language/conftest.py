@@ -17,10 +17,22 @@ def folder(tmp_path):
 
 
 @pytest.fixture
+def folder_of(tmp_path):
+    """The same for another checkpoint."""
+
+    def folder_of(name):
+        path = copy_checkpoint(name, tmp_path / name)
+        train_tokenizer("qwen2", SENTENCES).save(str(path / "tokenizer.json"))
+        return path
+
+    return folder_of
+
+
+@pytest.fixture
 def open_text(tare):
-    def open_text(source, *options):
+    def open_text(source, *options, **text_options):
         tare("import", source, "-o", "text.tare", *options)
-        return Text(tare.program.parents[1] / "lib/libtare_text.so", tare.folder / "text.tare")
+        return Text(tare.program.parents[1] / "lib/libtare_text.so", tare.folder / "text.tare", **text_options)
 
     return open_text
 

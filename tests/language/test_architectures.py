@@ -8,7 +8,7 @@ import pytest
 from folders import CHECKPOINTS, copy_checkpoint, edit_json, read_tensors, write_tensors
 from gguf_files import Type, write_gguf
 
-NAMES = ["llama3", "qwen2", "qwen3", "qwen3_moe"]
+NAMES = ["llama3", "qwen2", "qwen3", "qwen3_moe", "gemma3", "lfm2", "mistral", "phi3", "smollm3", "yarn"]
 # Of each row, relative to its size. The weights fit 8 bits exactly, and rounding the activations costs about 0.02.
 TOLERANCE = 0.05
 
@@ -44,9 +44,50 @@ def test_the_tolerance_would_notice_a_missing_rotary_scaling(logits_of, tmp_path
     assert distance(logits_of(folder, expected("llama3")["tokens"], "--weights", "qb8"), "llama3") > 4 * TOLERANCE
 
 
-def test_default_qb4_runs_on_both_engines(logits_of):
-    native, xnnpack = (logits_of(CHECKPOINTS / "qwen3", range(30), engine=engine) for engine in ("native", "xnnpack"))
-    assert 0 < np.linalg.norm(native - xnnpack) / np.linalg.norm(native) < TOLERANCE
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("mistral", {"sliding_window": 13}),
+        ("mistral", {"sliding_window": None}),
+        ("gemma3", {"query_pre_attn_scalar": 48}),
+        ("smollm3", {"no_rope_layers": [1, 1, 1, 1]}),
+        ("phi3", {"original_max_position_embeddings": 40}),
+    ],
+)
+def test_the_tolerance_would_notice_other_settings(logits_of, tmp_path, name, changes):
+    folder = copy_checkpoint(name, tmp_path / "changed")
+    edit_json(folder / "config.json", **changes)
+    assert distance(logits_of(folder, expected(name)["tokens"], "--weights", "qb8"), name) > 2 * TOLERANCE
+
+
+@pytest.mark.parametrize("weights", [[], ["--weights", "qb4"], ["--weights", "qb8"], ["--weights", "qc8"]])
+def test_each_choice_of_weights_runs_on_each_engine(logits_of, weights):
+    native, xnnpack = (logits_of(CHECKPOINTS / "qwen3", range(30), *weights, engine=e) for e in ("native", "xnnpack"))
+    gap = np.linalg.norm(native - xnnpack) / np.linalg.norm(native)
+    assert gap < TOLERANCE
+    assert gap > 0 or weights[1:] not in (["qb4"], ["qc8"]), "XNNPACK has kernels for these"
+
+
+def test_longrope_takes_its_short_factors_for_a_short_sequence(logits_of):
+    reference = expected("phi3")
+    wanted = reference["short_logits"].astype(np.float32)
+    found = logits_of(CHECKPOINTS / "phi3", reference["tokens"][:32], "--weights", "qb8")
+    assert (np.linalg.norm(found - wanted, axis=1) / np.linalg.norm(wanted, axis=1)).max() < TOLERANCE
+
+
+def test_gemma3_as_transformers_4_saved_it_and_beside_a_vision_tower(logits_of, tmp_path):
+    plain = logits_of(CHECKPOINTS / "gemma3", range(40))
+    folder = copy_checkpoint("gemma3", tmp_path / "older")
+    rope = {"rope_theta": 1000, "rope_local_base_freq": 100, "rope_scaling": {"rope_type": "linear", "factor": 8}}
+    edit_json(folder / "config.json", ["rope_parameters", "layer_types"], sliding_window_pattern=2, **rope)
+    assert np.array_equal(logits_of(folder, range(40)), plain)
+
+    text_config = json.loads((folder / "config.json").read_text())
+    whole = {"model_type": "gemma3", "architectures": ["Gemma3ForConditionalGeneration"], "text_config": text_config}
+    (folder / "config.json").write_text(json.dumps(whole))
+    tensors = {f"language_model.{name}": tensor for name, tensor in read_tensors(folder).items()}
+    write_tensors(folder, tensors | {"vision_tower.vision_model.post_layernorm.weight": np.ones(8, np.float32)})
+    assert np.array_equal(logits_of(folder, range(40)), plain)
 
 
 def test_both_spellings_of_the_rotary_settings(logits_of, tmp_path):

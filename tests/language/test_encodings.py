@@ -149,8 +149,6 @@ def test_codes_in_order_are_carried_over(tare, wide, kind):
         codes = (codes[::2] + 8) | (codes[1::2] + 8) << 4
     assert scales.tobytes() in written
     assert codes.tobytes() in written
-    message = tare("inspect", "m.tare", "--engine", "xnnpack", status=1)
-    assert "--weights qb4" in message.stdout + message.stderr
 
 
 def test_other_types_become_8_bit_blocks_and_report_their_error(tare, wide):
@@ -159,10 +157,12 @@ def test_other_types_become_8_bit_blocks_and_report_their_error(tare, wide):
     found = {c["from"]: c for c in tare.json("import", "m.gguf", "-o", "m.tare")["conversions"]}
     assert (found["NVFP4"]["to"], found["NVFP4"]["worst_tensor"]) == ("qb8", "token_embd.weight")
     assert 0 < found["NVFP4"]["relative_error"] < 0.01
-    assert found["F16"]["to"] == "qb4"
 
+
+def test_qb4_beats_plain_rounding(tare, wide):
+    found = {c["to"]: c for c in tare.json("import", wide, "-o", "m.tare", "--weights", "qb4")["conversions"]}
     matrices = [t for name, t in read_tensors(wide).items() if "_proj" in name]
     groups = np.concatenate([matrix.reshape(-1, 32) for matrix in matrices])
     steps = np.maximum(groups / 7, groups / -8).max(axis=1, keepdims=True)
     plain = np.linalg.norm(groups - np.rint(groups / steps) * steps) / np.linalg.norm(groups)
-    assert 0.8 * plain < found["F16"]["relative_error"] < plain
+    assert 0.8 * plain < found["qb4"]["relative_error"] < plain

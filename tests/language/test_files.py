@@ -104,11 +104,12 @@ def test_names_never_lead_outside_the_folder(tare, sharded, name):
     ("file", "changes", "named"),
     [
         ("config.json", {"model_type": "gemma2"}, "'gemma2'"),
-        ("config.json", {"rope_scaling": {"type": "yarn", "factor": 4}}, "'yarn'"),
+        ("config.json", {"rope_scaling": {"type": "dynamic", "factor": 4}}, "'dynamic'"),
         ("config.json", {"architectures": ["Qwen2Model"]}, "'Qwen2Model'"),
         ("config.json", {"is_causal": False}, "bidirectional"),
         ("config.json", {"hidden_act": "gelu"}, "'gelu'"),
-        ("config.json", {"layer_types": ["sliding_attention"]}, "sliding-window"),
+        ("config.json", {"layer_types": ["linear_attention"]}, "'linear_attention'"),
+        ("config.json", {"partial_rotary_factor": 0.5}, "'partial_rotary_factor'"),
         ("config.json", {"num_attention_heads": "4"}, "'num_attention_heads' must be a whole number"),
         ("config.json", {"num_hidden_layers": 3}, "'model.layers.2.input_layernorm.weight' is missing"),
         ("config.json", {"num_hidden_layers": 1}, "'model.layers.1.input_layernorm.weight' has no place"),
@@ -126,10 +127,11 @@ def test_refusals_by_name(tare, folder, file, changes, named):
 @pytest.mark.parametrize(
     ("key", "value"),
     [
-        ("general.architecture", "phi3"),
-        ("qwen2.rope.scaling.type", "yarn"),
+        ("general.architecture", "phi2"),
+        ("qwen2.rope.scaling.type", "dynamic"),
+        ("tokenizer.ggml.model", "t5"),
         ("tokenizer.ggml.model", "llama"),
-        ("tokenizer.ggml.pre", "tekken"),
+        ("tokenizer.ggml.pre", "kimi-k2"),
     ],
 )
 def test_gguf_refusals_by_name(tare, folder, key, value):

@@ -12,7 +12,7 @@ from text_library import TextError
 @pytest.fixture
 def text(open_text, folder):
     """Also leaves the model in text.tare."""
-    return open_text(folder)
+    return open_text(folder, "--weights", "qb4")
 
 
 def generate(tare, *options):
@@ -37,7 +37,7 @@ def test_refusals_leave_the_model_usable(text):
 
 
 def test_greedy_cold_warm_and_streamed(tare, open_text, folder):
-    text = open_text(folder, "--unpacked")
+    text = open_text(folder, "--unpacked", "--weights", "qb4")
     cold, warm = generate(tare), generate(tare, "--threads", "1")
     sequence = cold["prompt_tokens"] + cold["tokens"]
     assert cold["tokens"] == warm["tokens"] == text.logits(sequence[:-1], 12).argmax(axis=1).tolist()
@@ -55,10 +55,10 @@ def test_endings(tare, text, folder):
     free = generate(tare)
     assert free["ending"] == "max tokens"
     edit_json(folder / "config.json", max_position_embeddings=len(free["prompt_tokens"]) + 2)
-    tare("import", folder, "-o", "text.tare")
+    tare("import", folder, "-o", "text.tare", "--weights", "qb4")
     assert (generate(tare)["ending"], generate(tare)["tokens"]) == ("context full", free["tokens"][:3])
     edit_json(folder / "generation_config.json", eos_token_id=[free["tokens"][0]])
-    tare("import", folder, "-o", "text.tare")
+    tare("import", folder, "-o", "text.tare", "--weights", "qb4")
     assert (generate(tare)["ending"], generate(tare)["text"]) == ("stop token", "")
 
 

@@ -20,7 +20,7 @@ def bare(tare):
 
 
 def test_a_folder_or_its_file_gives_what_import_does(tare, folder, bare):
-    edit_json(folder / "tokenizer_config.json", chat_template="<|im_start|>system\nBe brief<|im_end|>")
+    edit_json(folder / "tokenizer_config.json", chat_template="<|im_start|>{{ messages[0].content }}<|im_end|>")
     third = generate(tare, bare, "--chat", "--tokenizer", folder)["tokens"][2]
     edit_json(folder / "generation_config.json", eos_token_id=third)
     tare("import", folder, "-o", "whole.tare")

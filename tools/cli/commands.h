@@ -70,13 +70,29 @@ struct ImportFlags {
 // Uses the threads and `json` of the load flags.
 Status Import(const ImportFlags& flags, const LoadFlags& load);
 
-struct GenerateFlags {
-  std::string prompt;
+// What `generate` and `chat` share.
+struct ReplyFlags {
   std::optional<std::string> system;
+  std::optional<std::string> tools;                 // a file
+  std::vector<std::string> template_variables;      // NAME=VALUE
+  std::optional<std::string> json_schema, grammar;  // files
+  std::optional<std::string> state;                 // a file
+  size_t context_limit = 0;                         // 0: the model's
+  size_t max_tokens = 0;
+  double temperature = 0, top_p = 1, min_p = 0, repeat_penalty = 1;
+  size_t top_k = 0, repeat_window = 0;
+  std::optional<uint64_t> seed = 0;  // none: a random one
+  std::vector<std::string> stop_strings;
+  std::optional<size_t> top_log_probabilities;
+};
+
+struct GenerateFlags {
+  std::optional<std::string> prompt;
+  std::string prompt_file = "-";
   bool chat = false;
-  size_t max_tokens = 256;
-  double temperature = 0;
-  uint64_t seed = 0;
+  std::optional<std::string> messages;  // a file
+  std::optional<std::string> reply_start;
+  ReplyFlags reply;
 };
 
 struct PerplexityFlags {
@@ -85,7 +101,8 @@ struct PerplexityFlags {
   size_t chunks = SIZE_MAX;
 };
 
-// These three need the text library.
+// These need the text library.
+Status Chat(const ModelFlags& flags, const LoadFlags& load, const ReplyFlags& reply);
 Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFlags& generate);
 Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const PerplexityFlags& perplexity);
 Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, const BenchFlags& bench);

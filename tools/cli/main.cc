@@ -4,6 +4,7 @@
 #include "backend/base/cpu_probe.h"
 #include "kernels/targets.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/generate_flags.h"
 #include "tools/process/streams.h"
 
 namespace tare::tools {
@@ -101,24 +102,11 @@ void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
   command
       .add_option_function<std::string>(
           "--weights", [&flags, types](const std::string& name) { flags.weights = types.at(name); },
-          "The type for the matrices. Default: Q4_0 and Q8_0 as they are, floats as qb4, the rest as qb8")
+          "The type for the matrices. Default: quantized ones as they are, and floats in a mix of 4 to 8 bits")
       ->check(CLI::IsMember(types));
   auto* unpacked = command.add_flag("--unpacked", flags.unpacked, "Leave the packing to the weight cache");
   AddTargetFlag(command, flags.target)->excludes(unpacked);
   AddCommonFlags(command, load);
-}
-
-void AddGenerateFlags(CLI::App& command, GenerateFlags& flags) {
-  command.add_option("--prompt", flags.prompt, "The text to continue, or with --chat the user's message")->required();
-  auto* chat = command.add_flag("--chat", flags.chat, "Put the prompt in the model's chat format");
-  command.add_option("--system", flags.system, "The system message of the chat")->needs(chat);
-  command.add_option("--max-tokens", flags.max_tokens, "Stop after this many")
-      ->check(CLI::Range(1, INT32_MAX).description(""))
-      ->capture_default_str();
-  command.add_option("--temperature", flags.temperature, "0 always takes the likeliest token")
-      ->check(CLI::Range(0.0, 1000.0).description(""))
-      ->capture_default_str();
-  command.add_option("--seed", flags.seed, "Of the sampling")->capture_default_str();
 }
 
 void AddPerplexityFlags(CLI::App& command, PerplexityFlags& flags) {
@@ -204,6 +192,13 @@ int Main(int argc, char** argv) {
   AddModelFlags(generate, model, load);
   AddTokenizerFlag(generate, model);
   generate.callback([&] { status = Generate(model, load, generate_flags); });
+
+  ReplyFlags chat_flags;
+  CLI::App& chat = *app.add_subcommand("chat", "Talk with a language model, a line for each message");
+  AddChatFlags(chat, chat_flags);
+  AddModelFlags(chat, model, load);
+  AddTokenizerFlag(chat, model);
+  chat.callback([&] { status = Chat(model, load, chat_flags); });
 
   PerplexityFlags perplexity_flags;
   CLI::App& perplexity = *app.add_subcommand("perplexity", "Score the second half of each chunk of a text");

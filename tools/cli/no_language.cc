@@ -10,6 +10,7 @@ Status NoTextLibrary() { return Unsupported("this tare was built without the tex
 }  // namespace
 
 Status Generate(const ModelFlags&, const LoadFlags&, const GenerateFlags&) { return NoTextLibrary(); }
+Status Chat(const ModelFlags&, const LoadFlags&, const ReplyFlags&) { return NoTextLibrary(); }
 Status Perplexity(const ModelFlags&, const LoadFlags&, const PerplexityFlags&) { return NoTextLibrary(); }
 Status BenchLanguageModel(const ModelFlags&, const LoadFlags&, const BenchFlags&) { return NoTextLibrary(); }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "backend/base/float16.h"
 #include "kernels/formats.h"
@@ -39,52 +40,22 @@ Record::Factors ForParts(auto factor) {
   return factors;
 }
 
-template <class Layout, size_t kBytes>
-class BlockCodec {
-  static constexpr kernels::FormatTraits kTraits = TraitsOf(Layout::kFormat);
+// Writes groups of weights as a model holds them.
+template <kernels::WeightFormat kFormat>
+class GroupWriter {
+  static constexpr kernels::FormatTraits kTraits = TraitsOf(kFormat);
 
  public:
   static constexpr size_t kValues = kTraits.has_factors() ? kernels::kSuperblockDepth : kernels::kBlockDepth;
+  using Codes = std::array<uint8_t, kValues>;
 
-  static void Decode(Raw blocks, size_t count, float* values) {
-    constexpr size_t kPartValues = kTraits.has_factors() ? kTraits.factor_depth : kValues;
-    for (Raw block = blocks; block < blocks + count * kBytes; block += kBytes) {
-      const Record record = Layout::RecordOf(block);
-      const Codes codes = CodesOf(block);
-      for (size_t part = 0; part < kValues / kPartValues; ++part) {
-        const float scale = ScaleOf(record) * (kTraits.has_factors() ? record.factors[part] : 1);
-        const float offset =
-            Fp16ToFloat(record.offset_scale) * (kTraits.has_factors() ? record.offset_factors[part] : 1);
-        for (size_t i = part * kPartValues; i < (part + 1) * kPartValues; ++i)
-          *values++ = scale * static_cast<float>(kTraits.Level(codes[i])) + offset;
-      }
-    }
-  }
-
-  static void Split(Raw blocks, Raw scales, size_t count, std::byte* codes, std::byte* records) {
-    for (size_t i = 0; i < count; ++i, codes += kValues * kTraits.bits / 8, records += kTraits.record_bytes()) {
-      WriteRecord(Layout::RecordOf(scales != nullptr ? scales + i : blocks + i * kBytes), records);
-      WriteCodes(CodesOf(blocks + i * kBytes), codes);
-    }
+  // Moves both places on to the next group.
+  static void Write(const Record& record, const Codes& group, std::byte*& codes, std::byte*& records) {
+    WriteRecord(record, std::exchange(records, records + kTraits.record_bytes()));
+    WriteCodes(group, std::exchange(codes, codes + kValues * kTraits.bits / 8));
   }
 
  private:
-  using Codes = std::array<uint8_t, kValues>;
-
-  static float ScaleOf(const Record& record) {
-    return kTraits.scale_type == kernels::ScaleType::kGroupBf16 ? Bf16ToFloat(record.scale) : Fp16ToFloat(record.scale);
-  }
-
-  // Unrolled, each code's place is a constant, and runs of them become vector instructions.
-  static Codes CodesOf(Raw block) {
-    Codes codes;
-#pragma GCC unroll 16
-    for (size_t run = 0; run < kValues; run += 16) {
-      for (size_t i = 0; i < 16; ++i) codes[run + i] = Layout::Code(block, run + i);
-    }
-    return codes;
-  }
-
   static void WriteRecord(const Record& record, std::byte* to) {
     std::memcpy(to, &record.scale, sizeof(record.scale));
     std::memcpy(to + kTraits.factors_at(), record.factors.data(), kTraits.factors());
@@ -95,7 +66,7 @@ class BlockCodec {
   }
 
   static void WriteCodes(const Codes& codes, std::byte* to) {
-    if constexpr (IsStoredInPlanes(Layout::kFormat)) {
+    if constexpr (IsStoredInPlanes(kFormat)) {
       for (const uint8_t* block = codes.data(); block < codes.data() + kValues; block += kernels::kBlockDepth) {
         to = WritePlane<kTraits.low_bits()>(block, 0, to);
         if constexpr (kTraits.high_bits() != 0) to = WritePlane<kTraits.high_bits()>(block, kTraits.low_bits(), to);
@@ -122,6 +93,53 @@ class BlockCodec {
     }
     std::memcpy(to, plane, sizeof(plane));
     return to + sizeof(plane);
+  }
+};
+
+template <class Layout, size_t kBytes>
+class BlockCodec {
+  static constexpr kernels::FormatTraits kTraits = TraitsOf(Layout::kFormat);
+  using Writer = GroupWriter<Layout::kFormat>;
+
+ public:
+  static constexpr size_t kValues = Writer::kValues;
+
+  static void Decode(Raw blocks, size_t count, float* values) {
+    constexpr size_t kPartValues = kTraits.has_factors() ? kTraits.factor_depth : kValues;
+    for (Raw block = blocks; block < blocks + count * kBytes; block += kBytes) {
+      const Record record = Layout::RecordOf(block);
+      const Codes codes = CodesOf(block);
+      for (size_t part = 0; part < kValues / kPartValues; ++part) {
+        const float scale = ScaleOf(record) * (kTraits.has_factors() ? record.factors[part] : 1);
+        const float offset =
+            Fp16ToFloat(record.offset_scale) * (kTraits.has_factors() ? record.offset_factors[part] : 1);
+        for (size_t i = part * kPartValues; i < (part + 1) * kPartValues; ++i)
+          *values++ = scale * static_cast<float>(kTraits.Level(codes[i])) + offset;
+      }
+    }
+  }
+
+  static void Split(Raw blocks, Raw scales, size_t count, std::byte* codes, std::byte* records) {
+    for (size_t i = 0; i < count; ++i) {
+      Writer::Write(Layout::RecordOf(scales != nullptr ? scales + i : blocks + i * kBytes), CodesOf(blocks + i * kBytes), codes, records);
+    }
+  }
+
+ private:
+  using Codes = typename Writer::Codes;
+
+  static float ScaleOf(const Record& record) {
+    return kTraits.scale_type == kernels::ScaleType::kGroupBf16 ? Bf16ToFloat(record.scale) : Fp16ToFloat(record.scale);
+  }
+
+  // Unrolled, each code's place is a constant, and runs of them become vector instructions.
+  static Codes CodesOf(Raw block) {
+    Codes codes;
+#pragma GCC unroll 16
+    for (size_t run = 0; run < kValues; run += 16) {
+      for (size_t i = 0; i < 16; ++i) codes[run + i] = Layout::Code(block, run + i);
+    }
+    return codes;
   }
 };
 

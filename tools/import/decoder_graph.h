@@ -16,7 +16,7 @@ struct DecoderPlan {
 };
 
 // Reads no matrix, unless to compare two that are said to be tied. `wanted` is the type for all matrices; by default
-// each gets the one that suits its encoding.
-Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted);
+// quantized ones keep their numbers, and floats get what AllocateBits gives them.
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted, uint64_t tokenizer_bytes);
 
 }  // namespace tare::tools

@@ -1,102 +1,19 @@
-// What llama.cpp's keys and tensor names mean.
+// The parts of a GGUF model, and what llama.cpp's tensor names mean.
 
 #include <cstdio>
 #include <utility>
 
+#include "kernels/decoder_kernels.h"
 #include "runtime/hub/files.h"
-#include "tools/import/checkpoint.h"
-#include "tools/import/gguf.h"
+#include "tools/import/family.h"
+#include "tools/import/gguf_settings.h"
 
 namespace tare::tools {
 namespace {
 
 using Names = std::map<std::string_view, std::string_view>;
 
-Result<Architecture> GgufArchitecture(const GgufHeader& header) {
-  using enum Architecture::Family;
-  const std::map<std::string, Architecture::Family> families = {
-      {"llama", kLlama}, {"qwen2", kQwen2}, {"qwen3", kQwen3}, {"qwen3moe", kQwen3Moe}};
-  TARE_ASSIGN(const std::string name, header.Text("general.architecture"));
-  if (!families.contains(name)) {
-    return Unsupported("the architecture is '", name, "'; Tare runs llama, qwen2, qwen3 and qwen3moe");
-  }
-  TARE_ASSIGN(const std::string scaling, header.Text(name + ".rope.scaling.type", "linear"));
-  TARE_ASSIGN(const double old_factor, header.Number(name + ".rope.scale_linear", 1));
-  TARE_ASSIGN(const double factor, header.Number(name + ".rope.scaling.factor", old_factor));
-  if (scaling != "none" && (scaling != "linear" || (factor != 0 && factor != 1))) {
-    return Unsupported("the rotary scaling is '", scaling, "'; Tare knows only Llama 3's");
-  }
-
-  for (const std::string& key : {name + ".attention.causal", name + ".rope.scaling.attn_factor"}) {
-    TARE_ASSIGN(const double value, header.Number(key, 1));
-    if (value != 1) return Unsupported("'", key, "' is ", value, ", and Tare runs only models where it is 1");
-  }
-  if (header.HasAnyUnder("prism.hadamard."))
-    return Unsupported("the weights are rotated (prism.hadamard), which Tare cannot undo");
-
-  Architecture result{.family = families.at(name), .normalize_shares = true};
-  result.interleaved_rotary = result.family == kLlama;
-  TARE_ASSIGN(result.layers, header.Count(name + ".block_count"));
-  TARE_ASSIGN(result.heads, header.Count(name + ".attention.head_count"));
-  TARE_ASSIGN(result.key_heads, header.Count(name + ".attention.head_count_kv", result.heads));
-  TARE_ASSIGN(result.head_size, header.Count(name + ".rope.dimension_count", 0));
-  TARE_ASSIGN(result.context_limit, header.Count(name + ".context_length"));
-  TARE_ASSIGN(result.norm_epsilon, header.Number(name + ".attention.layer_norm_rms_epsilon"));
-  TARE_ASSIGN(result.rotary_base, header.Number(name + ".rope.freq_base", 10000));
-  TARE_ASSIGN(result.experts_per_token, header.Count(name + ".expert_used_count", 0));
-  if (result.experts_per_token != 0 && result.family != kQwen3Moe) {
-    return Unsupported("the architecture is '", name, "' with experts, as in Mixtral; Tare runs only qwen3moe's");
-  }
-  return result;
-}
-
-Result<hub::Vocabulary> GgufSplitting(const GgufHeader& header) {
-  using enum schema::text::Splitter;
-  TARE_ASSIGN(const std::string model, header.Text("tokenizer.ggml.model"));
-  if (model != "gpt2") {
-    return Unsupported("the tokenizer is '", model, model == "llama" ? "' (SentencePiece)" : "'",
-                       "; Tare knows only byte-level BPE ('gpt2')");
-  }
-  TARE_ASSIGN(const std::string pre, header.Text("tokenizer.ggml.pre", "default"));
-  if (pre == "gpt-2") return hub::Vocabulary{.splitter = Gpt2};
-  if (pre == "smollm") return hub::Vocabulary{.splitter = DigitsThenGpt2};
-  if (pre == "qwen2" || pre == "deepseek-r1-qwen") return hub::Vocabulary{.splitter = Qwen2, .nfc = true};
-  if (pre == "llama-bpe" || pre == "llama3" || pre == "llama-v3")
-    return hub::Vocabulary{.splitter = Llama3, .whole_words = true};
-  return Unsupported("the pre-tokenizer is '", pre, "'; Tare knows gpt-2, smollm, qwen2 and llama-bpe");
-}
-
-Result<hub::Vocabulary> GgufVocabulary(const GgufHeader& header) {
-  constexpr double kControl = 3, kUserDefined = 4, kUnused = 5;
-  TARE_ASSIGN(hub::Vocabulary result, GgufSplitting(header));
-  TARE_ASSIGN(result.tokens, header.Texts("tokenizer.ggml.tokens"));
-  TARE_ASSIGN(result.merges, header.Texts("tokenizer.ggml.merges"));
-  TARE_ASSIGN(result.chat_template, header.Text("tokenizer.chat_template", ""));
-  TARE_ASSIGN(const std::vector<double> kinds, header.Numbers("tokenizer.ggml.token_type"));
-  for (size_t id = 0; id < std::min(kinds.size(), result.tokens.size()); ++id) {
-    if (kinds[id] == kUnused) result.tokens[id].clear();
-    if ((kinds[id] == kControl || kinds[id] == kUserDefined) && !result.tokens[id].empty()) {
-      result.added.emplace_back(id, /*special=*/kinds[id] == kControl, /*normalized=*/false);
-    }
-  }
-
-  const auto token = [&](const char* role) -> Result<int32_t> {
-    TARE_ASSIGN(const uint32_t id, header.Count(Concat("tokenizer.ggml.", role, "_token_id"), UINT32_MAX));
-    return id < result.tokens.size() ? static_cast<int32_t>(id) : -1;
-  };
-  const bool starts_by_default = result.splitter == schema::text::Splitter::Llama3;
-  TARE_ASSIGN(const uint32_t starts, header.Count("tokenizer.ggml.add_bos_token", starts_by_default));
-  if (starts != 0) {
-    TARE_ASSIGN(result.start_token, token("bos"));
-  }
-  for (const char* role : {"eos", "eot", "eom"}) {
-    TARE_ASSIGN(result.stop_tokens.emplace_back(), token(role));
-  }
-  std::erase(result.stop_tokens, -1);
-  return result;
-}
-
-// A name that means nothing to Tare stays as it is, to be refused later.
+// A part that is not listed stays as it is, for the model's family to rename, or to be refused later.
 std::string HubName(const std::string& name) {
   static const Names kParts = {{"token_embd", "model.embed_tokens"},
                                {"output_norm", "model.norm"},
@@ -118,12 +35,12 @@ std::string HubName(const std::string& name) {
                                {"ffn_up_exps", "mlp.experts.up_proj"},
                                {"ffn_gate_up_exps", "mlp.experts.gate_up_proj"},
                                {"ffn_down_exps", "mlp.experts.down_proj"}};
-  if (name == "rope_freqs.weight") return kRotaryDivisors;
   const size_t begin = name.starts_with("blk.") ? name.find('.', 4) + 1 : 0;
   const size_t end = name.find('.', begin);
-  const auto part = kParts.find(std::string_view(name).substr(begin, end - begin));
-  if (part == kParts.end() || end == std::string::npos) return name;
-  return Concat(begin == 0 ? "" : "model.layers" + name.substr(3, begin - 3), part->second, name.substr(end));
+  if (end == std::string::npos) return name;
+  const std::string_view part = std::string_view(name).substr(begin, end - begin);
+  return Concat(begin == 0 ? "" : "model.layers" + name.substr(3, begin - 3), kParts.contains(part) ? kParts.at(part) : part,
+                name.substr(end));
 }
 
 // NVFP4 weights come with a ".scale": one factor, or one for each expert. Other scales are for activations.
@@ -145,26 +62,17 @@ Status ApplyTensorScales(TensorTable& tensors) {
   return {};
 }
 
-// qkv_proj holds the rows of all query heads, then those of the keys, then those of the values.
-Status UnfuseAttention(const Architecture& model, TensorTable& tensors) {
-  TensorTable parted;
-  for (const auto& [name, parts] : tensors) {
-    const size_t at = name.find("qkv_proj.");
-    if (at == std::string::npos) continue;
-    const Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
-    const uint64_t heads = model.heads + uint64_t{2} * model.key_heads;
-    if (parts.size() != 1 || model.heads == 0 || model.key_heads == 0 || whole.rows % heads != 0) {
-      return BadModel("'", whole.name, "' does not hold ", heads, " heads");
-    }
-    uint64_t first = 0;
-    for (const char* which : {"q", "k", "v"}) {
-      const uint64_t rows = whole.rows / heads * (first == 0 ? model.heads : model.key_heads);
-      parted[std::string(name).replace(at, 3, which)] = {whole.Rows(std::exchange(first, first + rows), rows)};
-    }
+// A factor for each rotary frequency: Llama 3's scaling, or LongRoPE's two sets.
+Status TakeRopeDivisors(TensorTable& tensors, Rope& rope) {
+  for (const auto& [name, divisors] : {std::pair("rope_freqs.weight", &rope.divisors),
+                                       std::pair("rope_factors_short.weight", &rope.divisors),
+                                       std::pair("rope_factors_long.weight", &rope.long_divisors)}) {
+    const auto found = tensors.extract(name);
+    if (found.empty()) continue;
+    const Tensor& tensor = found.mapped()[0];
+    TARE_ASSIGN(*divisors, ReadValues(tensor, std::min<uint64_t>(tensor.columns, kernels::kMaxHeadSize)));
   }
-  std::erase_if(tensors, [](const auto& item) { return item.first.find("qkv_proj.") != std::string::npos; });
-  tensors.merge(parted);
-  return parted.empty() ? Status() : BadModel("'", parted.begin()->first, "' comes twice");
+  return {};
 }
 
 // The parts of a split file are NAME-00001-of-00003.gguf and so on.
@@ -221,7 +129,8 @@ Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path) {
     TARE_TRY(AddPart(file.bytes, i, checkpoint).In(checkpoint.files[i]));
   }
   TARE_TRY(ApplyTensorScales(checkpoint.tensors).In(path.string()));
-  TARE_TRY(UnfuseAttention(checkpoint.architecture, checkpoint.tensors).In(path.string()));
+  TARE_TRY(TakeRopeDivisors(checkpoint.tensors, checkpoint.architecture.rope).In(path.string()));
+  TARE_TRY(Rename(checkpoint.architecture.family->gguf_names, checkpoint.tensors).In(path.string()));
   return checkpoint;
 }
 

@@ -8,4 +8,7 @@ namespace tare::tools {
 // A Hugging Face folder's config.json. What it leaves out has the value that transformers gives it.
 Result<Architecture> HubArchitecture(const hub::Fields& config);
 
+// `settings` are a part of `config`, and may be absent.
+Result<Rope> HubRope(const hub::Fields& settings, const hub::Fields& config, double default_base);
+
 }  // namespace tare::tools

@@ -4,6 +4,7 @@
 
 #include "runtime/hub/files.h"
 #include "runtime/hub/tokenizer_folder.h"
+#include "tools/import/family.h"
 #include "tools/import/hub.h"
 #include "tools/import/safetensors.h"
 
@@ -79,6 +80,7 @@ Result<Checkpoint> ReadHubCheckpoint(const Path& folder) {
     return {};
   }));
   TARE_TRY(ReadShards(folder, checkpoint));
+  TARE_TRY(Rename(checkpoint.architecture.family->hub_names, checkpoint.tensors).In(folder.string()));
   if (hub::HasTokenizer(folder)) {
     TARE_ASSIGN(checkpoint.vocabulary, hub::ReadTokenizer(folder));
   }

@@ -4,6 +4,7 @@
 
 #include "backend/base/float16.h"
 #include "kernels/vector.h"
+#include "tools/import/fitted_blocks.h"
 
 namespace tare::tools {
 namespace {
@@ -17,6 +18,7 @@ using kernels::Store;
 using Quad = kernels::Lanes<4>;
 
 constexpr float kLargestWeight = 127 * 65504.0F;  // what an 8-bit block's fp16 scale can reach
+constexpr float kLargestFittedWeight = 0x1p15F;   // within an fp16 offset
 constexpr float kLeastScale = 0x1p-100F;          // XNNPACK refuses a scale of zero
 
 template <typename Number>
@@ -110,9 +112,11 @@ uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns) {
 
 Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, size_t columns, std::byte* codes,
                                 std::byte* scales) {
-  if (const float largest = LargestMagnitude(values); !(largest <= kLargestWeight)) {
-    return BadModel("holds the value ", largest, "; weights must be finite and at most ", kLargestWeight);
+  const float most = IsStoredInPlanes(*WeightFormatOf(type)) ? kLargestFittedWeight : kLargestWeight;
+  if (const float largest = LargestMagnitude(values); !(largest <= most)) {
+    return BadModel("holds the value ", largest, "; weights must be finite and at most ", most);
   }
+  if (IsStoredInPlanes(*WeightFormatOf(type)) || type == DataType::kQhint4 /*TRIAL*/) return FitBlocks(*WeightFormatOf(type), values, codes, scales);
   Distortion distortion;
   const size_t step = HasGroupScales(type) ? kImportGroupSize : columns;
   for (size_t i = 0; i < values.size() / step; ++i) {

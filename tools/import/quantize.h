@@ -27,7 +27,7 @@ uint32_t GroupSizeOf(DataType type);
 // The size of the table of scales of a [rows, columns] matrix.
 uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns);
 
-// To qb4, qb8 or qc8. Fails on a value that is not finite or is too large.
+// To qb4, qb8, qc8 or a format of FitBlocks. Fails on a value that is not finite or is too large.
 Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, size_t columns, std::byte* codes,
                                 std::byte* scales);
 

@@ -1,5 +1,7 @@
 #include "tools/import/weights.h"
 
+#include <utility>
+
 #include "kernels/layout.h"
 
 namespace tare::tools {
@@ -21,13 +23,53 @@ std::vector<Tensor> Weights::Take(const std::string& name) {
   return {};
 }
 
-DataType Weights::TypeFor(const std::vector<Tensor>& parts) const {
-  if (parts.empty() || parts[0].columns % kImportGroupSize != 0) return DataType::kQcint8;
-  if (wanted_) return *wanted_;
+std::optional<Tensor> Weights::TakeRows(const std::string& name, uint64_t divisor) {
+  if (!Has(name)) return std::nullopt;
+  const std::vector<Tensor> parts = Take(name);
+  const Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
+  if (parts.size() == 1 && divisor != 0 && whole.rows % divisor == 0) return whole;
+  Note(BadModel("'", whole.name, "' does not hold ", divisor, " equal parts"));
+  return std::nullopt;
+}
+
+void Weights::SplitRows(const std::string& stem, const std::vector<Share>& parts) {
+  uint64_t shares = 0;
+  for (const Share& part : parts) shares += part.share;
+  for (const char* suffix : {".weight", ".bias"}) {
+    const std::optional<Tensor> whole = TakeRows(stem + suffix, shares);
+    for (uint64_t first = 0, i = 0; whole && i < parts.size(); ++i) {
+      const uint64_t rows = whole->rows / shares * parts[i].share;
+      if (rows == 0) return Note(BadModel("'", whole->name, "' has no rows for '", parts[i].stem, "'"));
+      if (!tensors_.try_emplace(parts[i].stem + suffix, 1, whole->Rows(std::exchange(first, first + rows), rows)).second)
+        Note(BadModel("'", parts[i].stem, suffix, "' comes twice"));
+    }
+  }
+}
+
+void Weights::ReorderRows(const std::string& stem, const std::vector<RowRun>& runs) {
+  uint64_t head = 0;
+  for (const RowRun& run : runs) head += run.count;
+  for (const char* suffix : {".weight", ".bias"}) {
+    const std::optional<Tensor> whole = TakeRows(stem + suffix, head);
+    for (uint64_t top = 0; whole && top < whole->rows; top += head) {
+      for (const auto& [first, count] : runs) {
+        if (count != 0) tensors_[stem + suffix].push_back(whole->Rows(top + first, count));
+      }
+    }
+  }
+}
+
+DataType Weights::ChooseType(const std::string& name, const MatrixPlace& place) {
+  if (!Has(name) || Columns(name) % kImportGroupSize != 0) return DataType::kQcint8;
+  // The output's errors reach the logits undiluted.
+  if (choice_.for_all == DataType::kQbint4 && place.role == MatrixRole::kOutput) return DataType::kQcint8;
+  if (choice_.for_all) return *choice_.for_all;
+  const std::vector<Tensor>& parts = tensors_.at(name);
   const Encoding& encoding = *parts[0].encoding;
   const auto is_alike = [&](const Tensor& part) { return part.encoding == &encoding && part.multiplier == 1; };
   if (encoding.twin && std::ranges::all_of(parts, is_alike)) return *encoding.twin;
-  return encoding.is_float() ? DataType::kQbint4 : DataType::kQbint8;
+  if (encoding.is_float()) float_matrices_.push_back({name, place, Rows(name), Columns(name)});
+  return choice_.for_floats.contains(name) ? choice_.for_floats.at(name) : DataType::kQbint8;
 }
 
 ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataType type, size_t rank,
@@ -61,18 +103,11 @@ ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {
   return Add(name, std::move(parts), DataType::kFp32, 1, interleaved_head);
 }
 
-ValueId Weights::FloatMatrix(const std::string& name) { return Add(name, Take(name), DataType::kFp32, 2, 0); }
+ValueId Weights::Fp32Matrix(const std::string& name) { return Add(name, Take(name), DataType::kFp32, 2, 0); }
 
-ValueId Weights::Matrix(const std::string& name, size_t interleaved_head) {
-  std::vector<Tensor> parts = Take(name);
-  const DataType type = TypeFor(parts);
-  return Add(name, std::move(parts), type, 2, interleaved_head);
-}
-
-ValueId Weights::OutputMatrix(const std::string& name) {
-  std::vector<Tensor> parts = Take(name);
-  const DataType type = TypeFor(parts);
-  return Add(name, std::move(parts), type == DataType::kQbint4 ? DataType::kQcint8 : type, 2, 0);
+ValueId Weights::Matrix(const std::string& name, const MatrixPlace& place, size_t interleaved_head) {
+  const DataType type = ChooseType(name, place);
+  return Add(name, Take(name), type, 2, interleaved_head);
 }
 
 // In gate_up_proj, each expert's gate rows are followed by its up rows.
@@ -91,11 +126,11 @@ void Weights::Unfuse(const std::string& prefix, size_t experts) {
   }
 }
 
-ValueId Weights::Experts(const std::string& prefix, const std::string& which, size_t experts) {
+ValueId Weights::Experts(const std::string& prefix, const std::string& which, size_t experts, const MatrixPlace& place) {
   Unfuse(prefix, experts);
   const std::string name = prefix + which;
-  if (Has(name)) return Matrix(name);
-  if (Has(name + ".weight")) return Matrix(name + ".weight");
+  if (Has(name)) return Matrix(name, place);
+  if (Has(name + ".weight")) return Matrix(name + ".weight", place);
   std::vector<Tensor>& stack = tensors_[name];
   for (size_t i = 0; i < experts && ok(); ++i) {
     for (Tensor& part : Take(Concat(prefix, i, ".", which, ".weight"))) {
@@ -104,7 +139,7 @@ ValueId Weights::Experts(const std::string& prefix, const std::string& which, si
       stack.push_back(std::move(part));
     }
   }
-  return Matrix(name);
+  return ok() ? Matrix(name, place) : 0;
 }
 
 Result<std::vector<std::shared_ptr<Transfer>>> Weights::Finish() && {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/graph/builder.h"
+#include "tools/import/bit_allocation.h"
 #include "tools/import/checkpoint.h"
 #include "tools/import/transfer.h"
 
@@ -10,37 +11,59 @@ namespace tare::tools {
 // make it. As with the builder, a mistake does not stop the calls that follow.
 class Weights {
  public:
-  Weights(TensorTable tensors, std::optional<DataType> wanted, GraphBuilder& graph)
-      : tensors_(std::move(tensors)), wanted_(wanted), graph_(graph) {}
+  struct Choice {
+    std::optional<DataType> for_all;
+    MatrixTypes for_floats;  // otherwise. One that is missing gets qb8
+  };
+  // A part of a fused matrix, and its rows in relation to the other parts'.
+  struct Share {
+    std::string stem;
+    uint64_t share;
+  };
+  struct RowRun {
+    uint64_t first, count;
+  };
+
+  Weights(TensorTable tensors, const Choice& choice, GraphBuilder& graph)
+      : tensors_(std::move(tensors)), choice_(choice), graph_(graph) {}
 
   bool ok() const { return mistake_.ok(); }
+  void Note(const Status& mistake);
   bool Has(const std::string& name) const { return tensors_.contains(name); }
   // Of a tensor that has not been taken yet; 0 if it is missing.
   uint64_t Rows(const std::string& name) const;
+  uint64_t Columns(const std::string& name) const { return Has(name) ? tensors_.at(name)[0].columns : 0; }
+
+  // These change STEM.weight and STEM.bias, where there are such.
+  void SplitRows(const std::string& stem, const std::vector<Share>& parts);
+  // Puts the runs of each head in this order. Together they make a head.
+  void ReorderRows(const std::string& stem, const std::vector<RowRun>& runs);
 
   // Each of these takes its tensors out of the table.
-  std::vector<Tensor> Take(const std::string& name);
   ValueId Vector(const std::string& name, size_t interleaved_head = 0);
-  ValueId FloatMatrix(const std::string& name);
-  ValueId Matrix(const std::string& name, size_t interleaved_head = 0);
-  // The matrix that scores tokens. Its errors reach the logits undiluted, so it gets qc8 in place of qb4.
-  ValueId OutputMatrix(const std::string& name);
+  ValueId Fp32Matrix(const std::string& name);
+  ValueId Matrix(const std::string& name, const MatrixPlace& place, size_t interleaved_head = 0);
   // `which` is "gate_proj", "up_proj" or "down_proj", stacked, fused or one for each expert.
-  ValueId Experts(const std::string& prefix, const std::string& which, size_t experts);
+  ValueId Experts(const std::string& prefix, const std::string& which, size_t experts, const MatrixPlace& place);
 
+  // Those taken so far whose type is open to choice.
+  const std::vector<FloatMatrix>& float_matrices() const { return float_matrices_; }
   // Fails with the first mistake, or with a tensor that nothing took.
   Result<std::vector<std::shared_ptr<Transfer>>> Finish() &&;
 
  private:
-  void Note(const Status& mistake);
-  DataType TypeFor(const std::vector<Tensor>& parts) const;
+  std::vector<Tensor> Take(const std::string& name);
+  // As one tensor, a bias with each value in a row of its own. None if its rows are no multiple of `divisor`.
+  std::optional<Tensor> TakeRows(const std::string& name, uint64_t divisor);
+  DataType ChooseType(const std::string& name, const MatrixPlace& place);
   void Unfuse(const std::string& prefix, size_t experts);
   ValueId Add(const std::string& name, std::vector<Tensor> parts, DataType type, size_t rank, size_t interleaved_head);
 
   TensorTable tensors_;
-  std::optional<DataType> wanted_;
+  const Choice& choice_;
   GraphBuilder& graph_;
   std::vector<std::shared_ptr<Transfer>> transfers_;
+  std::vector<FloatMatrix> float_matrices_;
   Status mistake_;
 };
 

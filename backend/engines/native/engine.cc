@@ -69,6 +69,9 @@ constexpr NativeOperator kNativeOperators[] = {
     {Op::kBatchMatmul, BindBatchMatmul, IsFp32Product},
     {Op::kGather, BindGather},
     {Op::kCachedAttention, BindCachedAttention},
+    {Op::kSlidingAttention, BindCachedAttention},
+    {Op::kShortConv, BindShortConv},
+    {Op::kLengthSwitch, BindLengthSwitch},
     {Op::kTiledAttention, BindTiledAttention},
     {Op::kRoutedExperts, BindExperts},
     {Op::kRotaryTable, Plain<RunRotaryTable>},
@@ -99,7 +102,7 @@ bool IsPlainElementwise(const Graph& graph, const Node& node) {
   const DataType type = graph.output(node).type;
   const bool is_wide = type == DataType::kFp32 || type == DataType::kFp64 || type == DataType::kInt64;
   return HasElementwiseKernel(node.op) && node.limits == Limits() &&
-         (is_wide || static_cast<size_t>(node.op) >= kStoredOpCount);
+         (is_wide || !IsStored(node.op));
 }
 
 Binder* BinderFor(const Graph& graph, const Node& node) {

@@ -42,6 +42,7 @@ class PagedAttention::Band {
              .pages = blocks_,
              .page_offset = head * kernels::PageBytes(size),
              .first_token_keys = start + first_token + 1,
+             .window = attention_.sizes_.window,
              .scratch = scratch_};
     spare_ = scaled + InWholeLines(rows * size);
   }
@@ -56,8 +57,9 @@ class PagedAttention::Band {
   const float* AttendToAll() {
     const size_t tokens = args_.rows / args_.token_rows;
     float *const merged = spare_, *const latest = merged + InWholeLines(attention_.partial_floats(tokens));
-    Attend(0, merged);
-    for (size_t segment = 1; segment * kSegmentTokens < args_.first_token_keys + tokens - 1; ++segment) {
+    const size_t first = attention_.FirstSegment(args_.first_token_keys - 1);
+    Attend(first, merged);
+    for (size_t segment = first + 1; segment * kSegmentTokens < args_.first_token_keys + tokens - 1; ++segment) {
       Attend(segment, latest);
       attention_.kernels_->merge_segment(latest, args_.rows, args_.head_size, merged);
     }
@@ -88,7 +90,7 @@ size_t PagedAttention::scratch_bytes() const { return Threads(pool_) * thread_fl
 
 void PagedAttention::Reserve(size_t keys) {
   if (sizes_.tokens == 1 && keys > kSegmentTokens)
-    segment_partials_.resize(sizes_.key_heads * DivideRoundingUp(keys, kSegmentTokens) * partial_floats(1));
+    segment_partials_.resize(sizes_.key_heads * (DivideRoundingUp(keys, kSegmentTokens) - FirstSegment(keys - 1)) * partial_floats(1));
 }
 
 void PagedAttention::Run(const float* queries, const std::byte* const* blocks, size_t start, std::byte* scratch,
@@ -121,13 +123,13 @@ void PagedAttention::RunBands(const float* queries, const std::byte* const* bloc
 // The unit of work is one segment of one key head, in order of head.
 void PagedAttention::RunSegments(const float* queries, const std::byte* const* blocks, size_t start, float* scratch,
                                  float* output) {
-  const size_t segments = start / kSegmentTokens + 1;
+  const size_t first_segment = FirstSegment(start), segments = start / kSegmentTokens + 1 - first_segment;
   const auto partials = [&](size_t unit) { return segment_partials_.data() + unit * partial_floats(1); };
   ParallelRanges(pool_, sizes_.key_heads * segments, 1, [&](size_t first, size_t count, size_t thread) {
     Band band(*this, blocks, scratch + thread * thread_floats_);
     for (size_t unit = first; unit < first + count; ++unit) {
       band.Load(queries, unit / segments, 0, 1, start);
-      band.Attend(unit % segments, partials(unit));
+      band.Attend(first_segment + unit % segments, partials(unit));
     }
   });
   for (size_t head = 0; head < sizes_.key_heads; ++head) {

@@ -15,6 +15,7 @@ class PagedAttention {
  public:
   struct Sizes {
     size_t tokens, query_heads, key_heads, head_size;
+    size_t window = 0;  // how many keys a token sees. 0: all so far
   };
 
   PagedAttention() = default;
@@ -38,6 +39,10 @@ class PagedAttention {
   void RunSegments(const float* queries, const std::byte* const* blocks, size_t start, float* scratch, float* output);
   void WriteOutput(const float* partials, size_t head, size_t first_token, size_t tokens, float* output) const;
 
+  // The first that the token at `position` sees a key in.
+  size_t FirstSegment(size_t position) const {
+    return kernels::HiddenKeys(position + 1, sizes_.window) / kernels::kSegmentTokens;
+  }
   size_t token_rows() const { return sizes_.query_heads / sizes_.key_heads; }
   size_t partial_floats(size_t tokens) const {
     return tokens * token_rows() * kernels::PartialFloats(sizes_.head_size);

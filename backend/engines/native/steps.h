@@ -16,6 +16,8 @@ Binder BindRowChain;
 Binder BindBatchMatmul;
 Binder BindGather;
 Binder BindCachedAttention;
+Binder BindShortConv;
+Binder BindLengthSwitch;
 Binder BindTiledAttention;
 Binder BindExperts;
 

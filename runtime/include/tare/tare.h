@@ -46,6 +46,7 @@ typedef enum tare_status TARE_ENUM_BASE {
   TARE_OUT_OF_MEMORY = 6,
   TARE_INTERNAL_ERROR = 7,
   TARE_CANCELLED = 8,
+  TARE_CONTEXT_FULL = 9,  // only from tare/text.h
 } tare_status;
 
 // Why this thread's last failed call failed. Valid until its next failure, and never NULL.
@@ -276,6 +277,10 @@ typedef struct tare_output {
 TARE_API tare_status tare_session_run(tare_session* session, const tare_input* inputs, size_t input_count,
                                       const tare_output* outputs, size_t output_count);
 
+// From now on, `progress` is told how many of a run's steps are done, before each, on the caller's thread. Returning
+// false ends the run with TARE_CANCELLED, and may leave the state half written. NULL turns it off.
+TARE_API void tare_session_watch_runs(tare_session* session, tare_progress_callback progress, void* user);
+
 // The buffers that a method keeps from one run to the next, such as a KV cache.
 typedef struct tare_state_info {
   size_t buffers;
@@ -286,6 +291,18 @@ typedef struct tare_state_info {
 TARE_API const tare_state_info* tare_session_state(const tare_session* session);
 // Puts the state back as it was when the session was opened.
 TARE_API tare_status tare_session_reset(tare_session* session);
+// The most memory that the state takes on the way to that many tokens.
+TARE_API uint64_t tare_session_state_bytes(const tare_session* session, size_t tokens);
+// For an imported language model whose next runs bring it to `length` tokens, of which it has run the first `shared`.
+// Returns the position to run from: `shared`, or less if the model no longer keeps what that needs.
+TARE_API size_t tare_session_plan_sequence(tare_session* session, size_t shared, size_t length);
+
+// Writes the state, with a note of the caller's such as the tokens that it stands for. The file appears whole or not at
+// all, and replaces only another saved state.
+TARE_API tare_status tare_session_save_state(tare_session* session, const char* path, tare_input note);
+// A file that is damaged, or was saved with other weights or kernels, is a TARE_BAD_MODEL. After a failure the state is
+// as it was, or reset. The note, if it is wanted and intact, is given even then, and lasts until the next such call.
+TARE_API tare_status tare_session_restore_state(tare_session* session, const char* path, tare_input* note);
 
 // What opening a session took.
 typedef struct tare_stats {
@@ -345,6 +362,8 @@ TARE_API const tare_stats* tare_session_stats(const tare_session* session);
 TARE_API const tare_audit_row* tare_session_audit(const tare_session* session, size_t index);
 TARE_API const tare_timing* tare_session_timing(const tare_session* session, size_t index);
 TARE_API const tare_kind_timing* tare_session_kind_timing(const tare_session* session, size_t index);
+// From now on the timings are sums, over the runs since the latest such call. Shapes stay the last run's.
+TARE_API void tare_session_sum_timings(tare_session* session);
 
 // ---- Building models. A mistake does not stop the calls that follow: ending the method reports the first. ----
 

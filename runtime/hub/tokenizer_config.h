@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/hub/vocabulary.h"
+
+namespace tare::hub {
+
+// What the files beside a tokenizer.json add to it: more tokens, their roles, stop tokens and chat templates.
+Status ReadTokenizerConfig(const std::filesystem::path& folder, Vocabulary& vocabulary);
+
+}  // namespace tare::hub

@@ -1,0 +1,12 @@
+#pragma once
+
+// Quantizing to the formats that are stored in planes, with a search for each group's scale and offset.
+
+#include "tools/import/quantize.h"
+
+namespace tare::tools {
+
+// To qn4, qh5, qm5, qk4, qk5 or qk6. `values` are whole groups, and finite.
+Result<Distortion> FitBlocks(kernels::WeightFormat format, std::span<const float> values, std::byte* codes, std::byte* records);
+
+}  // namespace tare::tools
