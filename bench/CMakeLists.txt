@@ -7,3 +7,7 @@ tare_program(kernels_bench
 target_compile_options(kernels_bench PRIVATE -ffp-contract=off)
 
 tare_program(load_bench SOURCES load/load_bench.cc LINKS tare_test_layers tare_pthreadpool benchmark::benchmark)
+
+if(TARE_BUILD_TEXT)
+  tare_program(chat_bench SOURCES chat/chat_bench.cc LINKS tare_api tare_text_api tare_text_core tare_tools tare_pthreadpool)
+endif()

@@ -228,7 +228,8 @@ class Attention {
   const SegmentArgs args_;
   const size_t size_;  // Of a head.
   const size_t keys_;  // That the last row sees, at least 1.
-  const size_t skipped_ = KeysBeforeWindow(0) / kMaxBandLanes * kMaxBandLanes;  // Whole pages and strips that no row sees.
+  const size_t skipped_ =
+      KeysBeforeWindow(0) / kMaxBandLanes * kMaxBandLanes;  // Whole pages and strips that no row sees.
   const bool sees_all_ = VisibleKeys(0) == keys_;
   float* const scores_;   // [rows, kSegmentTokens]
   float* const widened_;  // [a strip's depth, kStrip]

@@ -25,7 +25,9 @@ constexpr size_t PageBytes(size_t head_size) { return 2 * kPageTokens * head_siz
 inline constexpr size_t kSegmentTokens = 8 * kPageTokens;
 
 // How many of the `keys` up to a token's own lie before its window. Window 0 hides none.
-[[gnu::always_inline]] constexpr size_t HiddenKeys(size_t keys, size_t window) { return window != 0 && keys > window ? keys - window : 0; }
+[[gnu::always_inline]] constexpr size_t HiddenKeys(size_t keys, size_t window) {
+  return window != 0 && keys > window ? keys - window : 0;
+}
 
 // What a query row has made of some segments: its weighted values [head size], not yet divided, and then these.
 struct SoftmaxTotals {

@@ -81,8 +81,8 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs) {
                       .band_lanes = LaneProduct<Widest>::kBandLanes,
                       .widen_fp16 = LaneProduct<Widest>::WidenFp16,
                       .requantize = Requantize<Isa>,
- .greatest_logit = Logits<Widest>::Greatest,
- .sum_odds = Logits<Widest>::SumOdds}};
+                      .greatest_logit = Logits<Widest>::Greatest,
+                      .sum_odds = Logits<Widest>::SumOdds}};
 }
 
 }  // namespace

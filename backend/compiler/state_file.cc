@@ -42,7 +42,8 @@ Status CheckReplaceable(const std::string& path, FileSystem& file_system) {
   TARE_TRY(file->Read(0, WritableBytesOf(first).first(length)));
   TARE_TRY(file->Read(size - length, WritableBytesOf(last).first(length)));
   const bool is_zeros = first == StateMagic{} && last == StateMagic{};
-  if (std::equal(first.begin(), first.begin() + length, kStateMagic.begin()) || last == kStateMagic || is_zeros) return {};
+  if (std::equal(first.begin(), first.begin() + length, kStateMagic.begin()) || last == kStateMagic || is_zeros)
+    return {};
   return BadArgument(path, " exists and is not a saved state, so it is left as it is; choose another name");
 }
 
@@ -128,7 +129,7 @@ Status SaveStateFile(const Executable& executable, Bytes note, const std::string
 }
 
 Status RestoreStateFile(Executable& executable, const std::string& path, std::vector<std::byte>& note,
-                                                FileSystem& file_system) {
+                        FileSystem& file_system) {
   note.clear();
   TARE_ASSIGN(const std::unique_ptr<File> file, file_system.Open(path, FileSystem::Mode::kRead));
   return ReadState(executable, *file, note).In(path);

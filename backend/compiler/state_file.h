@@ -15,9 +15,9 @@ namespace tare {
 Status SaveStateFile(const Executable& executable, Bytes note, const std::string& path,
                      FileSystem& file_system = HostFileSystem());
 
-// A file that is damaged, or of another model or engine, is kBadModel. After a failure the state is as it was, or reset.
-// `note` is filled if it is intact, even then.
+// A file that is damaged, or of another model or engine, is kBadModel. After a failure the state is as it was, or
+// reset. `note` is filled if it is intact, even then.
 Status RestoreStateFile(Executable& executable, const std::string& path, std::vector<std::byte>& note,
-                                                FileSystem& file_system = HostFileSystem());
+                        FileSystem& file_system = HostFileSystem());
 
 }  // namespace tare

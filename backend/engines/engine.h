@@ -56,7 +56,7 @@ struct StepContext {
   std::span<const ValueId> writes;             // wanted elsewhere; the step's other values are its own business
   Workspace& workspace;
   pthreadpool_t pool;
-  std::unique_ptr<StepState>* state = nullptr;       // what the step keeps between runs. Outlives it, for the next binding
+  std::unique_ptr<StepState>* state = nullptr;  // what the step keeps between runs. Outlives it, for the next binding
   std::span<const Node* const> producers;       // by value
   const std::vector<int64_t>* sizes = nullptr;  // the graph's, as evaluated for the latest Reshape
 };

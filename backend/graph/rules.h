@@ -51,7 +51,8 @@ namespace shapes {
 ShapeRule Same, Broadcast, Linear, Convolution, Matmul, Attention, Pool, GlobalPool, Resize, Reshape, Transpose, Slice,
     Pad, Concat, Reduce, AlongAxis, Range, View, Strided, Take, Put;
 // In transformer_rules.cc
-ShapeRule Gather, RmsNorm, LayerNorm, RotaryTable, Rotary, Rope, Swiglu, CachedAttention, Experts, TiledAttention, ShortConv, LengthSwitch;
+ShapeRule Gather, RmsNorm, LayerNorm, RotaryTable, Rotary, Rope, Swiglu, CachedAttention, Experts, TiledAttention,
+    ShortConv, LengthSwitch;
 }  // namespace shapes
 
 namespace extents {

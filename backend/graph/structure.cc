@@ -3,6 +3,9 @@
 namespace tare {
 namespace {
 
+// A size that is no number holds an address, which differs from one load to the next.
+Size Declared(Size size) { return size.declared(); }
+
 // Attributes with padding bytes are taken apart, in a way that stops compiling if they gain a field.
 struct AttributeHasher {
   void operator()(const auto& dense) const { print.Add(dense); }
@@ -13,11 +16,12 @@ struct AttributeHasher {
   void operator()(const Resizing& a) const { AddThree(a); }
   void operator()(const Routing& a) const { AddTwo(a); }
   void operator()(const Indexing& a) const { AddTwo(a); }
-  void operator()(const IndexLimit& a) const { AddTwo(a); }
+  void operator()(const IndexLimit& a) const { print.Add(Declared(a.extent), a.from_end); }
+  void operator()(const Progression& a) const { print.Add(Declared(a.start), Declared(a.step), Declared(a.count)); }
   void operator()(const NewExtents& a) const { print.Add(DeclaredShape(a.extents)); }
   void operator()(const Strided& a) const {
-    print.Add(DeclaredShape(a.extents), a.layout.offset, a.layout.strides.size());
-    for (const Stride& stride : a.layout.strides) print.Add(stride);
+    print.Add(DeclaredShape(a.extents), Declared(a.layout.offset), a.layout.strides.size());
+    for (const Stride& stride : a.layout.strides) print.Add(Declared(stride.extent), Declared(stride.step));
   }
   void operator()(const Attending& a) const {
     const auto& [scale, heads, reach, zero_masked_rows, replacing_masks] = a;

@@ -41,7 +41,8 @@ Status types::LengthSwitch(const Graph& graph, const Node& node) { return Requir
 
 Status types::CachedAttention(const Graph& graph, const Node& node) {
   const bool has_window = node.get<Heads>().window != 0;
-  if (has_window != (node.op == Op::kSlidingAttention)) return BadModel(has_window ? "takes no window" : "needs a window");
+  if (has_window != (node.op == Op::kSlidingAttention))
+    return BadModel(has_window ? "takes no window" : "needs a window");
   return RequireSignature("fffi", graph, node);
 }
 

@@ -110,17 +110,27 @@ class Contest:
         self.import_model(gguf)
         return self.rate(f"{gguf.stem}, {LONG_PROMPT:,}-token prompt, tokens/s", gguf, LONG_PROMPT, 0, runs=1)
 
+    def architecture(self, name: str) -> Iterator[Row]:
+        gguf = self.work / "random.gguf"
+        # In a child, since each later child's peak memory would count this process's.
+        run(sys.executable, Path(__file__).with_name("random_models.py"), name, gguf)
+        self.import_model(gguf)
+        yield self.rate(f"{name}, 128-token prompt, tokens/s", gguf, 128, 0, runs=1)
+        yield self.rate(f"{name}, decode 16, tokens/s", gguf, 0, 16, runs=1)
+
     def quality(self, gguf: Path, folder: Path | None = None) -> Iterator[Row]:
         done = self.theirs("llama-perplexity", gguf, "-f", TEXT, "-c", 512)
         theirs = float(re.findall(r"PPL = ([\d.]+)", done.output + done.log)[-1])
         imports: list[tuple[str, Path, list[str]]] = [("from the same file", gguf, [])]
         if folder:
-            imports.append(("from safetensors, by default", folder, []))
-            imports.append(("from safetensors, `--weights qb8`", folder, ["--weights", "qb8"]))
+            imports.append(("by default", folder, []))
+            imports += ((f"`--weights {kind}`", folder, ["--weights", kind]) for kind in ("qb4", "qc8", "qb8"))
         for name, source, flags in imports:
             self.import_model(source, *flags)
             ours = json.loads(self.ours("perplexity", "--file", TEXT).output)["perplexity"]
             yield f"{gguf.stem}, perplexity; Tare {name}", f"{theirs:.2f}", f"{ours:.2f}", f"**{ours / theirs:.3f}x**"
+            if folder:
+                yield self.size(gguf)
 
     def large_import(self) -> Row:
         size = write_expert_checkpoint(self.work / "experts")
@@ -139,7 +149,11 @@ def main() -> None:
         ("--perplexity", "score them"),
     ):
         parser.add_argument(flag, type=Path, nargs="+", default=[], metavar="GGUF", help=purpose)
-    parser.add_argument("--quality", type=Path, nargs=2, metavar=("GGUF", "FOLDER"), help="score a file and its source")
+    pair = ("GGUF", "FOLDER")
+    parser.add_argument(
+        "--quality", type=Path, nargs=2, action="append", metavar=pair, help="score a file and its source"
+    )
+    parser.add_argument("--random", nargs="+", default=[], metavar="NAME", help="time models of random_models.py")
     parser.add_argument("--large-import", action="store_true", help="needs 6 GB of disk")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
@@ -151,8 +165,8 @@ def main() -> None:
         rows += (row for gguf in arguments.speed for row in contest.speed(gguf))
         rows += map(contest.long_prompt, arguments.long_prompt)
         rows += (row for gguf in arguments.perplexity for row in contest.quality(gguf))
-        if arguments.quality:
-            rows += contest.quality(*arguments.quality)
+        rows += (row for pair in arguments.quality or [] for row in contest.quality(*pair))
+        rows += (row for name in arguments.random for row in contest.architecture(name))
         if arguments.large_import:
             rows.append(contest.large_import())
     for row in rows:

@@ -35,7 +35,8 @@ std::optional<std::string> DecodeVisibleBytes(std::string_view token) {
   std::string decoded;
   for (size_t at = 0; at < token.size(); at += CharacterBytes(token[at])) {
     const std::optional<uint32_t> code_point = OnlyCodePoint(token.substr(at, CharacterBytes(token[at])));
-    if (!code_point || *code_point >= kBytesByCodePoint.size() || kBytesByCodePoint[*code_point] < 0) return std::nullopt;
+    if (!code_point || *code_point >= kBytesByCodePoint.size() || kBytesByCodePoint[*code_point] < 0)
+      return std::nullopt;
     decoded += static_cast<char>(kBytesByCodePoint[*code_point]);
   }
   return decoded;
@@ -48,7 +49,8 @@ std::optional<uint8_t> FallbackByte(std::string_view token) {
 }
 
 std::string WithPlainSpaces(std::string token) {
-  for (size_t at = 0; (at = token.find(kSpaceMark, at)) != std::string::npos;) token.replace(at, kSpaceMark.size(), " ");
+  for (size_t at = 0; (at = token.find(kSpaceMark, at)) != std::string::npos;)
+    token.replace(at, kSpaceMark.size(), " ");
   return token;
 }
 

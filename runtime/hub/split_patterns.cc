@@ -55,7 +55,8 @@ Result<std::string> ToPcre2(std::string_view pattern) {
     const std::string_view pair = pattern.substr(at, 2);
     bool differs = in_class ? pair[0] == '[' || pair == "&&" : pair == "(*";
     // A count with a plus repeats in Oniguruma, and is possessive in PCRE2.
-    differs |= pair == "}+" && at > 0 && (std::isdigit(static_cast<uint8_t>(pattern[at - 1])) != 0 || pattern[at - 1] == ',');
+    differs |=
+        pair == "}+" && at > 0 && (std::isdigit(static_cast<uint8_t>(pattern[at - 1])) != 0 || pattern[at - 1] == ',');
     if (pair[0] != '\\' || pair.size() < 2) {
       in_class = pair[0] == '[' || (in_class && pair[0] != ']');
       result += pair[0];

@@ -167,6 +167,8 @@ class ConfigReader {
 
 }  // namespace
 
-Status ReadTokenizerConfig(const Path& folder, Vocabulary& vocabulary) { return ConfigReader(folder, vocabulary).Read(); }
+Status ReadTokenizerConfig(const Path& folder, Vocabulary& vocabulary) {
+  return ConfigReader(folder, vocabulary).Read();
+}
 
 }  // namespace tare::hub

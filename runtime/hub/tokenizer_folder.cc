@@ -26,7 +26,8 @@ bool HasTokenizer(const Path& folder) {
 Result<Vocabulary> ReadTokenizer(const Path& path) {
   const Path source = FindTokenizerFile(path), folder = source.parent_path();
   if (source.extension() == ".model" && IsListed(source)) {
-    return Unsupported(source.string(), " is in SentencePiece's own format; Tare needs the tokenizer.json that transformers saves");
+    return Unsupported(source.string(),
+                       " is in SentencePiece's own format; Tare needs the tokenizer.json that transformers saves");
   }
   TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(source));
   TARE_ASSIGN(Vocabulary vocabulary, ParseTokenizerJson(file.bytes).In(source.string()));

@@ -96,7 +96,8 @@ Status ReadMetaspace(const Fields& step, Vocabulary& result) {
   if (scheme != "never" && result.space_prefix == SpacePrefix::Never) {
     result.space_prefix = scheme == "first" ? SpacePrefix::FirstUnspaced : SpacePrefix::UnlessSpaced;
   }
-  return step["split"].Flag(true) ? AddSplitStep({std::string(kSpaceMark), SplitBehavior::MergedWithNext}, result) : Status();
+  return step["split"].Flag(true) ? AddSplitStep({std::string(kSpaceMark), SplitBehavior::MergedWithNext}, result)
+                                  : Status();
 }
 
 Status ReadPreTokenizer(const Fields& stage, Vocabulary& result) {
@@ -104,7 +105,8 @@ Status ReadPreTokenizer(const Fields& stage, Vocabulary& result) {
   bool is_byte_level = false;
   for (const Fields& step : steps) {
     const std::string type = step["type"].Text();
-    const bool is_first = &step == steps.data(), adds_space = type == "ByteLevel" && step["add_prefix_space"].Flag(false);
+    const bool is_first = &step == steps.data(),
+               adds_space = type == "ByteLevel" && step["add_prefix_space"].Flag(false);
     if (is_byte_level) return Unsupported("the pre-tokenizer has '", type, "' after ByteLevel");
     if (type == "Split") {
       TARE_TRY(ReadSplit(step, result));
@@ -134,7 +136,8 @@ Status ReadModel(const Fields& model, Vocabulary& result) {
   if (!result.sentence_piece) return {};
   result.sentence_piece->byte_fallback = model["byte_fallback"].Flag(false);
   result.sentence_piece->fuses_unknown = model["fuse_unk"].Flag(false);
-  return result.whole_words ? Unsupported("the tokenizer has ignore_merges, which Tare knows only at byte level") : Status();
+  return result.whole_words ? Unsupported("the tokenizer has ignore_merges, which Tare knows only at byte level")
+                            : Status();
 }
 
 Status ReadPipeline(const Fields& root, Vocabulary& result) {
@@ -159,7 +162,8 @@ Status ReadPipeline(const Fields& root, Vocabulary& result) {
 Status ReadAddedToken(const Fields& added, size_t id, Vocabulary& vocabulary) {
   const std::string content = added["content"].Text();
   if (content.empty() || id >= kMaxTokens) return BadModel("an added token lacks its id or content");
-  if (added["single_word"].Flag(false)) return Unsupported("the token ", content, " has single_word set, which Tare lacks");
+  if (added["single_word"].Flag(false))
+    return Unsupported("the token ", content, " has single_word set, which Tare lacks");
   const bool special = added["special"].Flag(false);
   vocabulary.Add(content, {static_cast<int32_t>(id), special, added["normalized"].Flag(!special),
                            added["lstrip"].Flag(false), added["rstrip"].Flag(false)});

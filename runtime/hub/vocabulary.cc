@@ -13,18 +13,43 @@ namespace tables = schema::text;
 using tables::Merge;
 
 // The tokens that llama.cpp ends a generation at, whatever the file says.
-constexpr std::string_view kEndTokens[] = {
-    "<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|return|>", "<|call|>",
-    "<|calls|>", "<|flush|>", "<end_of_turn>", "<end_of_utterance>", "<eos>", "<turn|>", "<|tool_response>", "<EOT>",
-    "_<EOT>", "[EOT]", "[EOS]", "[e~[", "<|ifm|im_end|>", "<｜end▁of▁sentence｜>", "<|fim_pad|>", "<fim-pad>",
-    "<fim_pad>", "<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>", "<|file_sep|>"};
+constexpr std::string_view kEndTokens[] = {"<|endoftext|>",
+                                           "<|end_of_text|>",
+                                           "<|im_end|>",
+                                           "<|eot_id|>",
+                                           "<|eom_id|>",
+                                           "<|eot|>",
+                                           "<|return|>",
+                                           "<|call|>",
+                                           "<|calls|>",
+                                           "<|flush|>",
+                                           "<end_of_turn>",
+                                           "<end_of_utterance>",
+                                           "<eos>",
+                                           "<turn|>",
+                                           "<|tool_response>",
+                                           "<EOT>",
+                                           "_<EOT>",
+                                           "[EOT]",
+                                           "[EOS]",
+                                           "[e~[",
+                                           "<|ifm|im_end|>",
+                                           "<｜end▁of▁sentence｜>",
+                                           "<|fim_pad|>",
+                                           "<fim-pad>",
+                                           "<fim_pad>",
+                                           "<|fim_repo|>",
+                                           "<|repo_name|>",
+                                           "<fim-repo>",
+                                           "<REPO>",
+                                           "<reponame>",
+                                           "<|file_sep|>"};
 // It ends at these too, but some vocabularies have them as ordinary text, so here they must be special.
 constexpr std::string_view kEndTokensIfSpecial[] = {"</s>", "<PAD>", "[PAD]"};
 
 class TableWriter {
  public:
-  explicit TableWriter(const Vocabulary& vocabulary)
-      : in_(vocabulary), index_(in_.tokens), added_(in_.tokens.size()) {
+  explicit TableWriter(const Vocabulary& vocabulary) : in_(vocabulary), index_(in_.tokens), added_(in_.tokens.size()) {
     for (const Vocabulary::Added& token : in_.added) added_[token.id] = &token;
     for (int32_t id = 0; id < std::ssize(in_.tokens); ++id) Spell(id);
   }
@@ -44,8 +69,8 @@ class TableWriter {
       added.emplace_back(token.id, token.special, token.normalized);
       const std::string& written = in_.tokens[token.id];
       if (written == SpellingOf(token.id) && !token.strips_left && !token.strips_right) continue;
-      rules.push_back(tables::CreateAddedTokenRule(*builder, token.id, builder->CreateString(written), token.strips_left,
-                                                   token.strips_right));
+      rules.push_back(tables::CreateAddedTokenRule(*builder, token.id, builder->CreateString(written),
+                                                   token.strips_left, token.strips_right));
     }
     std::vector<flatbuffers::Offset<tables::SplitStep>> steps;
     steps.reserve(in_.split_steps.size());
@@ -58,9 +83,9 @@ class TableWriter {
     const std::vector<int32_t> stops = StopTokens();
     const auto pieces = WriteSentencePiece(*builder);
     builder->Finish(tables::CreateTokenizerDirect(
-        *builder, &spellings_, &ends_, &byte_tokens_, &merges, &added, &whole_words_, tables::Splitter::BySteps, in_.nfc,
-        in_.start_token, &stops, FormatWithoutTemplate(), /*system_prompt=*/nullptr, context_limit, &steps, &rules,
-        in_.space_prefix, pieces, in_.chat_template.c_str(), in_.tool_template.c_str(), &named));
+        *builder, &spellings_, &ends_, &byte_tokens_, &merges, &added, &whole_words_, tables::Splitter::BySteps,
+        in_.nfc, in_.start_token, &stops, FormatWithoutTemplate(), /*system_prompt=*/nullptr, context_limit, &steps,
+        &rules, in_.space_prefix, pieces, in_.chat_template.c_str(), in_.tool_template.c_str(), &named));
     return SharedBytes{std::as_bytes(std::span(builder->GetBufferPointer(), builder->GetSize())), builder};
   }
 
@@ -69,7 +94,8 @@ class TableWriter {
   bool IsSpecial(int32_t id) const { return id >= 0 && added_[id] != nullptr && added_[id]->special; }
 
   std::string_view SpellingOf(int32_t id) const {
-    return std::string_view(reinterpret_cast<const char*>(spellings_.data()), ends_[id]).substr(id == 0 ? 0 : ends_[id - 1]);
+    return std::string_view(reinterpret_cast<const char*>(spellings_.data()), ends_[id])
+        .substr(id == 0 ? 0 : ends_[id - 1]);
   }
 
   void Spell(int32_t id) {
@@ -108,7 +134,8 @@ class TableWriter {
   // Equal scores get equal ranks, so that the leftmost pair wins.
   Result<std::vector<Merge>> MergesByScore() const {
     constexpr size_t kLongestMerged = 256;  // bounds the work, which is quadratic in a token's bytes
-    if (in_.scores.size() != in_.tokens.size() || std::ranges::any_of(in_.scores, [](double x) { return std::isnan(x); }))
+    if (in_.scores.size() != in_.tokens.size() ||
+        std::ranges::any_of(in_.scores, [](double x) { return std::isnan(x); }))
       return BadModel("not every token has a score");
     std::vector<double> ranked = in_.scores;
     std::ranges::sort(ranked, std::greater());

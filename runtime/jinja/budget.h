@@ -46,7 +46,8 @@ class Budget {
   }
 
   static void Allocate(size_t bytes) {
-    if (bytes > kMaxLiveBytes - Current()->live_bytes_) Refuse("templates that need over ", kMaxLiveBytes >> 20, " MiB");
+    if (bytes > kMaxLiveBytes - Current()->live_bytes_)
+      Refuse("templates that need over ", kMaxLiveBytes >> 20, " MiB");
     Spend(1 + bytes / kBytesPerStep);
     Current()->live_bytes_ += bytes;
   }

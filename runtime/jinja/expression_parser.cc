@@ -244,7 +244,9 @@ Expression ExpressionParser::ParseTest(Expression value) {
   // One argument needs no parentheses.
   const bool sees_name = Peek().kind == Token::Kind::kName && !Sees(U"else") && !Sees(U"or") && !Sees(U"and");
   const bool sees_argument = sees_name || Peek().kind == Token::Kind::kLiteral || Sees(U"[") || Sees(U"{");
-  Vector<Expression> arguments = Skip(U"(") ? ParseArguments() : sees_argument ? Of(ParsePostfix(ParsePrimary())) : Of();
+  Vector<Expression> arguments = Skip(U"(")      ? ParseArguments()
+                                 : sees_argument ? Of(ParsePostfix(ParsePrimary()))
+                                                 : Of();
   Expression test = Node(kTest, name, Prepend(std::move(value), std::move(arguments)));
   return is_negated ? Node(kNot, {}, Of(std::move(test))) : std::move(test);
 }

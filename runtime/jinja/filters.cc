@@ -24,7 +24,9 @@ Value ChangeFilter(const Value& value, const Arguments& arguments) {
 
 // Unlike str.title, it begins words only after white space, hyphens and opening brackets.
 String TitleWords(StringView text) {
-  const auto parts_words = [](char32_t character) { return IsSpace(character) || StringView(U"-({[<").find(character) != kNotFound; };
+  const auto parts_words = [](char32_t character) {
+    return IsSpace(character) || StringView(U"-({[<").find(character) != kNotFound;
+  };
   String result;
   while (!text.empty()) {
     const size_t word = std::max<size_t>(1, std::ranges::find_if(text, parts_words) - text.begin());
@@ -35,7 +37,9 @@ String TitleWords(StringView text) {
 }
 
 // A width is the text to indent by, or a count of spaces.
-String IndentationOf(const Value& width) { return Str(width.is(Type::kString) ? width : ApplyBinary(U"*", U" ", width)); }
+String IndentationOf(const Value& width) {
+  return Str(width.is(Type::kString) ? width : ApplyBinary(U"*", U" ", width));
+}
 
 Value IndentFilter(const Value& value, const Arguments& arguments) {
   const auto [width, first, blank] = arguments.Bind(U"width", U"first", U"blank");
@@ -86,7 +90,8 @@ std::optional<double> ToFloat(const Value& value) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error == std::errc() && end == text.data() + text.size()) return number;
   const auto can_be_in_number = [](char32_t c) { return IsDigit(c) || StringView(U"_.eE+-").find(c) != kNotFound; };
-  const bool is_unusual = text.size() > stripped.size() || stripped.find('_') != kNotFound || error == std::errc::result_out_of_range;
+  const bool is_unusual =
+      text.size() > stripped.size() || stripped.find('_') != kNotFound || error == std::errc::result_out_of_range;
   if (is_unusual && std::ranges::all_of(stripped, can_be_in_number)) Refuse("'", text, "' as a number");
   return std::nullopt;
 }
@@ -114,10 +119,8 @@ constexpr Builtin kFilters[] = {
     {U"int", IntFilter},
     {U"safe", [](const Value& value, const Arguments&) { return Value::Markup(Str(value)); }},
     {U"string", [](const Value& value, const Arguments&) { return KeepingMarkup(value, Str(value)); }},
-    {U"abs",
-     [](const Value& value, const Arguments&) {
-       return ApplyBinary(U"*", value, std::signbit(value.number()) ? -1 : 1);
-     }},
+    {U"abs", [](const Value& value,
+                const Arguments&) { return ApplyBinary(U"*", value, std::signbit(value.number()) ? -1 : 1); }},
     {U"float",
      [](const Value& value, const Arguments& arguments) {
        const std::optional<double> number = ToFloat(value);

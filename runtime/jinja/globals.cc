@@ -49,7 +49,9 @@ constexpr Builtin kGlobals[] = {
     {U"strftime_now", StrftimeNow},
     {U"dict", [](const Value&, const Arguments& arguments) { return Value(MakeDict(arguments)); }},
     {U"raise_exception",
-     [](const Value&, const Arguments& arguments) -> Value { Fail(ToUtf8(Str(Required(arguments.Bind(U"message")[0])))); }},
+     [](const Value&, const Arguments& arguments) -> Value {
+       Fail(ToUtf8(Str(Required(arguments.Bind(U"message")[0]))));
+     }},
     {U"cycler", [](const Value&, const Arguments&) -> Value { Refuse("the function 'cycler'"); }},
     {U"joiner", [](const Value&, const Arguments&) -> Value { Refuse("the function 'joiner'"); }},
     {U"lipsum", [](const Value&, const Arguments&) -> Value { Refuse("the function 'lipsum'"); }},

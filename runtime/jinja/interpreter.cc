@@ -112,7 +112,8 @@ class Interpreter {
       return SetEntry(Evaluate(target.operands[0], scope).attributes().entries, target.name, value);
     }
     const List items = Items(value);
-    if (items.size() != target.operands.size()) Fail("cannot unpack ", items.size(), " values into ", target.operands.size());
+    if (items.size() != target.operands.size())
+      Fail("cannot unpack ", items.size(), " values into ", target.operands.size());
     for (size_t i = 0; i < items.size(); ++i) Assign(target.operands[i], items[i], scope);
   }
 

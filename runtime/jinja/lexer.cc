@@ -129,8 +129,11 @@ class Lexer {
     const char32_t first = rest_[0];
     if (first == '\'' || first == '"') return Add(TokenKind::kLiteral, {}, LexString());
     if (kDigits.find(first) != kNotFound) return Add(TokenKind::kLiteral, {}, LexNumber());
-    const auto is_in_name = [](char32_t character) { return IsLetter(character) || IsDigit(character) || character == '_'; };
-    if (is_in_name(first)) return Add(TokenKind::kName, Take(std::ranges::find_if_not(rest_, is_in_name) - rest_.begin()));
+    const auto is_in_name = [](char32_t character) {
+      return IsLetter(character) || IsDigit(character) || character == '_';
+    };
+    if (is_in_name(first))
+      return Add(TokenKind::kName, Take(std::ranges::find_if_not(rest_, is_in_name) - rest_.begin()));
     for (const StringView pair : {U"//", U"**", U"==", U"!=", U"<=", U">="}) {
       if (Skip(pair)) return Add(TokenKind::kOperator, pair);
     }
@@ -140,7 +143,9 @@ class Lexer {
   }
 
   Value LexNumber() {
-    const auto digits_end = [&](size_t at) { return std::min(rest_.size(), rest_.find_first_not_of(U"0123456789_", at)); };
+    const auto digits_end = [&](size_t at) {
+      return std::min(rest_.size(), rest_.find_first_not_of(U"0123456789_", at));
+    };
     const auto is_at = [&](size_t at, StringView set) { return at < rest_.size() && set.find(rest_[at]) != kNotFound; };
     const size_t integer_end = digits_end(0);
     size_t end = integer_end;
@@ -151,7 +156,8 @@ class Lexer {
     }
     const std::string text = ToUtf8(Replace(Take(end), U"_", U""));
     const auto parse = [&](auto number) {
-      if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) Refuse("the number ", text);
+      if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc())
+        Refuse("the number ", text);
       return Value(number);
     };
     return end == integer_end ? parse(int64_t{0}) : parse(0.0);
@@ -187,7 +193,8 @@ class Lexer {
     uint32_t point = 0;
     const char* end = std::from_chars(text.data(), text.data() + text.size(), point, base).ptr;
     const bool is_surrogate = point >= 0xD800 && point <= 0xDFFF;
-    if (end != text.data() + digits || point > 0x10FFFF || is_surrogate) Fail("the escape '", text, "' is no character");
+    if (end != text.data() + digits || point > 0x10FFFF || is_surrogate)
+      Fail("the escape '", text, "' is no character");
     return {static_cast<char32_t>(point)};
   }
 

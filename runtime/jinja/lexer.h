@@ -6,10 +6,10 @@ namespace tare::jinja {
 
 struct Token {
   enum class Kind {
-    kText,          // between tags
-    kOutputBegin,   // {{
-    kBlockBegin,    // {%
-    kTagEnd,        // }} or %}
+    kText,         // between tags
+    kOutputBegin,  // {{
+    kBlockBegin,   // {%
+    kTagEnd,       // }} or %}
     kName,
     kOperator,
     kLiteral,  // a number or a string

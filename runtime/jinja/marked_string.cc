@@ -143,7 +143,8 @@ String ToUpper(StringView text) {
   for (const char32_t character : text) {
     // A small letter that folds to several, as ß does, becomes their capitals.
     std::array<utf8proc_int32_t, 4> parts{};
-    const auto count = utf8proc_decompose_char(Point(character), parts.data(), parts.size(), UTF8PROC_CASEFOLD, nullptr);
+    const auto count =
+        utf8proc_decompose_char(Point(character), parts.data(), parts.size(), UTF8PROC_CASEFOLD, nullptr);
     if (count > 1 && !IsUpper(character)) {
       for (int i = 0; i < count; ++i) result += WithMarkOf(character, utf8proc_toupper(parts[i]));
     } else {

@@ -117,7 +117,8 @@ constexpr Builtin kStringMethods[] = {
     {U"isalpha", AllMethod<IsLetter>},
     {U"isdecimal", AllMethod<IsDigit>},
     {U"join", JoinMethod},
-    {U"format", [](const Value& self, const Arguments& arguments) { return Value(FormatWithBraces(self.string(), arguments)); }},
+    {U"format",
+     [](const Value& self, const Arguments& arguments) { return Value(FormatWithBraces(self.string(), arguments)); }},
     {U"splitlines",
      [](const Value& self, const Arguments& arguments) {
        return ListOf(SplitLines(self.string(), IsTrue(arguments.Bind(U"keepends")[0])));
@@ -125,7 +126,8 @@ constexpr Builtin kStringMethods[] = {
     {U"replace",
      [](const Value& self, const Arguments& arguments) {
        const auto [old_part, new_part, count] = arguments.Bind(U"old", U"new", U"count");
-       return Value(Replace(self.string(), Required(old_part).string(), Required(new_part).string(), OptionalLimit(count)));
+       return Value(
+           Replace(self.string(), Required(old_part).string(), Required(new_part).string(), OptionalLimit(count)));
      }},
     {U"count",
      [](const Value& self, const Arguments& arguments) {
@@ -192,9 +194,13 @@ List PairsOf(const Dict& dict) {
 
 std::optional<Value> FindMethod(const Value& object, StringView name) {
   const bool is_string = object.is(Type::kString), is_dict = object.is(Type::kDict);
-  if (!is_string && !is_dict && !object.is(SequenceKind::kList) && !object.is(SequenceKind::kTuple)) return std::nullopt;
+  if (!is_string && !is_dict && !object.is(SequenceKind::kList) && !object.is(SequenceKind::kTuple))
+    return std::nullopt;
   using Table = std::span<const Builtin>;
-  const Builtin* method = FindBuiltin(is_string ? Table(kStringMethods) : is_dict ? Table(kDictMethods) : kListMethods, name);
+  const Builtin* method = FindBuiltin(is_string ? Table(kStringMethods)
+                                      : is_dict ? Table(kDictMethods)
+                                                : kListMethods,
+                                      name);
   if (method != nullptr && !object.is_markup()) return Value(std::bind_front(method->call, object), object);
   if (is_string && (method != nullptr || IsAmong(name, kOtherStringMethods))) {
     return Value(Function([called = ToUtf8(name), is_markup = object.is_markup()](const Arguments&) -> Value {

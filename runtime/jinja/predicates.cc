@@ -55,10 +55,9 @@ struct Comparison {
   StringView name, symbol;
 };
 
-constexpr Comparison kComparingTests[] = {{U"eq", U"=="}, {U"equalto", U"=="},  {U"ne", U"!="},
-                                       {U"lt", U"<"},  {U"lessthan", U"<"},  {U"le", U"<="},
-                                       {U"gt", U">"},  {U"greaterthan", U">"}, {U"ge", U">="},
-                                       {U"in", U"in"}};
+constexpr Comparison kComparingTests[] = {
+    {U"eq", U"=="}, {U"equalto", U"=="}, {U"ne", U"!="},         {U"lt", U"<"},  {U"lessthan", U"<"},
+    {U"le", U"<="}, {U"gt", U">"},       {U"greaterthan", U">"}, {U"ge", U">="}, {U"in", U"in"}};
 
 }  // namespace
 

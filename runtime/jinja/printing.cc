@@ -16,7 +16,8 @@ std::string FloatText(double number) {
   const bool is_fixed = size == 0 || (size >= 1e-4 && size < 1e16);
   std::array<char, 32> digits{};
   const auto format = is_fixed ? std::chars_format::fixed : std::chars_format::scientific;
-  const std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number, format).ptr);
+  const std::string text(digits.data(),
+                         std::to_chars(digits.data(), digits.data() + digits.size(), number, format).ptr);
   return is_fixed && text.find('.') == std::string::npos ? text + ".0" : text;
 }
 

@@ -53,7 +53,8 @@ List Sorted(List items, const SortKey& less, bool reverse) {
 // The arguments after the first `count`, which are for another filter or a test.
 Arguments After(size_t count, const Arguments& arguments) {
   if (arguments.positional.size() < count) Fail("an argument is missing");
-  return {List(arguments.positional.begin() + static_cast<ptrdiff_t>(count), arguments.positional.end()), arguments.named};
+  return {List(arguments.positional.begin() + static_cast<ptrdiff_t>(count), arguments.positional.end()),
+          arguments.named};
 }
 
 template <bool kKeepsMatches, bool kByAttribute>
@@ -62,7 +63,8 @@ Value SelectFilter(const Value& value, const Arguments& arguments) {
   List kept;
   for (Value& item : IsTrue(value) ? Items(value) : List()) {
     const Value tested = kByAttribute ? Follow(item, arguments.positional[0]) : item;
-    const bool matches = test.positional.empty() ? IsTrue(tested) : ApplyTest(test.positional[0].string(), tested, After(1, test));
+    const bool matches =
+        test.positional.empty() ? IsTrue(tested) : ApplyTest(test.positional[0].string(), tested, After(1, test));
     if (matches == kKeepsMatches) kept.push_back(std::move(item));
   }
   return Generator(std::move(kept));
@@ -86,7 +88,8 @@ Value JoinFilter(const Value& value, const Arguments& arguments) {
   const String between = Str(separator.value_or(U""));
   const List items = Items(value);
   String result;
-  for (const Value& item : items) result.append(&item == items.data() ? String() : between).append(Str(Follow(item, path)));
+  for (const Value& item : items)
+    result.append(&item == items.data() ? String() : between).append(Str(Follow(item, path)));
   return result;
 }
 
@@ -136,8 +139,8 @@ constexpr Builtin kSequenceFilters[] = {
        return Length(value) == 0 ? Value::Undefined(U"the last item") : Items(value).back();
      }},
     {U"list", [](const Value& value, const Arguments&) { return Value(Items(value)); }},
-    {U"items",
-     [](const Value& value, const Arguments&) { return Generator(value.is_defined() ? PairsOf(value.dict()) : List()); }},
+    {U"items", [](const Value& value,
+                  const Arguments&) { return Generator(value.is_defined() ? PairsOf(value.dict()) : List()); }},
     {U"reverse",
      [](const Value& value, const Arguments&) {
        const Value reversed = GetSlice(value.is(Type::kString) ? value : Items(value), nullptr, nullptr, -1);

@@ -127,7 +127,8 @@ bool Equal(const Value& a, const Value& b) {
     case Type::kSequence:
       if (a.is(SequenceKind::kGenerator)) return &a.sequence() == &b.sequence();
       if (a.is(SequenceKind::kView) && b.is(SequenceKind::kView)) Refuse("comparisons of a dict's views");
-      return a.sequence().kind == b.sequence().kind && std::ranges::equal(a.sequence().items, b.sequence().items, Equal);
+      return a.sequence().kind == b.sequence().kind &&
+             std::ranges::equal(a.sequence().items, b.sequence().items, Equal);
     case Type::kDict:
       return a.dict().size() == b.dict().size() && std::ranges::all_of(a.dict(), [&](const auto& entry) {
                const Value* other = FindEntry(b.dict(), entry.first);

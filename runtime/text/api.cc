@@ -36,7 +36,8 @@ Result<size_t> ReadAttentionCapacity(const ModelFile& model, const tare_session_
   TARE_ASSIGN(const Graph graph, model.ReadMethod(known.method != nullptr ? known.method : ""));
   size_t capacity = INT32_MAX;
   for (const Node& node : graph.nodes) {
-    if (const auto* heads = std::get_if<Heads>(&node.attributes)) capacity = std::min<size_t>(capacity, heads->capacity);
+    if (const auto* heads = std::get_if<Heads>(&node.attributes))
+      capacity = std::min<size_t>(capacity, heads->capacity);
   }
   return capacity;
 }
@@ -63,7 +64,7 @@ Result<std::unique_ptr<tare_text>> OpenText(tare_context* context, const tare_mo
     return ReadAttentionCapacity(*model->file, options.session);
   };
   TARE_ASSIGN(text->decoder, Decoder::Open(context, model, options.session, imported_limit));
-  Decoder& decoder = *text->decoder;
+  Decoder& decoder = text->decoder;
   decoder.LimitContext(options.context_limit != 0 ? options.context_limit : SIZE_MAX, overflow);
   text->stop_tokens = ListStopTokens(text->tokenizer, decoder);
   text->info = {.vocabulary = decoder.vocabulary(),
@@ -75,12 +76,14 @@ Result<std::unique_ptr<tare_text>> OpenText(tare_context* context, const tare_mo
   return text;
 }
 
-tare_status CompileGrammar(tare_text* text, GrammarCompiler::Syntax syntax, tare_string source, tare_grammar** grammar) {
+tare_status CompileGrammar(tare_text* text, GrammarCompiler::Syntax syntax, tare_string source,
+                           tare_grammar** grammar) {
   return GuardNew(grammar, [&]() -> Result<std::unique_ptr<tare_grammar>> {
     TARE_TRY(Require(text, "the language model"));
     TARE_ASSIGN(const std::string_view given, ReadString(source));
     if (text->grammar_compiler == nullptr) {
-      TARE_ASSIGN(text->grammar_compiler, GrammarCompiler::Make(text->tokenizer, text->info.vocabulary, text->stop_tokens));
+      TARE_ASSIGN(text->grammar_compiler,
+                  GrammarCompiler::Make(text->tokenizer, text->info.vocabulary, text->stop_tokens));
     }
     const char* name = syntax == GrammarCompiler::Syntax::kJsonSchema ? "the JSON schema" : "the grammar";
     TARE_ASSIGN(std::unique_ptr<Grammar> compiled, text->grammar_compiler->Compile(syntax, given).In(name));
@@ -102,8 +105,8 @@ tare_status tare_text_open_with_tokenizer(tare_context* context, const tare_mode
   });
 }
 
-tare_status tare_text_open_with_options(tare_context* context, const tare_model* model, const tare_text_options* options,
-                                        tare_text** text) {
+tare_status tare_text_open_with_options(tare_context* context, const tare_model* model,
+                                        const tare_text_options* options, tare_text** text) {
   return GuardNew(text, [&]() -> Result<std::unique_ptr<tare_text>> {
     TARE_ASSIGN(const tare_text_options known, ReadStruct(options, "tare_text_options"));
     return OpenText(context, model, known, Code::kContextFull);
@@ -116,7 +119,7 @@ const tare_text_info* tare_text_describe(const tare_text* text) { return text !=
 
 const tare_text_stats* tare_text_get_stats(tare_text* text) {
   if (text == nullptr) return nullptr;
-  const size_t held = text->decoder->held_tokens();
+  const size_t held = text->decoder.held_tokens();
   text->stats = {held, tare_session_state_bytes(text->info.session, held),
                  tare_session_state_bytes(text->info.session, text->info.context_limit)};
   return &text->stats;
@@ -125,8 +128,8 @@ const tare_text_stats* tare_text_get_stats(tare_text* text) {
 tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits) {
   return Give(text, logits, [&]() -> Result<const float*> {
     TARE_ASSIGN(const auto listed, ReadTokens(tokens));
-    text->decoder->BeginCall();
-    TARE_ASSIGN(const std::span<const float> found, text->decoder->Logits(listed, rows));
+    text->decoder.BeginCall();
+    TARE_ASSIGN(const std::span<const float> found, text->decoder.Logits(listed, rows));
     return found.data();
   });
 }
@@ -135,19 +138,21 @@ tare_status tare_text_prefill(tare_text* text, tare_tokens tokens, tare_progress
   return Guard([&]() -> Status {
     TARE_TRY(Require(text, "the language model"));
     TARE_ASSIGN(const auto listed, ReadTokens(tokens));
-    text->decoder->BeginCall();
-    return text->decoder->Logits(listed, 1, progress != nullptr ? Decoder::Progress(std::bind_front(progress, user)) : nullptr).status();
+    text->decoder.BeginCall();
+    return text->decoder
+        .Logits(listed, 1, progress != nullptr ? Decoder::Progress(std::bind_front(progress, user)) : nullptr)
+        .status();
   });
 }
 
 void tare_text_cancel(tare_text* text) {
-  if (text != nullptr) text->decoder->Cancel();
+  if (text != nullptr) text->decoder.Cancel();
 }
 
 void tare_text_reset(tare_text* text) {
   if (text == nullptr) return;
   // A state that failed to reset is reset again before it is used.
-  Guard([&] { return text->decoder->Reset(); });
+  Guard([&] { return text->decoder.Reset(); });
   platform::ReleaseFreeHeap();  // an imported model's keys and values were there, in small blocks
 }
 
@@ -155,7 +160,7 @@ tare_status tare_text_save_state(tare_text* text, const char* path, tare_input n
   return Guard([&]() -> Status {
     TARE_TRY(Require(text, "the language model"));
     TARE_ASSIGN(const Bytes bytes, ReadArray(static_cast<const std::byte*>(note.data), note.size, "the note"));
-    return text->decoder->SaveState(path, bytes);
+    return text->decoder.SaveState(path, bytes);
   });
 }
 
@@ -164,9 +169,10 @@ tare_status tare_text_restore_state(tare_text* text, const char* path, const tar
   return Give(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_restored_state*> {
     TARE_TRY(Require(path, "the path"));
     Bytes note;
-    const Status restored = text->decoder->RestoreState(path, note);
+    const Status restored = text->decoder.RestoreState(path, note);
     text->restore_failure = restored.message();
-    text->restored = {text->decoder->held_tokens(), restored.ok() ? nullptr : text->restore_failure.c_str(),
+    text->restored = {text->decoder.held_tokens(),
+                      restored.ok() ? nullptr : text->restore_failure.c_str(),
                       {note.data(), note.size()}};
     return &text->restored;
   });
@@ -193,8 +199,8 @@ tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_g
       return BadArgument("the grammar was made for another tare_text");
     }
     text->reply.sequence = std::vector(listed.begin(), listed.end());  // the prompt may lie in the old one
-    text->decoder->BeginCall();
-    const Generator generator{*text->decoder, text->tokenizer, text->stop_tokens};
+    text->decoder.BeginCall();
+    const Generator generator{text->decoder, text->tokenizer, text->stop_tokens};
     TARE_TRY(generator.Generate(known, grammar != nullptr ? grammar->compiled.get() : nullptr, text->reply));
     return &text->reply.summary;
   });

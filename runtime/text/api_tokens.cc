@@ -23,7 +23,8 @@ Result<std::vector<Message>> ReadMessages(const tare_message* messages, size_t c
   return chat;
 }
 
-Result<FittedChat> EncodeToFit(const tare_text& text, std::span<const Message> messages, const tare_chat_options& given) {
+Result<FittedChat> EncodeToFit(const tare_text& text, std::span<const Message> messages,
+                               const tare_chat_options& given) {
   if (given.end > TARE_CHAT_CLOSED) return BadArgument("there is no chat end ", given.end);
   ChatOptions options{.end = static_cast<ChatOptions::End>(given.end)};
   TARE_ASSIGN(options.tools, ReadString(given.tools));

@@ -35,6 +35,22 @@ constexpr BuiltInTemplate kBuiltInTemplates[] = {
 // transformers finds where a message ends by adding this to it.
 constexpr std::string_view kContinuationTag = "CONTINUE_FINAL_MESSAGE_TAG ";
 
+// As transformers does, it leaves out nulls, and gives a reply's reasoning under both names that templates use.
+void AddFields(const Json& fields, Json& message) {
+  for (const auto& [name, value] : fields.items()) {
+    message[name] = value;
+    if (value.is_null()) message.erase(name);
+  }
+  for (const char* name : {"reasoning_content", "thinking", "reasoning"}) {
+    if (!message.contains(name)) continue;
+    Json aliased = {{"thinking", message[name]}};
+    aliased.update(message);
+    aliased["reasoning_content"] = message[name];
+    message = std::move(aliased);
+    return;
+  }
+}
+
 class ChatEncoder {
  public:
   ChatEncoder(const Tokenizer& tokenizer, const ChatOptions& options)
@@ -78,24 +94,24 @@ class ChatEncoder {
     return system_prompt.empty() || messages[0].role == "system" ? Status() : AddMessage({"system", system_prompt});
   }
 
-  // A template may skip a role that it does not know, and say nothing.
+  // A template may skip a misspelt role, and say nothing.
   bool IsKnownRole(std::string_view role) const {
+    constexpr std::string_view kRoles[] = {"system", "developer", "user", "assistant", "tool", "function", "ipython"};
     const auto is_quoted = [&](char quote) { return source_.find(quote + std::string(role) + quote) != source_.npos; };
     const bool is_word = !role.empty() && role.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == role.npos;
-    return role == "system" || role == "user" || role == "assistant" ||
-           (is_word && (is_quoted('\'') || is_quoted('"')));
+    return std::ranges::count(kRoles, role) != 0 || (is_word && (is_quoted('\'') || is_quoted('"')));
   }
 
   Status AddMessage(const Message& message) {
     if (!IsKnownRole(message.role)) {
       return BadArgument("the role is '", message.role,
-                         "', but must be system, user, assistant or one that the chat template names");
+                         "', but must be system, user, assistant, tool or one that the chat template names");
     }
     Json entry = {{"role", message.role}, {"content", message.content}};
     if (!message.fields.empty()) {
       TARE_ASSIGN(const Json fields, ParseJsonArgument(message.fields, Json::value_t::object).In("its fields"));
       if (fields.contains("role")) return BadArgument("its fields may not set the role");
-      entry.update(fields);
+      AddFields(fields, entry);
     }
     messages_.push_back(std::move(entry));
     return {};
@@ -117,8 +133,9 @@ class ChatEncoder {
     }
     variables_["messages"] = std::move(messages_);
     variables_["add_generation_prompt"] = options_.end == ChatOptions::End::kNewReply;
-    TARE_ASSIGN(variables_["tools"],
-                ParseJsonArgument(options_.tools.empty() ? "[]" : options_.tools, Json::value_t::array).In("the tools"));
+    TARE_ASSIGN(
+        variables_["tools"],
+        ParseJsonArgument(options_.tools.empty() ? "[]" : options_.tools, Json::value_t::array).In("the tools"));
     if (options_.tools.empty()) variables_["tools"] = nullptr;
     for (const schema::text::NamedToken* token : OrEmpty(tables_.named_tokens())) {
       const std::string_view name = TextOf(token->name());
@@ -129,7 +146,8 @@ class ChatEncoder {
 
   static Status CutAtTag(std::string& text) {
     const size_t at = text.rfind(kContinuationTag.substr(0, kContinuationTag.size() - 1));
-    if (at == std::string::npos) return BadArgument("the chat template drops the last message, so it cannot be continued");
+    if (at == std::string::npos)
+      return BadArgument("the chat template drops the last message, so it cannot be continued");
     const bool was_trimmed = text.compare(at, kContinuationTag.size(), kContinuationTag) != 0;
     text.resize(at);
     if (was_trimmed) text.resize(at - TrailingSpaceBytes(text));

@@ -13,11 +13,9 @@ constexpr size_t kMaxScoredBatch = 256;
 
 }  // namespace
 
-Result<std::unique_ptr<Decoder>> Decoder::Open(tare_context* context, const tare_model* model,
-                                               const tare_session_options* options,
-                                               const std::function<Result<size_t>()>& imported_limit) {
-  auto opened = std::make_unique<Decoder>();
-  Decoder& decoder = *opened;
+Result<Decoder> Decoder::Open(tare_context* context, const tare_model* model, const tare_session_options* options,
+                              const std::function<Result<size_t>()>& imported_limit) {
+  Decoder decoder;
   TARE_ASSIGN(decoder.session_, OpenSession(context, model, options));
   TARE_ASSIGN(decoder.signature_, ReadSignature(decoder.session_.inputs(), decoder.session_.outputs()));
   decoder.forward_ = ForwardPass(decoder.signature_);
@@ -27,11 +25,7 @@ Result<std::unique_ptr<Decoder>> Decoder::Open(tare_context* context, const tare
   } else {
     TARE_TRY(decoder.ReadExported(context, model));
   }
-  const auto on_step = [](void* self, uint64_t done, uint64_t total) {
-    return static_cast<Decoder*>(self)->Report(static_cast<double>(done) / static_cast<double>(total));
-  };
-  tare_session_watch_runs(decoder.session_.get(), on_step, &decoder);
-  return opened;
+  return decoder;
 }
 
 Status Decoder::ReadExported(tare_context* context, const tare_model* model) {
@@ -61,18 +55,18 @@ void Decoder::LimitContext(size_t tokens, Code overflow) {
 }
 
 void Decoder::BeginCall() {
-  is_cancelled_ = false;
+  *is_cancelled_ = false;
   tare_session_sum_timings(session_.get());
 }
 
 bool Decoder::Report(double share_of_batch) {
   const auto reached = held_.size() + static_cast<size_t>(share_of_batch * static_cast<double>(batch_tokens_));
   const uint64_t done = reached - std::min(reached, reused_tokens_);
-  if (*progress_ && done > reported_tokens_ && !is_cancelled_) {
+  if (*progress_ && done > reported_tokens_ && !*is_cancelled_) {
     reported_tokens_ = done;
     if (!(*progress_)(done, length_ - reused_tokens_)) Cancel();
   }
-  return !is_cancelled_;
+  return !*is_cancelled_;
 }
 
 Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress) {
@@ -85,6 +79,10 @@ Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, 
     if (static_cast<size_t>(token) >= vocabulary()) return BadArgument("the model has no token ", token);
   }
   logits_.resize(rows * vocabulary());
+  const auto on_step = [](void* self, uint64_t done, uint64_t total) {
+    return static_cast<Decoder*>(self)->Report(static_cast<double>(done) / static_cast<double>(total));
+  };
+  tare_session_watch_runs(session_.get(), on_step, this);
   progress_ = &progress;
   length_ = tokens.size();
   reported_tokens_.reset();
@@ -161,7 +159,8 @@ Status Decoder::RestoreState(const char* path, Bytes& note) {
     TARE_TRY(Reset());
     return restored;
   }
-  for (size_t i = 0; i < count; ++i) held_.push_back(LoadUnaligned<int32_t>(whole, sizeof(count) + i * sizeof(int32_t)));
+  for (size_t i = 0; i < count; ++i)
+    held_.push_back(LoadUnaligned<int32_t>(whole, sizeof(count) + i * sizeof(int32_t)));
   state_is_known_ = true;
   return {};
 }

@@ -19,7 +19,7 @@ class Decoder {
   using Progress = std::function<bool(uint64_t done, uint64_t total)>;
 
   // `imported_limit` gives the context limit of an imported model. An exported one is asked for its own.
-  static Result<std::unique_ptr<Decoder>> Open(tare_context* context, const tare_model* model, const tare_session_options* options,
+  static Result<Decoder> Open(tare_context* context, const tare_model* model, const tare_session_options* options,
                               const std::function<Result<size_t>()>& imported_limit);
 
   const tare_session* session() const { return session_.get(); }
@@ -38,7 +38,7 @@ class Decoder {
   // Forgets an earlier Cancel, and the timings.
   void BeginCall();
   // From any thread. Logits fails with kCancelled, within one step of a run.
-  void Cancel() { is_cancelled_ = true; }
+  void Cancel() { *is_cancelled_ = true; }
   // Of the last `rows` tokens. Valid until the next call.
   Result<std::span<const float>> Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress = {});
   Status Reset();
@@ -75,7 +75,7 @@ class Decoder {
   bool state_is_known_ = true;  // false after a failure, which may have left it half written
   std::vector<float> logits_;
   Code overflow_ = Code::kUnsupported;
-  std::atomic<bool> is_cancelled_ = false;
+  std::unique_ptr<std::atomic<bool>> is_cancelled_ = std::make_unique<std::atomic<bool>>();  // so that this can move
 
   // Of the latest call of Logits.
   const Progress* progress_ = nullptr;  // during the call

@@ -14,7 +14,8 @@ namespace {
 constexpr Token kNoToken = -1;
 
 Result<StopStrings> ReadStopStrings(const tare_generate_options& options) {
-  TARE_ASSIGN(const auto listed, api::ReadArray(options.stop_strings, options.stop_string_count, "the list of stop strings"));
+  TARE_ASSIGN(const auto listed,
+              api::ReadArray(options.stop_strings, options.stop_string_count, "the list of stop strings"));
   std::vector<std::string_view> stops;
   for (const tare_string& stop : listed) {
     if (stop.data == nullptr || stop.size == 0) return BadArgument("a stop string is empty");
@@ -116,7 +117,8 @@ class Generation {
 
     if (!penalizes) adjust();
     matcher_->Ban(adjusted_);
-    for (const Token stop : matcher_->CanEnd() ? model_.stop_tokens : std::span<const Token>()) adjusted_[stop] = logits[stop];
+    for (const Token stop : matcher_->CanEnd() ? model_.stop_tokens : std::span<const Token>())
+      adjusted_[stop] = logits[stop];
     do {
       adjusted_[token] = kBannedLogit;
       TARE_TRY(adjusted_row_.Read(adjusted_));
@@ -139,8 +141,11 @@ class Generation {
     if (options_.on_token != nullptr) {
       std::vector<tare_token_choice> top;
       for (const Token other : model_row_.Top(options_.top_log_probabilities)) top.push_back(ChoiceOf(other));
-      const tare_new_token described{token, WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN,
-                                     {bytes.data(), bytes.size()}, top.data(), top.size()};
+      const tare_new_token described{token,
+                                     WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN,
+                                     {bytes.data(), bytes.size()},
+                                     top.data(),
+                                     top.size()};
       goes_on = options_.on_token(options_.user, &described);
     }
     goes_on = Emit(stop_strings_.Add(characters_.Add(bytes))) && goes_on;
@@ -150,7 +155,8 @@ class Generation {
 
   bool Emit(const std::string& piece) {
     reply_.text += piece;
-    return piece.empty() || options_.on_text == nullptr || options_.on_text(options_.user, {piece.data(), piece.size()});
+    return piece.empty() || options_.on_text == nullptr ||
+           options_.on_text(options_.user, {piece.data(), piece.size()});
   }
 
   const Generator& model_;

@@ -73,7 +73,8 @@ class XGrammarMatcher final : public GrammarMatcher {
     const size_t tokens = vocabulary_.GetVocabSize() - 1;
     int64_t words = xgrammar::GetBitmaskSize(vocabulary_.GetVocabSize());
     mask_.resize(words);
-    DLTensor tensor{.data = mask_.data(), .device = {kDLCPU, 0}, .ndim = 1, .dtype = xgrammar::GetBitmaskDLType(), .shape = &words};
+    DLTensor tensor{
+        .data = mask_.data(), .device = {kDLCPU, 0}, .ndim = 1, .dtype = xgrammar::GetBitmaskDLType(), .shape = &words};
     matcher_.FillNextTokenBitmask(&tensor);
     mask_.back() &= (uint32_t{1} << tokens % kMaskBits) - 1;
   }
@@ -87,7 +88,8 @@ class XGrammarMatcher final : public GrammarMatcher {
 
 class CompiledGrammar final : public Grammar {
  public:
-  CompiledGrammar(xgrammar::CompiledGrammar grammar, std::optional<PortableJson> json) : grammar_(std::move(grammar)), json_(json) {}
+  CompiledGrammar(xgrammar::CompiledGrammar grammar, std::optional<PortableJson> json)
+      : grammar_(std::move(grammar)), json_(json) {}
   std::unique_ptr<GrammarMatcher> Begin() const override { return std::make_unique<XGrammarMatcher>(grammar_, json_); }
 
  private:
@@ -114,7 +116,8 @@ class XGrammarCompiler final : public GrammarCompiler {
       xgrammar::CompiledGrammar compiled =
           is_json ? compiler_.CompileJSONSchema(text, /*any_whitespace=*/false) : compiler_.CompileGrammar(text);
       if (!warning.empty()) return Unsupported("Tare cannot enforce all of it; XGrammar says: ", warning);
-      return std::make_unique<CompiledGrammar>(std::move(compiled), is_json ? std::optional(PortableJson(text)) : std::nullopt);
+      return std::make_unique<CompiledGrammar>(std::move(compiled),
+                                               is_json ? std::optional(PortableJson(text)) : std::nullopt);
     } catch (const std::runtime_error& error) {
       return BadArgument(error.what());
     }

@@ -10,7 +10,7 @@
 
 struct tare_text {
   tare::text::Tokenizer tokenizer;
-  std::unique_ptr<tare::text::Decoder> decoder;
+  tare::text::Decoder decoder;
   std::shared_ptr<tare::text::GrammarCompiler> grammar_compiler;  // made when it is first needed
 
   // What callers hold pointers into.

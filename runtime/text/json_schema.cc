@@ -16,19 +16,30 @@ using SchemaJson = nlohmann::ordered_json;
 struct TypedKeyword {
   std::string_view name, type;
 };
-constexpr TypedKeyword kTypedKeywords[] = {
-    {"properties", "object"},       {"required", "object"},         {"additionalProperties", "object"},
-    {"maxProperties", "object"},    {"unevaluatedProperties", "object"},
-    {"items", "array"},             {"prefixItems", "array"},       {"minItems", "array"},
-    {"maxItems", "array"},          {"unevaluatedItems", "array"},
-    {"minLength", "string"},        {"maxLength", "string"},        {"pattern", "string"},
-    {"minimum", "number"},          {"maximum", "number"},          {"exclusiveMinimum", "number"},
-    {"exclusiveMaximum", "number"}, {"multipleOf", "number"}};
+constexpr TypedKeyword kTypedKeywords[] = {{"properties", "object"},
+                                           {"required", "object"},
+                                           {"additionalProperties", "object"},
+                                           {"maxProperties", "object"},
+                                           {"unevaluatedProperties", "object"},
+                                           {"items", "array"},
+                                           {"prefixItems", "array"},
+                                           {"minItems", "array"},
+                                           {"maxItems", "array"},
+                                           {"unevaluatedItems", "array"},
+                                           {"minLength", "string"},
+                                           {"maxLength", "string"},
+                                           {"pattern", "string"},
+                                           {"minimum", "number"},
+                                           {"maximum", "number"},
+                                           {"exclusiveMinimum", "number"},
+                                           {"exclusiveMaximum", "number"},
+                                           {"multipleOf", "number"}};
 // Beside one of these, XGrammar reads nothing else.
 constexpr std::string_view kLoneKeywords[] = {"$ref", "const", "enum", "anyOf", "oneOf", "allOf"};
 constexpr std::string_view kUnenforcedKeywords[] = {
-    "not", "if", "dependencies", "dependentRequired", "dependentSchemas", "contains", "uniqueItems", "additionalItems",
-    "patternProperties", "propertyNames", "minProperties", "$dynamicRef", "$recursiveRef"};
+    "not",           "if",          "dependencies",    "dependentRequired", "dependentSchemas",
+    "contains",      "uniqueItems", "additionalItems", "patternProperties", "propertyNames",
+    "minProperties", "$dynamicRef", "$recursiveRef"};
 
 const TypedKeyword* FindTyped(std::string_view name) {
   const auto* found = std::ranges::find(kTypedKeywords, name, &TypedKeyword::name);
@@ -97,7 +108,8 @@ class SchemaRewriter {
 
   Status RewriteEach(SchemaJson& schema, const std::string& name, const std::string& place) {
     if (!schema.contains(name)) return {};
-    for (const auto& entry : schema[name].items()) TARE_TRY(Rewrite(entry.value(), Concat(place, "/", name, "/", entry.key())));
+    for (const auto& entry : schema[name].items())
+      TARE_TRY(Rewrite(entry.value(), Concat(place, "/", name, "/", entry.key())));
     return {};
   }
 
@@ -107,7 +119,8 @@ class SchemaRewriter {
       const std::string& other = entry.key();
       const bool constrains = FindTyped(other) != nullptr || std::ranges::count(kLoneKeywords, other) != 0 ||
                               (other == "type" && !lists_values);
-      const bool repeats_const = name == "const" && other == "enum" && entry.value() == SchemaJson::array({schema[name]});
+      const bool repeats_const =
+          name == "const" && other == "enum" && entry.value() == SchemaJson::array({schema[name]});
       if (constrains && other != name && !repeats_const) {
         return Unsupported(place, ": Tare cannot enforce '", other, "' beside '", name, "'");
       }
@@ -134,7 +147,8 @@ class SchemaRewriter {
 
   // An object that names properties gets only those, unless it asks for more.
   static Status CompleteObject(SchemaJson& schema, const std::string& place) {
-    const SchemaJson others = schema.value("additionalProperties", schema.value("unevaluatedProperties", SchemaJson(true)));
+    const SchemaJson others =
+        schema.value("additionalProperties", schema.value("unevaluatedProperties", SchemaJson(true)));
     for (const SchemaJson& name : schema.value("required", SchemaJson::array())) {
       SchemaJson& property = schema["properties"][name.get<std::string>()];
       if (property.is_null()) property = others;
@@ -170,14 +184,17 @@ bool PortableJson::Add(std::string_view bytes) {
 bool PortableJson::AddToString(char byte) {
   const size_t before = std::exchange(escape_bytes_, 0);
   if (before == 0) in_string_ = byte != '"';
-  const bool goes_on = before == 0 ? byte == '\\' : before == 1 ? byte == 'u' : before == 2 && (byte == 'd' || byte == 'D');
+  const bool goes_on = before == 0   ? byte == '\\'
+                       : before == 1 ? byte == 'u'
+                                     : before == 2 && (byte == 'd' || byte == 'D');
   if (goes_on) escape_bytes_ = before + 1;
   return before != 3 || byte < '8';
 }
 
 bool PortableJson::AddOutsideString(char byte) {
   constexpr size_t kMostDigits = 19, kMostExponentDigits = 2;  // the former hold any int64
-  if (byte >= '0' && byte <= '9') return ++digits_ <= (in_exponent_ ? kMostExponentDigits : kMostDigits) || !bounds_digits_;
+  if (byte >= '0' && byte <= '9')
+    return ++digits_ <= (in_exponent_ ? kMostExponentDigits : kMostDigits) || !bounds_digits_;
   if (byte != '+' && byte != '-') in_exponent_ = digits_ != 0 && (byte == 'e' || byte == 'E');
   digits_ = 0;
   in_string_ = byte == '"';

@@ -11,8 +11,8 @@ namespace tare::text {
 // are all valid under `schema`, or else names the keyword that cannot be enforced.
 Result<std::string> EnforceableSchema(std::string_view schema);
 
-// Watches JSON as it is written, for what XGrammar allows and parsers refuse: a control character in a string of bounded
-// length, half a surrogate pair, and numbers past a double's range or without end. None need ever be written.
+// Watches JSON as it is written, for what XGrammar allows and parsers refuse: a control character in a string of
+// bounded length, half a surrogate pair, and numbers past a double's range or without end. None need ever be written.
 class PortableJson {
  public:
   // `schema` says whether any number could end at any digit.

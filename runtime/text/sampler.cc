@@ -92,7 +92,8 @@ Status Sampler::Check(const tare_generate_options& options) {
     if (!std::isfinite(value) || value < 0) return BadArgument(name, " is ", value, ", but must be 0 or more");
   }
   for (const auto& [name, value] : {std::pair("top_p", options.top_p), std::pair("min_p", options.min_p)}) {
-    if (std::isnan(value) || value < 0 || value > 1) return BadArgument(name, " is ", value, ", but must be from 0 to 1");
+    if (std::isnan(value) || value < 0 || value > 1)
+      return BadArgument(name, " is ", value, ", but must be from 0 to 1");
   }
   return {};
 }
@@ -106,7 +107,8 @@ void Sampler::Penalize(std::span<const Token> sequence, std::span<float> logits)
   for (const Token token : sequence) unpenalized_.push_back(logits[token]);
   for (size_t i = 0; i < sequence.size(); ++i) {
     const double logit = unpenalized_[i];
-    logits[sequence[i]] = static_cast<float>(std::clamp<double>(logit < 0 ? logit * penalty : logit / penalty, -1e37, 1e37));
+    logits[sequence[i]] =
+        static_cast<float>(std::clamp<double>(logit < 0 ? logit * penalty : logit / penalty, -1e37, 1e37));
   }
 }
 
@@ -116,7 +118,8 @@ Token Sampler::Draw(LogitRow& row) {
   const bool has_top_p = options_.top_p != 0 && options_.top_p != 1;
   const float lowest = std::min(kLowestFloor, row.greatest());
   const float top_k_floor = options_.top_k != 0 ? std::max(row[row.Top(options_.top_k).back()], lowest) : lowest;
-  const auto floor = static_cast<float>(std::max<double>(top_k_floor, row.greatest() + temperature * std::log(options_.min_p)));
+  const auto floor =
+      static_cast<float>(std::max<double>(top_k_floor, row.greatest() + temperature * std::log(options_.min_p)));
   const double nucleus = has_top_p ? options_.top_p * row.Weigh(temperature, top_k_floor) : 0;
   if (!has_top_p || floor != top_k_floor) row.Weigh(temperature, floor);
   while (true) {

@@ -98,7 +98,8 @@ Status Splitter::SplitBy(size_t step, std::string_view text, const Sink& sink) c
   const SplitBehavior behavior = steps_[step]->behavior;
   TARE_ASSIGN(const std::vector<Piece> pieces, steps_[step]->Cut(text));
   for (size_t first = 0, last = 0; first < pieces.size(); first = ++last) {
-    while (last + 1 < pieces.size() && JoinsPrevious(behavior, pieces[last].is_match, pieces[last + 1].is_match)) ++last;
+    while (last + 1 < pieces.size() && JoinsPrevious(behavior, pieces[last].is_match, pieces[last + 1].is_match))
+      ++last;
     if (behavior == SplitBehavior::Removed && pieces[first].is_match) continue;
     TARE_TRY(SplitBy(step + 1, text.substr(pieces[first].begin, pieces[last].end - pieces[first].begin), sink));
   }

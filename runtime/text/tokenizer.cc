@@ -110,7 +110,8 @@ class Tokenizer::Encoder {
     if (marks_spaces) text = WithSpaceMarks(text);
     const std::string_view space = marks_spaces ? kSpaceMark : " ";
     const SpacePrefix prefix = tables_.space_prefix();
-    const bool wants_space = prefix == SpacePrefix::UnlessSpaced || (prefix == SpacePrefix::FirstUnspaced && run.is_first);
+    const bool wants_space =
+        prefix == SpacePrefix::UnlessSpaced || (prefix == SpacePrefix::FirstUnspaced && run.is_first);
     if (wants_space && !text.starts_with(space)) text = Concat(space, text);
     return tokenizer_.splitter_.Split(text, [&](std::string_view word) { AppendWord(tables_, word, tokens_); });
   }
@@ -149,14 +150,16 @@ Status Tokenizer::ListAddedTokens() {
       added.strips_left = rule->second->strips_left();
       added.strips_right = rule->second->strips_right();
     }
-    if (added.written.empty() || !CheckUtf8(added.written).ok()) return BadModel("added token ", added.id, " is no text");
+    if (added.written.empty() || !CheckUtf8(added.written).ok())
+      return BadModel("added token ", added.id, " is no text");
     if (added.normalized) {
       TARE_ASSIGN(added.written, Normalize(added.written, /*starts=*/true));
     }
     added_.push_back(std::move(added));
   }
   // Of two that are written alike, the one that stands later is found.
-  std::ranges::sort(added_, [](const Added& a, const Added& b) { return std::tie(a.written, b.id) < std::tie(b.written, a.id); });
+  std::ranges::sort(
+      added_, [](const Added& a, const Added& b) { return std::tie(a.written, b.id) < std::tie(b.written, a.id); });
   return {};
 }
 
@@ -190,7 +193,8 @@ Status Tokenizer::Append(std::string_view text, Special special, std::vector<Tok
   return Encoder(*this, &Added::special, tokens).FindAdded({text, is_data.begin()}, /*normalized=*/false);
 }
 
-Status Tokenizer::AppendChat(std::string_view text, const std::vector<bool>& is_data, std::vector<Token>& tokens) const {
+Status Tokenizer::AppendChat(std::string_view text, const std::vector<bool>& is_data,
+                             std::vector<Token>& tokens) const {
   TARE_TRY(CheckUtf8(text));
   return Encoder(*this, &Added::is_marker, tokens).FindAdded({text, is_data.begin()}, /*normalized=*/false);
 }

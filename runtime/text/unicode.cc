@@ -65,7 +65,8 @@ bool IsWhiteSpace(uint32_t code_point) {
 
 Character FirstCharacter(std::string_view text) {
   utf8proc_int32_t code_point = 0;
-  const utf8proc_ssize_t size = utf8proc_iterate(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &code_point);
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &code_point);
   return {static_cast<uint32_t>(code_point), static_cast<size_t>(std::max<utf8proc_ssize_t>(size, 1))};
 }
 
@@ -120,6 +121,7 @@ std::string CharacterStream::Add(std::string_view bytes) {
 
 std::string CharacterStream::Finish() {
   has_replaced_ = has_replaced_ || !begun_.empty();
-  return std::string(std::exchange(begun_, {}).empty() ? "" : kReplacement); }
+  return std::string(std::exchange(begun_, {}).empty() ? "" : kReplacement);
+}
 
 }  // namespace tare::text

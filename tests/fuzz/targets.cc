@@ -38,6 +38,11 @@ constexpr Target kTargets[] = {
     {"tokenizer_json", FuzzTokenizerJson},
     {"tokenizer", FuzzStoredTokenizer},
     {"text", FuzzText},
+    {"template", FuzzTemplate},
+    {"state", FuzzState},
+#endif
+#if defined(TARE_HAS_XGRAMMAR)
+    {"schema", FuzzSchema},
 #endif
 };
 

@@ -27,6 +27,9 @@ bool FuzzHubJson(Bytes input);
 bool FuzzTokenizerJson(Bytes input);
 bool FuzzStoredTokenizer(Bytes input);
 bool FuzzText(Bytes input);
+bool FuzzTemplate(Bytes input);
+bool FuzzSchema(Bytes input);
+bool FuzzState(Bytes input);
 
 void Require(bool condition, const char* promise);
 

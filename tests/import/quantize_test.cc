@@ -67,6 +67,33 @@ TEST(ImportQuantizer, ScaleSearchBeatsPlainRounding) {
   EXPECT_LT(Must(RoundTrip(kQbint4, values)).reported.noise, 0.92 * plain_noise);
 }
 
+// A product with the identity reads the weights back through the kernels.
+TEST(ImportQuantizer, FittedBlocksHoldWhatTheyReport) {
+  using enum kernels::WeightFormat;
+  std::vector<float> identity(kColumns * kColumns);
+  for (size_t i = 0; i < kColumns; ++i) identity[i * kColumns + i] = 127;
+  for (const auto& [format, most] : {std::pair(kQn4, 0.083), {kQh5, 0.044}, {kQm5, 0.038}}) {
+    std::vector<float> values = BellShaped(4, 0.05F);
+    std::fill_n(values.begin(), 32, 0.0F);
+    std::fill_n(values.begin() + 32, 32, -0.01F);
+    const DataType type = TypeOf(format);
+    std::vector<std::byte> codes(ByteSize(type, {kRows, kColumns})), scales(tools::ScaleBytes(type, kRows, kColumns));
+    const tools::Distortion reported = Must(tools::QuantizeRows(type, values, kColumns, codes.data(), scales.data()));
+    GraphBuilder builder;
+    const ValueId x = builder.QuantizeRows(builder.Input(kFp32, {kColumns, kColumns}), 1, 32);
+    const ValueId weights =
+        builder.Refer(Constant::CopyOf("w", codes), type, {kRows, kColumns}, Constant::CopyOf("s", scales), 32);
+    builder.Output(builder.Add(Op::kLinear, {x, weights}));
+    const std::vector<double> read =
+        Numbers(RunEveryWay(Must(std::move(builder).Build()), {MakeArray(kFp32, {kColumns, kColumns}, identity)})[0]);
+    tools::Distortion actual;
+    for (size_t i = 0; i < values.size(); ++i)
+      actual += {std::pow(values[i], 2), std::pow(values[i] - read[i % kColumns * kRows + i / kColumns] / 127, 2)};
+    EXPECT_NEAR(reported.relative(), actual.relative(), 1e-5);
+    EXPECT_LT(actual.relative(), most) << ToString(type);
+  }
+}
+
 TEST(ImportQuantizer, GivesXnnpackPositiveNormalScalesEvenForZeros) {
   for (const DataType type : {kQbint4, kQcint8}) {
     for (const float value : {0.0F, 1e-44F, -1e-30F}) {

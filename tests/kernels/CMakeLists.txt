@@ -1,6 +1,6 @@
 tare_test(kernels_test
-  SOURCES decoder_kernels_test.cc kernel_test.cc matmul_test.cc pack_and_quantize_test.cc paged_attention_test.cc
-          per_block_test.cc reference.cc tiled_attention_test.cc
+  SOURCES decoder_kernels_test.cc kernel_test.cc logits_test.cc matmul_test.cc pack_and_quantize_test.cc
+          paged_attention_test.cc per_block_test.cc reference.cc tiled_attention_test.cc
   LINKS tare_backend tare_pthreadpool)
 # The reference rounds after every operation, on every architecture.
 target_compile_options(kernels_test PRIVATE -ffp-contract=off)

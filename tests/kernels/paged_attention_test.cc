@@ -37,8 +37,8 @@ class PagedAttentionTest : public KernelTest {
   size_t token_floats() const { return sizes_.query_heads * sizes_.head_size; }
 
   std::vector<float> Attend(size_t start, size_t tokens, pthreadpool_t threads) const {
-    PagedAttention attention(GetParam().set.decoder, {tokens, sizes_.query_heads, sizes_.key_heads, sizes_.head_size},
-                             threads);
+    PagedAttention attention(GetParam().set.decoder,
+                             {tokens, sizes_.query_heads, sizes_.key_heads, sizes_.head_size, sizes_.window}, threads);
     const auto first = queries_.begin() + start * token_floats();
     const GuardedBuffer queries(std::vector(first, first + tokens * token_floats()));
     const GuardedBuffer scratch(attention.scratch_bytes(), /*fill=*/0xFF),
@@ -54,7 +54,8 @@ class PagedAttentionTest : public KernelTest {
     const float* query = &queries_[token * token_floats() + query_head * size];
     std::vector<double> output(size);
     double total = 0;
-    for (size_t key = 0; key <= token; ++key) {
+    for (size_t key = sizes_.window != 0 && token >= sizes_.window ? token + 1 - sizes_.window : 0; key <= token;
+         ++key) {
       const size_t at = (key * sizes_.key_heads + head) * size;
       double score = 0;
       for (size_t i = 0; i < size; ++i) score += double{query[i]} * keys_[at + i];
@@ -68,10 +69,10 @@ class PagedAttentionTest : public KernelTest {
 
   PagedAttention::Sizes sizes_;
   std::vector<float> keys_, values_, queries_;
+  std::vector<std::byte*> blocks_;
 
  private:
   std::deque<GuardedBuffer> buffers_;
-  std::vector<std::byte*> blocks_;
 };
 
 INSTANTIATE_TEST_SUITE_P(All, PagedAttentionTest, ::testing::ValuesIn(AllSets()), ::testing::PrintToStringParamName());
@@ -109,6 +110,22 @@ TEST_P(PagedAttentionTest, BitsDependOnNeitherThreadsNorOtherTokens) {
       std::ranges::copy(Attend(token, 1, token % 2 == 0 ? pool() : nullptr), std::back_inserter(one_by_one));
     EXPECT_EQ(Attend(start, tokens, nullptr), one_by_one);
     EXPECT_EQ(Attend(start, tokens, pool()), one_by_one);
+  }
+}
+
+TEST_P(PagedAttentionTest, AWindowHidesOlderKeysAndNeverReadsSegmentsBeforeIt) {
+  constexpr size_t kContext = 2 * kSegmentTokens + 90, kStart = kContext - 130;
+  for (const size_t window : {1, 33, 64, 200, 300}) {
+    Fill(kContext, 2, 2, 16);
+    sizes_.window = window;
+    std::fill_n(blocks_.begin(), (kStart + 1 - window) / kSegmentTokens * kSegmentTokens / kPageTokens, nullptr);
+    const std::vector<float> whole = Attend(kStart, kContext - kStart, nullptr);
+    for (size_t token = kStart; token < kContext; token += 7) {
+      const auto row = whole.begin() + (token - kStart) * token_floats();
+      ASSERT_EQ(Attend(token, 1, nullptr), std::vector(row, row + token_floats())) << window << " at " << token;
+      const std::vector<double> wanted = Reference(token, 3);
+      for (size_t i = 0; i < 16; ++i) ASSERT_NEAR(row[3 * 16 + i], wanted[i], 1e-4) << window << " at " << token;
+    }
   }
 }
 

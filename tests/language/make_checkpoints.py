@@ -55,7 +55,9 @@ CONFIGS = {
         },
     ),
     "lfm2": transformers.Lfm2Config(
-        **LONG | {"num_hidden_layers": 3}, layer_types=["conv", "full_attention", "conv"], block_auto_adjust_ff_dim=False
+        **LONG | {"num_hidden_layers": 3},
+        layer_types=["conv", "full_attention", "conv"],
+        block_auto_adjust_ff_dim=False,
     ),
     "mistral": transformers.MistralConfig(**LONG, sliding_window=12, tie_word_embeddings=True),
     "phi3": transformers.Phi3Config(
@@ -71,7 +73,7 @@ def randomize(model):
     for name, tensor in model.named_parameters():
         if "norm" in name:
             tensor.uniform_(0.5, 1.5).sub_(1 if model.config.model_type == "gemma3_text" else 0)
-            # Products of three projections, and LongRoPE's sharper attention, would magnify the rounding of activations.
+            # Triple products, and LongRoPE's sharper attention, would magnify the rounding of activations.
             if model.config.model_type in ("lfm2", "phi3") and ".layers." in name and "self_attn" not in name:
                 tensor.mul_(0.4)
         elif tensor.ndim != 2:

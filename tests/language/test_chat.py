@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 
 import pytest
 from tokenizers import Tokenizer
@@ -65,6 +66,13 @@ def test_tools_variables_and_fields(open_text, templated):
     assert text.chat(CHAT, end=CLOSED)[0] == expected(templated, CHAT, add_generation_prompt=False)
 
 
+def test_fields_are_tidied_as_transformers_does(open_text, folder):
+    (folder / "chat_template.jinja").write_text("{{ messages[0] | tojson }}")
+    text = open_text(folder)
+    written = text.decode(text.chat([message("assistant", None, reasoning="r", name=None)])[0])
+    assert json.loads(written) == {"role": "assistant", "reasoning": "r", "thinking": "r", "reasoning_content": "r"}
+
+
 def test_each_place_of_a_template(open_text, folder):
     def rendered(source, tools=None):
         text = open_text(source)
@@ -89,7 +97,10 @@ def test_no_data_becomes_a_marker_however_it_is_cut(open_text, templated):
     text, rng = open_text(templated), random.Random(0)
 
     def markers_with(data):
-        chat = [message("user", data), message("assistant", data, tool_calls=[{"function": {"arguments": {data: data}}}])]
+        chat = [
+            message("user", data),
+            message("assistant", data, tool_calls=[{"function": {"arguments": {data: data}}}]),
+        ]
         ids = text.chat(chat, [{data: data}])[0]
         return [token for token in ids if token in markers], text.decode(ids)
 
@@ -181,3 +192,15 @@ def test_the_commands_flags(tare, open_text, templated):
     assert text.decode(tare.json(*command, "--reply-start", "So")["prompt_tokens"]).endswith("assistant\nSo")
     (tare.folder / "chat.json").write_text("[1]")
     assert "no role" in tare(*command, status=1).stderr
+
+
+def test_the_example_takes_a_tool_call_from_request_to_reply(tare, open_text, templated):
+    edit_json(templated / "config.json", max_position_embeddings=2048)
+    open_text(templated)
+    printed = subprocess.check_output(
+        [tare.program.parent / "tare_example_tool", "text.tare", "Oslo?"], cwd=tare.folder
+    )
+    call, result, answer = (line.split(b": ", 1)[1] for line in printed.split(b"\n", 2))
+    call = json.loads(call)
+    assert (call["name"], json.loads(result)["city"]) == ("get_temperature", call["arguments"]["city"])
+    assert answer.strip()

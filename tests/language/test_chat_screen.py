@@ -82,7 +82,9 @@ def test_timings_add_up_over_a_call(text):
 
 
 def run(tare, *arguments, given):
-    done = subprocess.run([tare.program, *arguments], cwd=tare.folder, env=tare.environment, input=given, capture_output=True)
+    done = subprocess.run(
+        [tare.program, *arguments], cwd=tare.folder, env=tare.environment, input=given, capture_output=True
+    )
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
@@ -112,7 +114,9 @@ def test_chat_remembers_turns_even_across_launches(tare, text):
 
 def test_chat_drops_old_turns_and_survives_a_bad_line(tare, text):
     assert all(len(report["prompt_tokens"]) <= 75 for report in reports(tare, b"Hello\n" * 9, "--context", "80"))
-    status, output, errors = run(tare, "chat", "text.tare", "--json", "--max-tokens", "1", given=b"\xff\n" + b"1" * 600 + b"\nHi\n")
+    status, output, errors = run(
+        tare, "chat", "text.tare", "--json", "--max-tokens", "1", given=b"\xff\n" + b"1" * 600 + b"\nHi\n"
+    )
     assert (status, "not UTF-8" in errors, "context limit" in errors) == (1, True, True)
     assert json.loads(output)["prompt_tokens"] == text.encode_chat(("user", "Hi"))
 
@@ -127,4 +131,7 @@ def test_ctrl_c_stops_the_reply_and_not_the_chat(tare, open_text, folder):
         chat.send_signal(signal.SIGINT)
         chat.communicate(timeout=60)
     assert chat.returncode == 0
-    assert [message["role"] for message in json.loads(open_text(folder).restore_state(tare.folder / "s")[2])] == ["user", "assistant"]
+    assert [message["role"] for message in json.loads(open_text(folder).restore_state(tare.folder / "s")[2])] == [
+        "user",
+        "assistant",
+    ]

@@ -166,3 +166,24 @@ def test_qb4_beats_plain_rounding(tare, wide):
     steps = np.maximum(groups / 7, groups / -8).max(axis=1, keepdims=True)
     plain = np.linalg.norm(groups - np.rint(groups / steps) * steps) / np.linalg.norm(groups)
     assert 0.8 * plain < found["qb4"]["relative_error"] < plain
+
+
+@pytest.mark.parametrize(("width", "usual_bits", "larger_bits"), [(256, 4.5, 6.5625), (320, 5.5, 8.5)])
+def test_floats_by_default_fit_in_the_bytes_of_q4_k_m(tare, folder, width, usual_bits, larger_bits):
+    rng, tensors = np.random.default_rng(0), {}
+    for name, tensor in read_tensors(folder).items():
+        shape = [{64: width, 32: width // 2}.get(extent, extent) for extent in tensor.shape]
+        tensors[name] = rng.normal(0, 0.05, shape).astype(np.float32)
+    write_tensors(folder, tensors)
+    # Q4_K_M gives more bits to the output, and to the last layer's values and down projection.
+    larger = ("embed_tokens", "layers.1.self_attn.v_proj", "layers.1.mlp.down_proj")
+    budget = sum(
+        tensor.size * (larger_bits if any(part in name for part in larger) else usual_bits)
+        for name, tensor in tensors.items()
+        if tensor.ndim == 2
+    )
+    found = [c for c in tare.json("import", folder, "-o", "m.tare")["conversions"] if c["to"] != "fp32"]
+    formats = {"qn4": (4.5, 0.085), "qh5": (5.5, 0.045), "qm5": (6, 0.04), "qc8": (8, 0.01)}
+    assert 0.9 * budget < sum(c["values"] * formats[c["to"]][0] for c in found) <= budget
+    assert all(c["worst_error"] < formats[c["to"]][1] for c in found)
+    assert len(found) > 1

@@ -20,7 +20,7 @@ SCHEMAS = [
     {"type": "array", "items": {"$ref": "#/$defs/p"}, "minItems": 1, "maxItems": 2, "$defs": {"p": PERSON}},
     {"type": ["string", "null"], "enum": ['a"b', "é\n", 3, None]},
     {"anyOf": [{"type": "number", "exclusiveMinimum": 0, "maximum": 1.5}, {"const": {"a": [1]}}], "title": "T"},
-    {"type": "string", "pattern": "^.[^a]\\s?[A-Z]{2}$"},
+    {"type": "string", "pattern": "^.[^a]\\d?[A-Z]{2}$"},
     {"type": "string", "format": "date"},
     {"type": "number"},
     {"type": "integer", "multipleOf": 3},
@@ -93,10 +93,15 @@ def test_what_cannot_be_enforced_is_refused(text, schema, named):
 
 
 def test_mistakes_are_named(open_text, folder, text):
-    for schema, cause in [("{", "not JSON"), ("3", "no schema"), ('{"type": "str"}', "str"), ('{"$ref": "#/a"}', "lacks")]:
+    for schema, cause in [
+        ("{", "not JSON"),
+        ("3", "no schema"),
+        ('{"type": "str"}', "str"),
+        ('{"$ref": "#/a"}', "lacks"),
+    ]:
         with pytest.raises(TextError, match=cause):
             text.grammar(schema=schema)
-    with pytest.raises(TextError, match="the grammar: .*other"):
+    with pytest.raises(TextError, match=r"the grammar: .*other"):
         text.grammar(gbnf="root ::= other")
     with pytest.raises(TextError, match="another tare_text"):
         open_text(folder).generate([40], grammar=text.grammar(schema=PERSON))

@@ -39,10 +39,12 @@ STATEMENTS = [
     "{% for x in range(9) %}{% if x == 1 %}{% continue %}{% elif x > 3 %}{% break %}{% endif %}{{ x }}{% endfor %}",
     "{% set x = 1 %}{% for i in [1, 2] %}{{ x }}{% set x = x + i %}{{ x }}{% endfor %}{{ x }}",
     "{% if n %}{% set x, (y, z) = 1, 'ab' %}{% endif %}{{ x }}{{ z }}",
-    "{% set ns = namespace({'a': 1}, b=[]) %}{% for k, v in d.items() %}{% set ns.b = ns.b + [k] %}{% endfor %}{{ ns.b }}",
+    "{% set ns = namespace({'a': 1}, b=[]) %}"
+    "{% for k, v in d.items() %}{% set ns.b = ns.b + [k] %}{% endfor %}{{ ns.b }}",
     "{% set x | trim | upper %} a {{ n }} {% endset %}{{ x }}{% set y %}{% endset %}[{{ y }}]",
     "{% filter replace('a', 'b') | upper %}a{{ s }}{% endfilter %}",
-    "{% macro m(a, b=a ~ '!', c=none) %}{{ a }}{{ b }}{{ c }}{{ late }}{% endmacro %}{% set late = 1 %}{{ m(1) + m(c=2) }}",
+    "{% macro m(a, b=a ~ '!', c=none) %}{{ a }}{{ b }}{{ c }}{{ late }}{% endmacro %}"
+    "{% set late = 1 %}{{ m(1) + m(c=2) }}",
     "{% macro m(k) %}{{ k }}{{ m(k - 1) if k }}{% endmacro %}{{ m(20) }}",
     "{% macro m() %}{{ varargs }}{{ kwargs }}{% endmacro %}{{ m(1, *[2], a=3, **{'b': 4}) }}",
     "{% macro m() %}<{{ caller(1) }}>{% endmacro %}{% call(x) m() %}{{ x + n }}{% endcall %}",

@@ -109,3 +109,13 @@ def test_perplexity_takes_a_short_context_by_default(tare, programs, folder):
     (tare.folder / "words.txt").write_text(" ".join(map(str, range(40))))
     found = tare.json("perplexity", programs / "gpt2/model.pte", "--tokenizer", folder, "--file", "words.txt")
     assert found["context"] == 63
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_a_saved_state(tare, open_program, name):
+    saver, restorer, tokens = open_program(name), open_program(name), list(range(40, 52))
+    saver.logits(tokens[:9], 1)
+    saver.save_state(tare.folder / "state")
+    assert restorer.restore_state(tare.folder / "state")[:2] == (9, "")
+    assert restorer.generate(tokens, max_tokens=1).reused_tokens == (9 if name in CACHED else 0)
+    assert np.array_equal(restorer.logits(tokens, 1), saver.logits(tokens, 1))

@@ -84,5 +84,5 @@ def test_the_commands_flags(tare, text):
     "options", [{"top_p": 2}, {"min_p": float("nan")}, {"repeat_penalty": -1}, {"stops": [""]}, {"flags": 64}]
 )
 def test_bad_options_are_refused(text, options):
-    with pytest.raises(TextError, match="must be|is empty|no flags"):
+    with pytest.raises(TextError, match=r"must be|is empty|no flags"):
         text.generate(PROMPT, **options)

@@ -1,12 +1,13 @@
 """What a model keeps of a conversation: going back, its limits, and saving it."""
 
+import json
 import random
 import subprocess
 
 import numpy as np
 import pytest
 
-from folders import read_tensors, write_tensors
+from folders import CHECKPOINTS, read_tensors, write_tensors
 from text_library import CONTEXT_FULL, UNSUPPORTED, TextError
 
 STATEFUL = ["qwen2", "gemma3", "lfm2", "mistral", "phi3"]
@@ -114,7 +115,22 @@ def test_the_command_reads_and_writes_it(tare, open_text, folder):
 
     # A file that may not grow stands for a full disk.
     before = (tare.folder / "s").read_bytes()
-    limited = ["bash", "-c", 'trap "" XFSZ; ulimit -f 4; exec "$@"', "", tare.program, *command, "Three", "--state", "s"]
+    limited = [
+        "bash",
+        "-c",
+        'trap "" XFSZ; ulimit -f 4; exec "$@"',
+        "",
+        tare.program,
+        *command,
+        "Three",
+        "--state",
+        "s",
+    ]
     done = subprocess.run([*limited, "--no-cache"], cwd=tare.folder, capture_output=True)
     assert (done.returncode, b"cannot save the state" in done.stderr) == (1, True)
     assert [path.read_bytes() for path in tare.folder.glob("s*")] == [before]
+
+
+def test_a_state_of_format_version_1_keeps_its_note(open_text, folder):
+    note = open_text(folder).restore_state(CHECKPOINTS.parent / "version1.state")[2]
+    assert json.loads(note)[0] == {"role": "user", "content": "Hello"}

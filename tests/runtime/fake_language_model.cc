@@ -96,6 +96,10 @@ const tare_port* tare_session_output(const tare_session* session, size_t index) 
 
 const tare_state_info* tare_session_state(const tare_session* session) { return &session->state; }
 
+void tare_session_watch_runs(tare_session* /*session*/, tare_progress_callback /*progress*/, void* /*user*/) {}
+
+size_t tare_session_plan_sequence(tare_session* /*session*/, size_t shared, size_t /*length*/) { return shared; }
+
 tare_status tare_session_reset(tare_session* session) {
   ++session->model->resets;
   session->seen.clear();

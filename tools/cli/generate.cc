@@ -26,17 +26,20 @@ Result<tare_tokens> EncodePrompt(const Replier& replier, const GenerateFlags& fl
     TARE_ASSIGN(messages, ReadMessagesFile(*flags.messages));
   } else {
     TARE_ASSIGN(const std::string prompt, flags.prompt ? *flags.prompt : ReadTextFile(flags.prompt_file));
-    if (!flags.prompt && prompt.empty()) return BadArgument("the prompt is empty; give --prompt, --prompt-file or standard input");
+    if (!flags.prompt && prompt.empty())
+      return BadArgument("the prompt is empty; give --prompt, --prompt-file or standard input");
     if (!flags.chat) {
       tare_tokens tokens{};
-      TARE_TRY(Checked(tare_text_encode(replier.model().get(), StringOf(prompt), TARE_ENCODE_START | TARE_ENCODE_SPECIAL, &tokens)));
+      TARE_TRY(Checked(
+          tare_text_encode(replier.model().get(), StringOf(prompt), TARE_ENCODE_START | TARE_ENCODE_SPECIAL, &tokens)));
       if (tokens.count == 0) return BadArgument("the prompt is empty");
       return tokens;
     }
     messages.push_back({{"role", "user"}, {"content", prompt}});
   }
   if (flags.reply_start) messages.push_back({{"role", "assistant"}, {"content", *flags.reply_start}});
-  TARE_ASSIGN(const tare_chat* chat, replier.EncodeChat(messages, flags.reply_start ? TARE_CHAT_CONTINUED : TARE_CHAT_NEW_REPLY));
+  TARE_ASSIGN(const tare_chat* chat,
+              replier.EncodeChat(messages, flags.reply_start ? TARE_CHAT_CONTINUED : TARE_CHAT_NEW_REPLY));
   return chat->tokens;
 }
 
@@ -48,7 +51,8 @@ Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFl
   const std::string note = replier.RestoreState();  // the messages of `tare chat`, which must not be lost
   TARE_ASSIGN(const tare_generation* reply, replier.Reply(prompt));
   if (!load.json) {
-    std::fprintf(stderr, "\ntokens   %s\n%s\n", Replier::Describe(prompt, *reply).c_str(), replier.model().loaded().Describe().c_str());
+    std::fprintf(stderr, "\ntokens   %s\n%s\n", Replier::Describe(prompt, *reply).c_str(),
+                 replier.model().loaded().Describe().c_str());
   }
   TARE_TRY(replier.SaveState(note));
   return Replier::CheckWhole(*reply);

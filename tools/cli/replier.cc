@@ -20,7 +20,8 @@ Result<std::string> ReadVariables(const std::vector<std::string>& assignments) {
   Json variables = Json::object();
   for (const std::string& assignment : assignments) {
     const size_t equals = assignment.find('=');
-    if (equals == 0 || equals == std::string::npos) return BadArgument("--template-var '", assignment, "' is not NAME=VALUE");
+    if (equals == 0 || equals == std::string::npos)
+      return BadArgument("--template-var '", assignment, "' is not NAME=VALUE");
     const std::string value = assignment.substr(equals + 1);
     variables[assignment.substr(0, equals)] = Json::accept(value) ? Json::parse(value) : Json(value);
   }
@@ -35,7 +36,9 @@ double DecodePerSecond(const tare_generation& reply) {
   return PerSecond(reply.decode_steps, static_cast<double>(reply.decode_nanoseconds) / 1e6);
 }
 
-bool WriteOut(tare_string piece) { return std::fwrite(piece.data, 1, piece.size, stdout) == piece.size && std::fflush(stdout) == 0; }
+bool WriteOut(tare_string piece) {
+  return std::fwrite(piece.data, 1, piece.size, stdout) == piece.size && std::fflush(stdout) == 0;
+}
 
 // What the callbacks of one generation share.
 struct Listener {
@@ -53,7 +56,8 @@ struct Listener {
     Json top = Json::array();
     for (const auto& [id, log_probability] : std::span(token->top, token->top_count))
       top.push_back({{"token", id}, {"logprob", log_probability}});
-    static_cast<Listener*>(user)->log_probabilities.push_back({{"token", token->id}, {"logprob", token->log_probability}, {"top", top}});
+    static_cast<Listener*>(user)->log_probabilities.push_back(
+        {{"token", token->id}, {"logprob", token->log_probability}, {"top", top}});
     return true;
   }
 
@@ -126,7 +130,8 @@ Result<const tare_chat*> Replier::EncodeChat(const Json& messages, tare_chat_end
   }
   std::vector<tare_string> field_strings(listed.size());
   std::ranges::transform(fields, field_strings.begin(), StringOf);
-  const tare_chat_options options{sizeof(options), StringOf(tools_), StringOf(variables_), field_strings.data(), end, reply_room};
+  const tare_chat_options options{sizeof(options), StringOf(tools_), StringOf(variables_), field_strings.data(), end,
+                                  reply_room};
   const tare_chat* chat = nullptr;
   TARE_TRY(Checked(tare_text_encode_chat_with_options(model_.get(), listed.data(), listed.size(), &options, &chat)));
   return chat;
@@ -172,7 +177,8 @@ Result<const tare_generation*> Replier::Reply(tare_tokens prompt) const {
     model_.loaded().PrintJsonWith(std::move(report));
     std::fflush(stdout);
   } else if (!reply->is_cut_short) {
-    const bool written = reply->ending != TARE_END_CALLBACK && (streams || WriteOut(reply->text)) && WriteOut({"\n", 1});
+    const bool written =
+        reply->ending != TARE_END_CALLBACK && (streams || WriteOut(reply->text)) && WriteOut({"\n", 1});
     if (!written) return IoError("cannot write to standard output");
   }
   return reply;
@@ -185,8 +191,8 @@ Status Replier::CheckWhole(const tare_generation& reply) {
 }
 
 std::string Replier::Describe(tare_tokens prompt, const tare_generation& reply) {
-  return Concat(prompt.count, " in", reply.reused_tokens != 0 ? Concat(" (", reply.reused_tokens, " reused)") : "", " at ",
-                std::llround(PrefillPerSecond(prompt, reply)), "/s, ", reply.tokens.count, " out at ",
+  return Concat(prompt.count, " in", reply.reused_tokens != 0 ? Concat(" (", reply.reused_tokens, " reused)") : "",
+                " at ", std::llround(PrefillPerSecond(prompt, reply)), "/s, ", reply.tokens.count, " out at ",
                 std::llround(DecodePerSecond(reply)), "/s; ", kEndings[reply.ending]);
 }
 

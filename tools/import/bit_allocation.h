@@ -37,7 +37,6 @@ struct FloatMatrix {
 
 using MatrixTypes = std::map<std::string, DataType>;
 
-// `reserved_bytes` of the budget are kept for the rest of the file.
-MatrixTypes AllocateBits(std::span<const FloatMatrix> matrices, uint64_t reserved_bytes);
+MatrixTypes AllocateBits(std::span<const FloatMatrix> matrices);
 
 }  // namespace tare::tools

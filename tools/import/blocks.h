@@ -121,7 +121,8 @@ class BlockCodec {
 
   static void Split(Raw blocks, Raw scales, size_t count, std::byte* codes, std::byte* records) {
     for (size_t i = 0; i < count; ++i) {
-      Writer::Write(Layout::RecordOf(scales != nullptr ? scales + i : blocks + i * kBytes), CodesOf(blocks + i * kBytes), codes, records);
+      Writer::Write(Layout::RecordOf(scales != nullptr ? scales + i : blocks + i * kBytes),
+                    CodesOf(blocks + i * kBytes), codes, records);
     }
   }
 

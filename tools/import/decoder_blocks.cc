@@ -66,14 +66,15 @@ Status DecoderBlocks::FindHeadSize() {
   const std::string query = prefix_ + "self_attn.q_proj.weight";
   const uint64_t rows = weights_.Rows(query);
   if (rows == 0) return BadModel("the tensor '", query, "' is missing");
-  if (model_.heads == 0 || rows % model_.heads != 0) return BadModel("'", query, "' does not hold ", model_.heads, " heads");
+  if (model_.heads == 0 || rows % model_.heads != 0)
+    return BadModel("'", query, "' does not hold ", model_.heads, " heads");
   head_size_ = rows / model_.heads;
   if (model_.head_size != 0 && model_.head_size != head_size_) {
     return Unsupported("the head size is ", model_.head_size, ", but '", query, "' has heads of ", head_size_);
   }
   if (head_size_ % kernels::kHeadSizeStep != 0 || head_size_ > kernels::kMaxHeadSize) {
-    return Unsupported("the head size is ", head_size_, ", but must be a multiple of ", kernels::kHeadSizeStep, " up to ",
-                       kernels::kMaxHeadSize);
+    return Unsupported("the head size is ", head_size_, ", but must be a multiple of ", kernels::kHeadSizeStep,
+                       " up to ", kernels::kMaxHeadSize);
   }
   return {};
 }
@@ -83,12 +84,14 @@ Result<ValueId> DecoderBlocks::RopeTable(const Rope& rope) {
   if (rope_tables_.contains(&rope)) return rope_tables_[&rope];
   const size_t rotated = rope.RotatedSize(head_size_);
   if (rotated > head_size_ || rotated % 2 != 0 || (rotated != head_size_ && model_.family != &kPhi3)) {
-    return Unsupported("the rotary size is ", rotated, ", but '", prefix_, "self_attn.q_proj' has heads of ", head_size_);
+    return Unsupported("the rotary size is ", rotated, ", but '", prefix_, "self_attn.q_proj' has heads of ",
+                       head_size_);
   }
   const auto frequencies = [&](const char* name, const std::vector<float>& divisors) -> Result<ValueId> {
     TARE_ASSIGN(std::vector<float> values, RopeFrequencies(rope, rotated, divisors));
     values.resize(head_size_ / 2);
-    return graph_.Constant(Concat(&rope == &model_.rope ? "rotary." : "sliding_rotary.", name), {values.size()}, values);
+    return graph_.Constant(Concat(&rope == &model_.rope ? "rotary." : "sliding_rotary.", name), {values.size()},
+                           values);
   };
   TARE_ASSIGN(ValueId chosen, frequencies("frequencies", rope.divisors));
   if (!rope.long_divisors.empty()) {
@@ -106,15 +109,19 @@ Result<ValueId> DecoderBlocks::RopeTable(const Rope& rope) {
 }
 
 // The graph pairs each element of a head's first half with one of its second. So a head whose rotated halves are a and
-// b, and whose rest is c and d, becomes a c b d. Queries and keys change alike, which leaves their products as they are.
+// b, and whose rest is c and d, becomes a c b d. Queries and keys change alike, which leaves their products as they
+// are.
 void DecoderBlocks::PairRotatedRows(const std::string& name, size_t rotated) {
   const size_t half = rotated / 2, rest = (head_size_ - rotated) / 2;
-  if (rest != 0) weights_.ReorderRows(prefix_ + name, {{0, half}, {rotated, rest}, {half, half}, {rotated + rest, rest}});
+  if (rest != 0)
+    weights_.ReorderRows(prefix_ + name, {{0, half}, {rotated, rest}, {half, half}, {rotated + rest, rest}});
 }
 
 ValueId DecoderBlocks::Attention(ValueId x, HeadNorms norms) {
   const std::string stem = prefix_ + "self_attn.";
-  weights_.SplitRows(stem + "qkv_proj", {{stem + "q_proj", model_.heads}, {stem + "k_proj", model_.key_heads}, {stem + "v_proj", model_.key_heads}});
+  weights_.SplitRows(
+      stem + "qkv_proj",
+      {{stem + "q_proj", model_.heads}, {stem + "k_proj", model_.key_heads}, {stem + "v_proj", model_.key_heads}});
   if (head_size_ == 0) weights_.Note(FindHeadSize());
   if (!weights_.ok()) return x;
   const bool slides = model_.slides(layer_) && model_.window != 0;
@@ -131,14 +138,15 @@ ValueId DecoderBlocks::Attention(ValueId x, HeadNorms norms) {
     return model_.uses_rope(layer_) ? graph_.Add(Op::kRotary, {heads, *table}) : heads;
   };
   // The operator divides by the root of the head size.
-  const double query_scale = model_.score_divisor > 0 ? std::sqrt(static_cast<double>(head_size_) / model_.score_divisor) : 1;
+  const double query_scale =
+      model_.score_divisor > 0 ? std::sqrt(static_cast<double>(head_size_) / model_.score_divisor) : 1;
   const ValueId queries = Scale(project("self_attn.q", MatrixRole::kQuery), query_scale);
   const ValueId keys = project("self_attn.k", MatrixRole::kKey);
   const ValueId values = Linear(quantized, "self_attn.v_proj", MatrixRole::kValue);
   const uint32_t window = slides && model_.window < model_.context_limit ? model_.window : 0;
-  const ValueId attended = graph_.Add(window != 0 ? Op::kSlidingAttention : Op::kCachedAttention,
-                                      {queries, keys, values, inputs_.positions},
-                                      Heads{static_cast<uint32_t>(head_size_), model_.context_limit, window});
+  const ValueId attended =
+      graph_.Add(window != 0 ? Op::kSlidingAttention : Op::kCachedAttention, {queries, keys, values, inputs_.positions},
+                 Heads{static_cast<uint32_t>(head_size_), model_.context_limit, window});
   return Linear(Quantize(attended), "self_attn.o_proj", MatrixRole::kMixerOutput);
 }
 
@@ -154,7 +162,8 @@ ValueId DecoderBlocks::GatedMlp(ValueId x, Gate gate) {
   const ValueId quantized = Quantize(x);
   const ValueId gates = Linear(quantized, "mlp.gate_proj", MatrixRole::kGate);
   const ValueId up = Linear(quantized, "mlp.up_proj", MatrixRole::kUp);
-  const ValueId gated = gate == Gate::kSilu ? graph_.Add(Op::kSwiglu, {gates, up}) : Multiply(graph_.Add(Op::kApproxGelu, {gates}), up);
+  const ValueId gated =
+      gate == Gate::kSilu ? graph_.Add(Op::kSwiglu, {gates, up}) : Multiply(graph_.Add(Op::kApproxGelu, {gates}), up);
   return Linear(Quantize(gated), "mlp.down_proj", MatrixRole::kDown);
 }
 
@@ -166,7 +175,8 @@ ValueId DecoderBlocks::Experts(ValueId x) {
     return weights_.Experts(prefix_ + "mlp.experts.", which, experts, {role, layer_});
   };
   return graph_.Add(Op::kRoutedExperts,
-                    {x, logits, stack("gate_proj", MatrixRole::kGate), stack("up_proj", MatrixRole::kUp), stack("down_proj", MatrixRole::kDown)},
+                    {x, logits, stack("gate_proj", MatrixRole::kGate), stack("up_proj", MatrixRole::kUp),
+                     stack("down_proj", MatrixRole::kDown)},
                     Routing{model_.experts_per_token, model_.normalize_shares});
 }
 

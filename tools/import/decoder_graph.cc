@@ -30,15 +30,14 @@ Result<DecoderPlan> Plan(const Architecture& architecture, TensorTable tensors, 
 
 }  // namespace
 
-Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted,
-                                uint64_t tokenizer_bytes) {
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted) {
   if (architecture.context_limit == 0) return BadModel("the context length is 0");
   if (architecture.tied == true) TARE_TRY(KeepTiedMatrixOnce(tensors));
   std::vector<FloatMatrix> float_matrices;
   Weights::Choice choice{wanted};
   if (!wanted) {  // a first plan finds out what there is to spend the bits on
     TARE_TRY(Plan(architecture, tensors, choice, float_matrices).status());
-    choice.for_floats = AllocateBits(float_matrices, tokenizer_bytes);
+    choice.for_floats = AllocateBits(float_matrices);
   }
   return Plan(architecture, std::move(tensors), choice, float_matrices);
 }

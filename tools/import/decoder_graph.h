@@ -17,6 +17,6 @@ struct DecoderPlan {
 
 // Reads no matrix, unless to compare two that are said to be tied. `wanted` is the type for all matrices; by default
 // quantized ones keep their numbers, and floats get what AllocateBits gives them.
-Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted, uint64_t tokenizer_bytes);
+Result<DecoderPlan> PlanDecoder(const Architecture& architecture, TensorTable tensors, std::optional<DataType> wanted);
 
 }  // namespace tare::tools

@@ -24,19 +24,26 @@ struct Line {
 
 // The weights that share a scale.
 template <WeightFormat kFormat>
-class FittedPart {
+class FittedGroup {
   static constexpr kernels::FormatTraits kTraits = TraitsOf(kFormat);
   static constexpr int kCodes = 1 << kTraits.bits;
   static constexpr auto kLowest = static_cast<float>(kTraits.Level(0));
   static constexpr auto kHighest = static_cast<float>(kTraits.Level(kCodes - 1));
 
  public:
-  static constexpr size_t kValues = kTraits.has_factors() ? kTraits.factor_depth : kernels::kBlockDepth;
-
-  explicit FittedPart(const float* values) { std::memcpy(values_, values, sizeof(values_)); }
+  explicit FittedGroup(const float* values) {
+    std::memcpy(values_, values, sizeof(values_));
+    FitFloats squares = {};
+    for (const FitFloats x : values_) squares += x * x;
+    // Large weights matter more than their share of the error says.
+    constexpr float kLeastImportance = 0.2F;
+    const float inverse = Inverse(Total(squares) / kImportGroupSize);
+    for (size_t i = 0; i < std::size(values_); ++i)
+      importance_[i] = values_[i] * values_[i] * inverse + kLeastImportance;
+  }
 
   // The line that just reaches the extremes is seldom the best: a steeper or flatter one may happen to fit. Each
-  // candidate rounds the weights to levels, and is judged by the least-squares line through those.
+  // candidate rounds the weights to levels, and is judged by the weighted least-squares line through those.
   Line BestLine() const {
     FitFloats lows = values_[0], highs = values_[0];
     for (const FitFloats x : values_) {
@@ -59,8 +66,10 @@ class FittedPart {
     } else {
       // The greatest weight takes the level at the longer end, or else at the other.
       const float greatest = -low > high ? low : high, step = static_cast<float>(kTraits.Level(1)) - kLowest;
-      for (const float spare : {-1.0F, -0.7F, -0.4F, -0.2F, 0.0F, 0.2F, 0.4F, 0.7F}) consider({greatest / (kLowest - spare * step)});
-      for (const float spare : {0.0F, 0.4F}) consider({greatest / (kHighest + spare * step)});
+      for (const float spare : {-1.0F, -0.7F, -0.4F, -0.2F, 0.0F, 0.2F, 0.4F, 0.7F})
+        consider({greatest / (kLowest - spare * step)});
+      for (const float spare : {-0.4F, 0.0F, 0.4F}) consider({greatest / (kHighest + spare * step)});
+      consider(best.line);
     }
     return best.line;
   }
@@ -86,16 +95,23 @@ class FittedPart {
   static float Inverse(float scale) { return std::abs(scale) > 1e-30F ? 1 / scale : 0; }
 
   static FitFloats Levels(FitFloats steps) {
-    if constexpr (kTraits.levels != nullptr) {
-      FitFloats levels = FitLanes::Splat(kLowest);
-#pragma GCC unroll 16
-      for (int code = 1; code < kCodes; ++code) {
-        const auto below = static_cast<float>(kTraits.Level(code - 1)), level = static_cast<float>(kTraits.Level(code));
-        levels += steps > (below + level) / 2 ? FitLanes::Splat(level - below) : FitFloats{};
-      }
-      return levels;
+    steps = FitLanes::Clamp(steps, FitLanes::Splat(kLowest), FitLanes::Splat(kHighest));
+    if constexpr (kTraits.levels == nullptr) {
+      return steps + kernels::kRounder - kernels::kRounder;
+    } else {
+      // The nearest level changes only at whole and half steps.
+      static constexpr auto kByHalfStep = [] {
+        std::array<float, 512> nearest{};
+        for (int half = 0, code = 0; half < 512; ++half) {
+          const int lowest = kTraits.Level(0);
+          if (code + 1 < kCodes && half + 2 * lowest >= kTraits.Level(code) + kTraits.Level(code + 1)) ++code;
+          nearest[half] = static_cast<float>(kTraits.Level(code));
+        }
+        return nearest;
+      }();
+      const auto at = __builtin_convertvector((steps - kLowest) * 2, FitLanes::Ints);
+      return FitFloats{kByHalfStep[at[0]], kByHalfStep[at[1]], kByHalfStep[at[2]], kByHalfStep[at[3]]};
     }
-    return FitLanes::Clamp(steps, FitLanes::Splat(kLowest), FitLanes::Splat(kHighest)) + kernels::kRounder - kernels::kRounder;
   }
 
   static uint8_t CodeOf(int level) {
@@ -109,52 +125,39 @@ class FittedPart {
 
   Fit Refit(Line line) const {
     const float inverse = Inverse(line.scale);
-    FitFloats sums = {}, level_sums = {}, products = {}, squares = {};
-    for (const FitFloats x : values_) {
-      const FitFloats levels = Levels((x - line.offset) * inverse);
-      sums += x;
-      level_sums += levels;
-      products += levels * x;
-      squares += levels * levels;
+    FitFloats totals = {}, sums = {}, level_sums = {}, products = {}, squares = {};
+    for (size_t i = 0; i < std::size(values_); ++i) {
+      const FitFloats x = values_[i], levels = Levels((x - line.offset) * inverse), weighted = levels * importance_[i];
+      totals += importance_[i];
+      sums += x * importance_[i];
+      level_sums += weighted;
+      products += weighted * x;
+      squares += weighted * levels;
     }
     // With an offset, the same about the means.
-    const float mean = kTraits.has_offsets ? Total(sums) / kValues : 0, level_sum = kTraits.has_offsets ? Total(level_sums) : 0;
-    const float covariance = Total(products) - mean * level_sum, variance = Total(squares) - level_sum * level_sum / kValues;
+    const float total = Total(totals);
+    const float mean = kTraits.has_offsets ? Total(sums) / total : 0,
+                level_sum = kTraits.has_offsets ? Total(level_sums) : 0;
+    const float covariance = Total(products) - mean * level_sum,
+                variance = Total(squares) - level_sum * level_sum / total;
     const float scale = variance > 0 ? covariance / variance : 0;
-    return {{scale, mean - scale * level_sum / kValues}, scale * covariance + mean * mean * kValues};
+    return {{scale, mean - scale * level_sum / total}, scale * covariance + mean * mean * total};
   }
 
-  FitFloats values_[kValues / FitLanes::kLanes];
+  FitFloats values_[kImportGroupSize / FitLanes::kLanes];
+  FitFloats importance_[kImportGroupSize / FitLanes::kLanes];
 };
-
-// Stores some numbers as multiples of one fp16 unit, and rounds them to those. One number is its own unit.
-void ShareUnit(std::span<Line> lines, float Line::*number, uint16_t& unit, Record::Factors& factors) {
-  constexpr float kLargestFactor = 127;
-  float largest = 0;
-  for (const Line& line : lines) largest = std::max(largest, std::abs(line.*number));
-  unit = lines.size() == 1 ? RoundToFp16(lines[0].*number) : RoundUpToFp16(largest / kLargestFactor);
-  const float step = Fp16ToFloat(unit);
-  for (size_t i = 0; i < lines.size(); ++i) {
-    factors[i] = static_cast<int8_t>(lines.size() == 1 ? 1 : step == 0 ? 0 : std::lround(lines[i].*number / step));
-    lines[i].*number = step * static_cast<float>(factors[i]);
-  }
-}
 
 template <WeightFormat kFormat>
 Distortion FitGroups(std::span<const float> values, std::byte* codes, std::byte* records) {
-  using Writer = GroupWriter<kFormat>;
-  using Part = FittedPart<kFormat>;
   Distortion distortion;
-  for (; !values.empty(); values = values.subspan(Writer::kValues)) {
-    std::array<Line, Writer::kValues / Part::kValues> lines;
-    for (size_t i = 0; i < lines.size(); ++i) lines[i] = Part(&values[i * Part::kValues]).BestLine();
-    Record record;
-    ShareUnit(lines, &Line::scale, record.scale, record.factors);
-    ShareUnit(lines, &Line::offset, record.offset_scale, record.offset_factors);
-    typename Writer::Codes group;
-    for (size_t i = 0; i < lines.size(); ++i)
-      distortion += Part(&values[i * Part::kValues]).Write(lines[i], &group[i * Part::kValues]);
-    Writer::Write(record, group, codes, records);
+  for (size_t at = 0; at < values.size(); at += kImportGroupSize) {
+    const FittedGroup<kFormat> group(&values[at]);
+    const Line line = group.BestLine();
+    const Record record{RoundToFp16(line.scale), RoundToFp16(line.offset)};
+    typename GroupWriter<kFormat>::Codes rounded;
+    distortion += group.Write({Fp16ToFloat(record.scale), Fp16ToFloat(record.offset_scale)}, rounded.data());
+    GroupWriter<kFormat>::Write(record, rounded, codes, records);
   }
   return distortion;
 }
@@ -163,13 +166,9 @@ Distortion FitGroups(std::span<const float> values, std::byte* codes, std::byte*
 
 Result<Distortion> FitBlocks(WeightFormat format, std::span<const float> values, std::byte* codes, std::byte* records) {
   using enum WeightFormat;
-  constexpr std::pair<WeightFormat, decltype(&FitGroups<kQn4>)> kFitters[] = {
-      {kQh4, FitGroups<kQh4>}, {kQm4, FitGroups<kQm4>},  // TRIAL
-      {kQn4, FitGroups<kQn4>}, {kQh5, FitGroups<kQh5>}, {kQm5, FitGroups<kQm5>},
-      {kQk4, FitGroups<kQk4>}, {kQk5, FitGroups<kQk5>}, {kQk6, FitGroups<kQk6>}};
-  for (const auto& [known, fit] : kFitters) {
-    if (known == format) return fit(values, codes, records);
-  }
+  if (format == kQn4) return FitGroups<kQn4>(values, codes, records);
+  if (format == kQh5) return FitGroups<kQh5>(values, codes, records);
+  if (format == kQm5) return FitGroups<kQm5>(values, codes, records);
   return Unsupported("Tare does not quantize to ", TraitsOf(format).name);
 }
 

@@ -6,7 +6,8 @@
 
 namespace tare::tools {
 
-// To qn4, qh5, qm5, qk4, qk5 or qk6. `values` are whole groups, and finite.
-Result<Distortion> FitBlocks(kernels::WeightFormat format, std::span<const float> values, std::byte* codes, std::byte* records);
+// To qn4, qh5 or qm5. `values` are whole groups, and finite.
+Result<Distortion> FitBlocks(kernels::WeightFormat format, std::span<const float> values, std::byte* codes,
+                             std::byte* records);
 
 }  // namespace tare::tools

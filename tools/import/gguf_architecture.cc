@@ -19,7 +19,8 @@ Status ReadGgufRope(const GgufSettings& settings, uint32_t context_limit, Rope& 
   if (kind == "linear" || kind == "none" || kind == "longrope") return {};
   if (kind != "yarn") return Unsupported("the rotary scaling is '", kind, "'; Tare knows linear, yarn and longrope");
 
-  if (settings.Has("rope.scaling.yarn_log_multiplier")) return Unsupported("YaRN has a log multiplier, which Tare lacks");
+  if (settings.Has("rope.scaling.yarn_log_multiplier"))
+    return Unsupported("YaRN has a log multiplier, which Tare lacks");
   YarnScaling yarn{factor, static_cast<double>(rope.short_context)};
   TARE_ASSIGN(yarn.beta_fast, settings.Number("rope.scaling.yarn_beta_fast", yarn.beta_fast));
   TARE_ASSIGN(yarn.beta_slow, settings.Number("rope.scaling.yarn_beta_slow", yarn.beta_slow));
@@ -36,7 +37,8 @@ Status ReadGgufWindow(const GgufSettings& settings, Architecture& model) {
     model.slides = AllButEvery(*period);
     return {};
   }
-  TARE_ASSIGN(const std::vector<double> flags, settings.header.Numbers(settings.prefix + "attention.sliding_window_pattern"));
+  TARE_ASSIGN(const std::vector<double> flags,
+              settings.header.Numbers(settings.prefix + "attention.sliding_window_pattern"));
   model.slides = ListedLayers(std::vector<bool>(flags.begin(), flags.end()));
   return {};
 }

@@ -39,8 +39,8 @@ std::string HubName(const std::string& name) {
   const size_t end = name.find('.', begin);
   if (end == std::string::npos) return name;
   const std::string_view part = std::string_view(name).substr(begin, end - begin);
-  return Concat(begin == 0 ? "" : "model.layers" + name.substr(3, begin - 3), kParts.contains(part) ? kParts.at(part) : part,
-                name.substr(end));
+  return Concat(begin == 0 ? "" : "model.layers" + name.substr(3, begin - 3),
+                kParts.contains(part) ? kParts.at(part) : part, name.substr(end));
 }
 
 // NVFP4 weights come with a ".scale": one factor, or one for each expert. Other scales are for activations.
@@ -64,9 +64,9 @@ Status ApplyTensorScales(TensorTable& tensors) {
 
 // A factor for each rotary frequency: Llama 3's scaling, or LongRoPE's two sets.
 Status TakeRopeDivisors(TensorTable& tensors, Rope& rope) {
-  for (const auto& [name, divisors] : {std::pair("rope_freqs.weight", &rope.divisors),
-                                       std::pair("rope_factors_short.weight", &rope.divisors),
-                                       std::pair("rope_factors_long.weight", &rope.long_divisors)}) {
+  for (const auto& [name, divisors] :
+       {std::pair("rope_freqs.weight", &rope.divisors), std::pair("rope_factors_short.weight", &rope.divisors),
+        std::pair("rope_factors_long.weight", &rope.long_divisors)}) {
     const auto found = tensors.extract(name);
     if (found.empty()) continue;
     const Tensor& tensor = found.mapped()[0];

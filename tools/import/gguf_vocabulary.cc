@@ -18,7 +18,8 @@ Result<Vocabulary> GgufSplitting(const GgufHeader& header) {
     return result;
   }
   if (model != "llama") {
-    return Unsupported("the tokenizer is '", model, "'; Tare knows byte-level BPE ('gpt2') and SentencePiece's ('llama')");
+    return Unsupported("the tokenizer is '", model,
+                       "'; Tare knows byte-level BPE ('gpt2') and SentencePiece's ('llama')");
   }
   Vocabulary result{.sentence_piece = Vocabulary::SentencePiece(), .start_token = 0};
   TARE_ASSIGN(const uint32_t adds_space, header.Count("tokenizer.ggml.add_space_prefix", 1));
@@ -40,7 +41,8 @@ Status ReadTokenTypes(const GgufHeader& header, Vocabulary& vocabulary) {
     if (kinds[id] == kUnused) token.clear();
     if (token.empty() || (kinds[id] != kUnknown && kinds[id] != kControl && kinds[id] != kUserDefined)) continue;
     const bool strips = is_phi3 && token != "<unk>" && token != "<s>" && token != "<|endoftext|>";
-    vocabulary.added.push_back({.id = static_cast<int32_t>(id), .special = kinds[id] != kUserDefined, .strips_right = strips});
+    vocabulary.added.push_back(
+        {.id = static_cast<int32_t>(id), .special = kinds[id] != kUserDefined, .strips_right = strips});
   }
   return {};
 }

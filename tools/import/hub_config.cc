@@ -13,7 +13,8 @@ Result<const Family*> FamilyOf(const Fields& config) {
   const std::string name = config["model_type"].Text(), class_name = classes.empty() ? "" : classes[0].Text();
   for (const Family* family : Families()) {
     // Early Llama checkpoints spell the class "LLaMAForCausalLM".
-    const bool generates = class_name.empty() || class_name.ends_with("ForCausalLM") || class_name == family->class_name;
+    const bool generates =
+        class_name.empty() || class_name.ends_with("ForCausalLM") || class_name == family->class_name;
     if (name.empty() ? class_name == family->class_name : name == family->model_type && generates) return family;
   }
   if (name.empty() && class_name.empty()) return BadModel("'model_type' is missing");
@@ -36,13 +37,17 @@ void ReadYarn(const Fields& settings, double factor, double original_context, Ro
                              settings["truncate"].Flag(true)};
   const double weight = positive("mscale", 0), all_weight = positive("mscale_all_dim", 0);
   const bool has_weights = weight != 0 && all_weight != 0;
-  rope.magnitude = has_weights ? YarnMagnitude(factor, weight) / YarnMagnitude(factor, all_weight) : YarnMagnitude(factor);
+  rope.magnitude =
+      has_weights ? YarnMagnitude(factor, weight) / YarnMagnitude(factor, all_weight) : YarnMagnitude(factor);
 }
 
 Status ReadLongRope(const Fields& settings, double factor, uint32_t original_context, Rope& rope) {
-  for (const Fields& item : settings["short_factor"].List()) rope.divisors.push_back(static_cast<float>(item.Number(0)));
-  for (const Fields& item : settings["long_factor"].List()) rope.long_divisors.push_back(static_cast<float>(item.Number(0)));
-  if (rope.divisors.empty() || rope.long_divisors.empty()) return BadModel("LongRoPE needs 'short_factor' and 'long_factor'");
+  for (const Fields& item : settings["short_factor"].List())
+    rope.divisors.push_back(static_cast<float>(item.Number(0)));
+  for (const Fields& item : settings["long_factor"].List())
+    rope.long_divisors.push_back(static_cast<float>(item.Number(0)));
+  if (rope.divisors.empty() || rope.long_divisors.empty())
+    return BadModel("LongRoPE needs 'short_factor' and 'long_factor'");
   rope.short_context = original_context;
   rope.magnitude = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(original_context));
   return {};
@@ -52,7 +57,8 @@ Result<LayerSet> SlidingLayers(const Fields& layer_types) {
   std::vector<bool> slides;
   for (const Fields& layer : layer_types.List()) {
     const std::string type = layer.Text();
-    if (type != "sliding_attention" && type != "full_attention" && type != "conv") return Unsupported("a layer's type is '", type, "', which Tare lacks");
+    if (type != "sliding_attention" && type != "full_attention" && type != "conv")
+      return Unsupported("a layer's type is '", type, "', which Tare lacks");
     slides.push_back(type == "sliding_attention");
   }
   return ListedLayers(std::move(slides));
@@ -79,7 +85,8 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
 
   // transformers 4 has `rope_theta` and `rope_scaling`, and transformers 5 has both in `rope_parameters`.
   const Fields rope = config[config["rope_scaling"].present() ? "rope_scaling" : "rope_parameters"];
-  TARE_ASSIGN(model.rope, HubRope(rope, config, config["rope_parameters"]["rope_theta"].Number(config["rope_theta"].Number(10000))));
+  TARE_ASSIGN(model.rope, HubRope(rope, config,
+                                  config["rope_parameters"]["rope_theta"].Number(config["rope_theta"].Number(10000))));
   if (model.rope.share != 1 && &family != &kPhi3) {
     return Unsupported("'partial_rotary_factor' is not 1, and this architecture rotates whole heads");
   }

@@ -67,15 +67,15 @@ Result<ImportReport> RunImport(const std::string& source, const std::string& out
   TARE_TRY(ProbeCpu());
   TARE_TRY(CheckOutput(output));
   TARE_ASSIGN(Checkpoint checkpoint, ReadCheckpoint(source));
+  TARE_ASSIGN(DecoderPlan plan,
+              PlanDecoder(checkpoint.architecture, std::move(checkpoint.tensors), options.weights).In(source));
+  TARE_TRY(Validate(plan.graph).In(source));
   std::optional<SharedBytes> tokenizer;
   if (checkpoint.vocabulary) {
     TARE_ASSIGN(tokenizer,
                 checkpoint.vocabulary->Serialize(checkpoint.architecture.context_limit).In(source, ": the tokenizer"));
     checkpoint.vocabulary.reset();
   }
-  TARE_ASSIGN(DecoderPlan plan, PlanDecoder(checkpoint.architecture, std::move(checkpoint.tensors), options.weights,
-                                            tokenizer ? tokenizer->bytes.size() : 0).In(source));
-  TARE_TRY(Validate(plan.graph).In(source));
 
   const std::vector<std::shared_ptr<Transfer>> transfers = plan.transfers;
   uint64_t done = 0, total = 0;

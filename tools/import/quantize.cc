@@ -116,7 +116,7 @@ Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, si
   if (const float largest = LargestMagnitude(values); !(largest <= most)) {
     return BadModel("holds the value ", largest, "; weights must be finite and at most ", most);
   }
-  if (IsStoredInPlanes(*WeightFormatOf(type)) || type == DataType::kQhint4 /*TRIAL*/) return FitBlocks(*WeightFormatOf(type), values, codes, scales);
+  if (IsStoredInPlanes(*WeightFormatOf(type))) return FitBlocks(*WeightFormatOf(type), values, codes, scales);
   Distortion distortion;
   const size_t step = HasGroupScales(type) ? kImportGroupSize : columns;
   for (size_t i = 0; i < values.size() / step; ++i) {

@@ -40,7 +40,8 @@ void Weights::SplitRows(const std::string& stem, const std::vector<Share>& parts
     for (uint64_t first = 0, i = 0; whole && i < parts.size(); ++i) {
       const uint64_t rows = whole->rows / shares * parts[i].share;
       if (rows == 0) return Note(BadModel("'", whole->name, "' has no rows for '", parts[i].stem, "'"));
-      if (!tensors_.try_emplace(parts[i].stem + suffix, 1, whole->Rows(std::exchange(first, first + rows), rows)).second)
+      if (!tensors_.try_emplace(parts[i].stem + suffix, 1, whole->Rows(std::exchange(first, first + rows), rows))
+               .second)
         Note(BadModel("'", parts[i].stem, suffix, "' comes twice"));
     }
   }
@@ -126,7 +127,8 @@ void Weights::Unfuse(const std::string& prefix, size_t experts) {
   }
 }
 
-ValueId Weights::Experts(const std::string& prefix, const std::string& which, size_t experts, const MatrixPlace& place) {
+ValueId Weights::Experts(const std::string& prefix, const std::string& which, size_t experts,
+                         const MatrixPlace& place) {
   Unfuse(prefix, experts);
   const std::string name = prefix + which;
   if (Has(name)) return Matrix(name, place);

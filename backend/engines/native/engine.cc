@@ -101,8 +101,7 @@ constexpr NativeOperator kNativeOperators[] = {
 bool IsPlainElementwise(const Graph& graph, const Node& node) {
   const DataType type = graph.output(node).type;
   const bool is_wide = type == DataType::kFp32 || type == DataType::kFp64 || type == DataType::kInt64;
-  return HasElementwiseKernel(node.op) && node.limits == Limits() &&
-         (is_wide || !IsStored(node.op));
+  return HasElementwiseKernel(node.op) && node.limits == Limits() && (is_wide || !IsStored(node.op));
 }
 
 Binder* BinderFor(const Graph& graph, const Node& node) {

@@ -37,7 +37,8 @@ Status KeyValueCache::Hold(size_t first, size_t end) {
 }
 
 Status KeyValueCache::Replace(size_t start, size_t count) {
-  if (start + count > heads_.capacity) return Unsupported("the context is full, at its limit of ", heads_.capacity, " tokens");
+  if (start + count > heads_.capacity)
+    return Unsupported("the context is full, at its limit of ", heads_.capacity, " tokens");
   if (PlanSequence(start, start + count) != start) return CannotResume(start, 0);
   tokens_ = start;
   const size_t earliest_start = std::min(start, start + count - std::min(start + count, kFreeStepBack));

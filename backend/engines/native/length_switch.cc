@@ -41,7 +41,8 @@ class LengthSwitchStep final : public Step {
 
   Status Run(std::span<std::byte* const> addresses, std::byte*, bool) override {
     if (tokens_ == 0) return {};
-    TARE_ASSIGN(const size_t start, FirstPosition({AddressOf<int32_t>(addresses, node_.inputs[2]), tokens_}, INT32_MAX));
+    TARE_ASSIGN(const size_t start,
+                FirstPosition({AddressOf<int32_t>(addresses, node_.inputs[2]), tokens_}, INT32_MAX));
     const bool is_long = std::max(start + tokens_, choice_.planned_length) > choice_.limit;
     if (start != 0 && is_long != choice_.is_long) {
       return BadArgument("the sequence crosses ", choice_.limit, " tokens, where its rotary frequencies change; ",

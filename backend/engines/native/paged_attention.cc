@@ -90,7 +90,8 @@ size_t PagedAttention::scratch_bytes() const { return Threads(pool_) * thread_fl
 
 void PagedAttention::Reserve(size_t keys) {
   if (sizes_.tokens == 1 && keys > kSegmentTokens)
-    segment_partials_.resize(sizes_.key_heads * (DivideRoundingUp(keys, kSegmentTokens) - FirstSegment(keys - 1)) * partial_floats(1));
+    segment_partials_.resize(sizes_.key_heads * (DivideRoundingUp(keys, kSegmentTokens) - FirstSegment(keys - 1)) *
+                             partial_floats(1));
 }
 
 void PagedAttention::Run(const float* queries, const std::byte* const* blocks, size_t start, std::byte* scratch,

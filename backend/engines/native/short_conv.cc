@@ -55,7 +55,8 @@ class ConvHistory final : public StepState {
   // The count of tokens, the checkpoints, and the last rows. A step back from there takes a checkpoint.
   Status Save(const StateWriter& write) const override {
     TARE_TRY(write(BytesOf(uint64_t{tokens_})));
-    for (size_t i = 0; i < tokens_ / kCheckpointTokens * lag_; ++i) TARE_TRY(write(std::as_bytes(std::span(checkpoints_[i]))));
+    for (size_t i = 0; i < tokens_ / kCheckpointTokens * lag_; ++i)
+      TARE_TRY(write(std::as_bytes(std::span(checkpoints_[i]))));
     for (size_t position = tokens_ - std::min(tokens_, lag_); position < tokens_; ++position)
       TARE_TRY(write(std::as_bytes(std::span(Row(position), width_))));
     return {};
@@ -106,12 +107,14 @@ class ShortConvStep final : public Step {
     if (tokens_ == 0) return {};
     TARE_ASSIGN(const size_t start,
                 FirstPosition({AddressOf<int32_t>(addresses, node_.inputs[2]), tokens_}, history_.tokens()));
-    const float *x = AddressOf<float>(addresses, node_.inputs[0]), *weights = AddressOf<float>(addresses, node_.inputs[1]);
+    const float *x = AddressOf<float>(addresses, node_.inputs[0]),
+                *weights = AddressOf<float>(addresses, node_.inputs[1]);
     float* y = AddressOf<float>(addresses, node_.outputs[0]);
     return CatchOutOfMemory([&]() -> Status {
       TARE_TRY(history_.Rewind(start));
       ParallelRanges(pool_, tokens_, 1 + kConvTaskValues / width_, [&](size_t first, size_t count) {
-        for (size_t token = first; token < first + count; ++token) Convolve(x, weights, start, token, y + token * width_);
+        for (size_t token = first; token < first + count; ++token)
+          Convolve(x, weights, start, token, y + token * width_);
       });
       for (size_t token = 0; token < tokens_; ++token) history_.Append(x + token * width_);
       return {};

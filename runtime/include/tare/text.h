@@ -84,7 +84,7 @@ TARE_API tare_status tare_text_token_bytes(const tare_text* text, int32_t token,
 // ---- Chats. No text that is given here ever becomes a special token. ----
 
 typedef struct tare_message {
-  const char* role;  // "system", "user", "assistant", or another that the template names, such as "tool"
+  const char* role;  // "system", "user", "assistant", "tool", or another that the template names
   tare_string content;
 } tare_message;
 
@@ -133,7 +133,8 @@ TARE_API void tare_grammar_close(tare_grammar* grammar);
 TARE_API tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits);
 // Runs tokens ahead of time. `progress`, unless NULL, is told how many of those that must be run are done: first 0, and
 // in the end all. Returning false cancels.
-TARE_API tare_status tare_text_prefill(tare_text* text, tare_tokens tokens, tare_progress_callback progress, void* user);
+TARE_API tare_status tare_text_prefill(tare_text* text, tare_tokens tokens, tare_progress_callback progress,
+                                       void* user);
 // Ends the call that is running the model, within one layer. A generation ends with TARE_END_CANCELLED, and the others
 // with TARE_CANCELLED. Any thread, callback or signal handler may call it. It does nothing to later calls.
 TARE_API void tare_text_cancel(tare_text* text);
@@ -180,8 +181,8 @@ typedef struct tare_generate_options {
   size_t stop_string_count;
   const tare_grammar* grammar;
 
-  tare_token_callback on_token;  // gets each new token, before its text
-  size_t top_log_probabilities;  // how many it gets as `top`. Implies TARE_GENERATE_LOG_PROBABILITIES
+  tare_token_callback on_token;               // gets each new token, before its text
+  size_t top_log_probabilities;               // how many it gets as `top`. Implies TARE_GENERATE_LOG_PROBABILITIES
   tare_progress_callback on_prompt_progress;  // as for tare_text_prefill
   uint64_t flags;                             // of TARE_GENERATE_*
 } tare_generate_options;
@@ -215,8 +216,8 @@ TARE_API tare_status tare_text_generate(tare_text* text, tare_tokens prompt, con
 
 // ---- Keeping the last sequence across launches ----
 
-// With a note of the app's, such as the messages, which may be empty. The file appears whole or not at all, and replaces
-// only another saved state.
+// With a note of the app's, such as the messages, which may be empty. The file appears whole or not at all, and
+// replaces only another saved state.
 TARE_API tare_status tare_text_save_state(tare_text* text, const char* path, tare_input note);
 
 typedef struct tare_restored_state {

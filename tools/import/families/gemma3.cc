@@ -20,7 +20,8 @@ Status ReadGemma3Config(const hub::Fields& config, Architecture& model) {
   }
   model.scales_embedding = model.norms_add_one = true;
   model.score_divisor = config["query_pre_attn_scalar"].Number(256);
-  if (!config["layer_types"].present()) model.slides = AllButEvery(config["sliding_window_pattern"].Count(kGlobalPeriod));
+  if (!config["layer_types"].present())
+    model.slides = AllButEvery(config["sliding_window_pattern"].Count(kGlobalPeriod));
 
   // transformers 5 has settings for each kind of layer.
   const hub::Fields global = config["rope_parameters"]["full_attention"];

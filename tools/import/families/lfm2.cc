@@ -17,7 +17,8 @@ ValueId GatedConvolution(DecoderBlocks& blocks, ValueId x) {
   const auto project = [&](const char* name) { return blocks.Linear(quantized, name, MatrixRole::kConvInput); };
   const ValueId input_gate = project("conv.input_gate"), output_gate = project("conv.output_gate");
   const ValueId convolved = blocks.ShortConv(blocks.Multiply(input_gate, project("conv.value")), "conv.conv");
-  return blocks.Linear(blocks.Quantize(blocks.Multiply(convolved, output_gate)), "conv.out_proj", MatrixRole::kMixerOutput);
+  return blocks.Linear(blocks.Quantize(blocks.Multiply(convolved, output_gate)), "conv.out_proj",
+                       MatrixRole::kMixerOutput);
 }
 
 ValueId AddLfm2Layer(DecoderBlocks& blocks, ValueId x) {

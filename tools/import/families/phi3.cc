@@ -23,7 +23,8 @@ const Family kPhi3 = {
     .model_type = "phi3",
     .class_name = "Phi3ForCausalLM",
     .gguf_name = "phi3",
-    .config_defaults = R"({"max_position_embeddings": 4096, "rms_norm_eps": 1e-5, "original_max_position_embeddings": 4096})",
+    .config_defaults =
+        R"({"max_position_embeddings": 4096, "rms_norm_eps": 1e-5, "original_max_position_embeddings": 4096})",
     .read_config = ReadPhi3Config,
     .gguf_names = kPhi3GgufNames,
     .add_layer = AddPhi3Layer};

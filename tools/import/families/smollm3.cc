@@ -13,7 +13,8 @@ Status ReadSmolLm3Config(const hub::Fields& config, Architecture& model) {
   for (const hub::Fields& layer : config["no_rope_layers"].List()) listed.push_back(layer.Count(1) != 0);
   model.uses_rope = listed.empty() ? AllButEvery(config["no_rope_layer_interval"].Count(kNoRopePeriod))
                                    : ListedLayers(std::move(listed));
-  if (!config["layer_types"].present() && config["use_sliding_window"].Flag(false)) model.slides = std::not_fn(model.uses_rope);
+  if (!config["layer_types"].present() && config["use_sliding_window"].Flag(false))
+    model.slides = std::not_fn(model.uses_rope);
   return {};
 }
 
