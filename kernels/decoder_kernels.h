@@ -166,8 +166,8 @@ struct DecoderKernels {
   void (*requantize)(const RequantizeArgs& args);
   // Of at least one. NaN if any is not finite.
   float (*greatest_logit)(const float* logits, size_t count);
-  // The sum of exp((logit - greatest) * inverse_temperature), over the logits from `floor` up.
-  double (*sum_odds)(const float* logits, size_t count, float greatest, double inverse_temperature, float floor);
+  // The sum of exp((logit - greatest) * inverse_temperature), over the logits from `floor` up, which is finite.
+  float (*sum_odds)(const float* logits, size_t count, float greatest, double inverse_temperature, float floor);
 };
 
 }  // namespace tare::kernels

@@ -78,7 +78,6 @@ void BenchSampling(const char* path) {
     std::vector<int32_t> sequence = Request(text.get());
     text::Sampler sampler(options, 0);
     text::LogitRow row;
-    std::vector<float> adjusted;
     double running = 0, sampling = 0;
     constexpr size_t kTokens = 100;
     for (size_t step = 0; step <= kTokens; ++step) {
@@ -87,13 +86,10 @@ void BenchSampling(const char* path) {
       Check(tare_text_logits(text.get(), {sequence.data(), sequence.size()}, 1, &logits));
       if (step != 0) running += run.ms();
       const Stopwatch draw;
-      const std::span<const float> given(logits, tare_text_describe(text.get())->vocabulary);
+      // As generation does, it writes over the handle's logits.
+      const std::span given(const_cast<float*>(logits), tare_text_describe(text.get())->vocabulary);
+      sampler.Penalize(sequence, given);
       (void)row.Read(given);
-      if (options.repeat_penalty != 0) {
-        adjusted.assign(given.begin(), given.end());
-        sampler.Penalize(sequence, adjusted);
-        (void)row.Read(adjusted);
-      }
       sequence.push_back(sampler.Draw(row));
       if (!row.Top(options.top_log_probabilities).empty()) row.Weigh(1, row.greatest() - 1e30F);
       if (step != 0) sampling += draw.ms();

@@ -69,7 +69,7 @@ bool Decoder::Report(double share_of_batch) {
   return !*is_cancelled_;
 }
 
-Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress) {
+Result<std::span<float>> Decoder::Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress) {
   if (tokens.empty()) return BadArgument("there are no tokens to continue from");
   if (rows == 0 || rows > tokens.size()) return BadArgument("cannot score ", rows, " of ", tokens.size(), " tokens");
   if (tokens.size() > context_limit_) {
@@ -95,7 +95,7 @@ Result<std::span<const float>> Decoder::Logits(std::span<const int32_t> tokens, 
                     std::span(logits_).subspan(done * vocabulary(), rows_at_once * vocabulary())));
   }
   Report(0);
-  return std::span<const float>(logits_);
+  return std::span(logits_);
 }
 
 Status Decoder::Reset() {

@@ -39,8 +39,8 @@ class Decoder {
   void BeginCall();
   // From any thread. Logits fails with kCancelled, within one step of a run.
   void Cancel() { *is_cancelled_ = true; }
-  // Of the last `rows` tokens. Valid until the next call.
-  Result<std::span<const float>> Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress = {});
+  // Of the last `rows` tokens. They are the caller's until the next call.
+  Result<std::span<float>> Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress = {});
   Status Reset();
 
   Status SaveState(const char* path, Bytes note);

@@ -78,14 +78,21 @@ class Generation {
     return (options_.flags & TARE_GENERATE_LOG_PROBABILITIES) != 0 || options_.top_log_probabilities != 0;
   }
 
+  // The penalty and the grammar write over the logits.
+  bool KeepsOriginals() const { return WantsLogProbabilities() && (sampler_.penalizes() || matcher_ != nullptr); }
+  LogitRow& model_row() { return KeepsOriginals() ? original_row_ : row_; }
+
   // Adds a token to the sequence, unless it is a stop token.
   Status Step() {
     std::vector<Token>& sequence = reply_.sequence;
     Decoder::Progress progress;
     if (sequence.size() == prompt_size_ && options_.on_prompt_progress != nullptr)
       progress = std::bind_front(options_.on_prompt_progress, options_.user);
-    TARE_ASSIGN(const std::span<const float> logits, model_.decoder.Logits(sequence, 1, progress));
-    TARE_TRY(model_row_.Read(logits));
+    TARE_ASSIGN(const std::span<float> logits, model_.decoder.Logits(sequence, 1, progress));
+    if (KeepsOriginals()) {
+      originals_.assign(logits.begin(), logits.end());
+      TARE_TRY(original_row_.Read(originals_));
+    }
     TARE_ASSIGN(const Token token, Choose(logits));
     if (token == kNoToken || IsStop(token)) {
       ending_ = token == kNoToken ? TARE_END_GRAMMAR : TARE_END_STOP_TOKEN;
@@ -93,7 +100,7 @@ class Generation {
       return {};
     }
     sequence.push_back(token);
-    if (WantsLogProbabilities()) log_total_odds_ = std::log(model_row_.Weigh(1, -INFINITY));
+    if (WantsLogProbabilities()) log_total_odds_ = std::log(model_row().Weigh(1, -INFINITY));
     if (sequence.size() > model_.decoder.context_limit()) ending_ = TARE_END_CONTEXT_FULL;
     if (sequence.size() - prompt_size_ == options_.max_tokens) ending_ = TARE_END_MAX_TOKENS;
     if (matcher_ != nullptr && matcher_->CanEnd() && !matcher_->CanGoOn()) ending_ = TARE_END_GRAMMAR;
@@ -101,38 +108,33 @@ class Generation {
   }
 
   // A grammar's mask is costly, so it is made only if the first draw does not fit.
-  Result<Token> Choose(std::span<const float> logits) {
-    const bool penalizes = options_.repeat_penalty != 0 && options_.repeat_penalty != 1;
-    const auto adjust = [&] {
-      adjusted_.assign(logits.begin(), logits.end());
-      sampler_.Penalize(reply_.sequence, adjusted_);
-    };
-    if (penalizes) {
-      adjust();
-      TARE_TRY(adjusted_row_.Read(adjusted_));
-    }
-    Token token = sampler_.Draw(penalizes ? adjusted_row_ : model_row_);
+  Result<Token> Choose(std::span<float> logits) {
+    sampler_.Penalize(reply_.sequence, logits);
+    TARE_TRY(row_.Read(logits));
+    Token token = sampler_.Draw(row_);
     const auto fits = [&] { return IsStop(token) ? matcher_->CanEnd() : matcher_->Accept(token); };
     if (matcher_ == nullptr || fits()) return token;
 
-    if (!penalizes) adjust();
-    matcher_->Ban(adjusted_);
-    for (const Token stop : matcher_->CanEnd() ? model_.stop_tokens : std::span<const Token>())
-      adjusted_[stop] = logits[stop];
+    std::vector<std::pair<Token, float>> allowed_stops;
+    for (const Token stop : model_.stop_tokens) {
+      if (matcher_->CanEnd()) allowed_stops.emplace_back(stop, logits[stop]);
+    }
+    matcher_->Ban(logits);
+    for (const auto& [stop, logit] : allowed_stops) logits[stop] = logit;
     do {
-      adjusted_[token] = kBannedLogit;
-      TARE_TRY(adjusted_row_.Read(adjusted_));
-      if (adjusted_row_.greatest() == kBannedLogit) {
+      logits[token] = kBannedLogit;
+      TARE_TRY(row_.Read(logits));
+      if (row_.greatest() == kBannedLogit) {
         if (matcher_->CanEnd()) return kNoToken;
         return Unsupported("the model has no token for what the grammar needs next");
       }
-      token = sampler_.Draw(adjusted_row_);
+      token = sampler_.Draw(row_);
     } while (!fits());
     return token;
   }
 
-  tare_token_choice ChoiceOf(Token token) const {
-    return {token, static_cast<float>(model_row_[token] - model_row_.greatest() - log_total_odds_)};
+  tare_token_choice ChoiceOf(Token token) {
+    return {token, static_cast<float>(model_row()[token] - model_row().greatest() - log_total_odds_)};
   }
 
   void Deliver(Token token) {
@@ -140,7 +142,7 @@ class Generation {
     bool goes_on = true;
     if (options_.on_token != nullptr) {
       std::vector<tare_token_choice> top;
-      for (const Token other : model_row_.Top(options_.top_log_probabilities)) top.push_back(ChoiceOf(other));
+      for (const Token other : model_row().Top(options_.top_log_probabilities)) top.push_back(ChoiceOf(other));
       const tare_new_token described{token,
                                      WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN,
                                      {bytes.data(), bytes.size()},
@@ -170,9 +172,8 @@ class Generation {
   CharacterStream characters_;
   std::optional<tare_ending> ending_;
 
-  // The latest logits, as the model gave them, and after the penalty and the grammar.
-  LogitRow model_row_, adjusted_row_;
-  std::vector<float> adjusted_;
+  LogitRow row_, original_row_;  // of the latest logits
+  std::vector<float> originals_;
   double log_total_odds_ = 0;
 };
 

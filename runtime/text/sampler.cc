@@ -1,7 +1,10 @@
 #include "runtime/text/sampler.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "backend/engines/native/engine.h"
 
@@ -57,33 +60,61 @@ std::vector<Token> LogitRow::Top(size_t count) const {
 
 double LogitRow::Weigh(double temperature, float floor) {
   temperature_ = temperature;
-  floor_ = floor;
+  // Under this, the odds are 0 in fp32.
+  floor_ = static_cast<float>(std::max<double>({floor, greatest_ - 104 * temperature, -FLT_MAX}));
   total_odds_ = 0;
-  block_odds_.assign(block_greatest_.size(), 0);
-  const auto sum_odds = HostKernels().sum_odds;
-  const double inverse = std::min(1 / temperature, 1e300);
-  for (size_t i = 0; i < block_odds_.size(); ++i) {
-    if (block_greatest_[i] < floor) continue;
-    total_odds_ += block_odds_[i] = sum_odds(Block(i).data(), Block(i).size(), greatest_, inverse, floor);
-  }
+  block_odds_.resize(block_greatest_.size());
+  for (size_t i = 0; i < block_odds_.size(); ++i) total_odds_ += block_odds_[i] = WeighBlock(i);
   return total_odds_;
 }
 
-// Walks the tokens in the order of their ids, so a seed picks the same one whatever the blocks.
-Token LogitRow::Draw(double share) const {
+double LogitRow::WeighBlock(size_t index) const {
+  if (block_greatest_[index] < floor_) return 0;
+  const double inverse = std::min(1 / temperature_, 1e30);
+  return HostKernels().sum_odds(Block(index).data(), Block(index).size(), greatest_, inverse, floor_);
+}
+
+bool LogitRow::IsWithin(double nucleus, Token token) {
+  floor_ = std::nextafter(logits_[token], INFINITY);
+  for (size_t i = 0; i < block_odds_.size() && total_odds_ >= nucleus; ++i) {
+    const double likelier = WeighBlock(i);
+    total_odds_ -= std::exchange(block_odds_[i], likelier) - likelier;
+  }
+  return total_odds_ < nucleus;
+}
+
+float LogitRow::OddsOf(float logit) const {
+  return logit < floor_ ? 0 : std::exp(static_cast<float>((logit - greatest_) / temperature_));
+}
+
+// Walks the tokens in the order of their ids.
+LogitRow::Landing LogitRow::Walk(double share) const {
   double left = total_odds_ * share;
   for (size_t i = 0; i < block_odds_.size(); left -= block_odds_[i++]) {
     if (left >= block_odds_[i]) continue;
-    const float* chosen = nullptr;
     for (const float& logit : Block(i)) {
-      if (logit < floor_) continue;
-      chosen = &logit;
-      left -= std::exp(static_cast<float>((logit - greatest_) / temperature_));
-      if (left < 0) break;
+      const float odds = OddsOf(logit);
+      if (left < odds) return {static_cast<Token>(&logit - logits_.data()), std::min(left, odds - left)};
+      left -= odds;
     }
-    return static_cast<Token>(chosen - logits_.data());
+    break;
   }
-  return Top(1)[0];  // rounding has left something over
+  return {Top(1)[0], 0};  // rounding has left something over
+}
+
+// The kernel's sums are a little off, each in its own way. Where that could move a draw to another token, they are made
+// again with std::exp, so a seed picks the same token on every CPU and in every release.
+Token LogitRow::Draw(double share) {
+  constexpr double kScatter = 6e-7, kBias = 4e-9;  // several times what was seen, as shares of a sum
+  const double spread = std::sqrt(std::inner_product(block_odds_.begin(), block_odds_.end(), block_odds_.begin(), 0.0));
+  if (const Landing quick = Walk(share); quick.margin > kScatter * spread + kBias * total_odds_) return quick.token;
+  total_odds_ = 0;
+  for (size_t i = 0; i < block_odds_.size(); total_odds_ += block_odds_[i++]) {
+    block_odds_[i] = 0;
+    if (block_greatest_[i] < floor_) continue;
+    for (const float logit : Block(i)) block_odds_[i] += OddsOf(logit);
+  }
+  return Walk(share).token;
 }
 
 Status Sampler::Check(const tare_generate_options& options) {
@@ -100,13 +131,14 @@ Status Sampler::Check(const tare_generate_options& options) {
 
 void Sampler::Penalize(std::span<const Token> sequence, std::span<float> logits) {
   const double penalty = options_.repeat_penalty;
-  if (penalty == 0) return;
+  if (!penalizes()) return;
   if (options_.repeat_window != 0) sequence = sequence.last(std::min(sequence.size(), options_.repeat_window));
   // Read first, so that a token pays once however often it came.
   unpenalized_.clear();
   for (const Token token : sequence) unpenalized_.push_back(logits[token]);
   for (size_t i = 0; i < sequence.size(); ++i) {
     const double logit = unpenalized_[i];
+    if (std::isinf(logit)) continue;  // to be found later
     logits[sequence[i]] =
         static_cast<float>(std::clamp<double>(logit < 0 ? logit * penalty : logit / penalty, -1e37, 1e37));
   }
@@ -125,8 +157,7 @@ Token Sampler::Draw(LogitRow& row) {
   while (true) {
     // Not a standard distribution, whose draws differ between libraries.
     const Token token = row.Draw(static_cast<double>(random_() >> 11) * 0x1p-53);
-    if (!has_top_p || row[token] == row.greatest()) return token;
-    if (row.Weigh(temperature, std::nextafter(row[token], INFINITY)) < nucleus) return token;
+    if (!has_top_p || row[token] == row.greatest() || row.IsWithin(nucleus, token)) return token;
   }
 }
 

@@ -32,10 +32,20 @@ class LogitRow {
   // The total of exp((logit - greatest) / temperature), over the logits from `floor` up. Draw then picks among those.
   double Weigh(double temperature, float floor);
   // `share` is from 0 to 1.
-  Token Draw(double share) const;
+  Token Draw(double share);
+  // Whether the tokens that are likelier than a drawn one weigh less than `nucleus`. If not, Draw picks among those.
+  bool IsWithin(double nucleus, Token token);
 
  private:
+  struct Landing {
+    Token token;
+    double margin;  // to the nearer of its neighbours, in odds
+  };
+
   std::span<const float> Block(size_t index) const;
+  double WeighBlock(size_t index) const;
+  float OddsOf(float logit) const;
+  Landing Walk(double share) const;
 
   std::span<const float> logits_;
   std::vector<float> block_greatest_;
@@ -53,6 +63,7 @@ class Sampler {
   // `options` have passed Check, and outlive this.
   Sampler(const tare_generate_options& options, uint64_t seed) : options_(options), random_(seed) {}
 
+  bool penalizes() const { return options_.repeat_penalty != 0 && options_.repeat_penalty != 1; }
   // Makes the tokens of `sequence` less likely.
   void Penalize(std::span<const Token> sequence, std::span<float> logits);
   Token Draw(LogitRow& row);

@@ -157,5 +157,5 @@ def test_a_reset_frees_the_keys_and_values(text, folder):
 def test_a_file_with_a_template_a_window_and_sentencepiece_still_answers(tare):
     options = ["--chat", "--prompt", "Hello the 中", "--max-tokens", "3"]
     found = tare.json("generate", CHECKPOINTS.parent / "version2_gemma3.tare", *options)
-    assert found["prompt_tokens"] == [0, 410, 393, 440, 317, 318, 364]
-    assert found["tokens"] == []
+    assert found["prompt_tokens"] == [0, 410, 393, 440, 317, 318, 364, 396]
+    assert found["tokens"] == [396, 396, 396]
