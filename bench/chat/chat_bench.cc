@@ -26,6 +26,8 @@ void Check(tare_status status) {
   if (status != TARE_OK) throw std::runtime_error(tare_last_error());
 }
 
+tare_string StringOf(std::string_view text) { return {text.data(), text.size()}; }
+
 using OwnedText = std::unique_ptr<tare_text, decltype(&tare_text_close)>;
 
 OwnedText Open(const char* path) {
@@ -38,7 +40,7 @@ OwnedText Open(const char* path) {
 }
 
 std::vector<int32_t> Request(tare_text* text) {
-  const tare_message message = {"user", {kRequest.data(), kRequest.size()}};
+  const tare_message message = {"user", StringOf(kRequest)};
   tare_tokens tokens{};
   Check(tare_text_encode_chat(text, &message, 1, &tokens));
   return {tokens.ids, tokens.ids + tokens.count};
@@ -108,7 +110,7 @@ void BenchSchema(const char* path) {
     Check(tare_text_prefill(text.get(), {prompt.data(), prompt.size()}, nullptr, nullptr));
     const Stopwatch compiling;
     tare_grammar* grammar = nullptr;
-    if (has_schema) Check(tare_grammar_from_json_schema(text.get(), {kSchema.data(), kSchema.size()}, &grammar));
+    if (has_schema) Check(tare_grammar_from_json_schema(text.get(), StringOf(kSchema), &grammar));
     const Stopwatch replying;
     const size_t count =
         Generate(text.get(), prompt, {.max_tokens = has_schema ? 200 : tokens, .grammar = grammar}).tokens.count;

@@ -42,7 +42,8 @@ class Budget {
   Budget& operator=(const Budget&) = delete;
 
   static void Spend(size_t steps = 1) {
-    if ((Current()->steps_ += steps) > kMaxSteps) Refuse("templates of more than ", kMaxSteps, " steps");
+    Current()->steps_ += steps;
+    if (Current()->steps_ > kMaxSteps) Refuse("templates of more than ", kMaxSteps, " steps");
   }
 
   static void Allocate(size_t bytes) {

@@ -31,7 +31,7 @@ String FromUtf8(std::string_view text, char32_t mark) {
     const utf8proc_ssize_t size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()) + at,
                                                    static_cast<utf8proc_ssize_t>(text.size() - at), &point);
     if (size < 0) Fail("the text is not UTF-8 at byte ", at);
-    result += mark | point;
+    result += static_cast<char32_t>(mark | point);
     at += size;
   }
   return result;

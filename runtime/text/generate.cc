@@ -139,15 +139,13 @@ class Generation {
 
   void Deliver(Token token) {
     const std::string_view bytes = model_.tokenizer.Spelling(token);
+    const tare_string spelled = {bytes.data(), bytes.size()};
     bool goes_on = true;
     if (options_.on_token != nullptr) {
       std::vector<tare_token_choice> top;
       for (const Token other : model_row().Top(options_.top_log_probabilities)) top.push_back(ChoiceOf(other));
-      const tare_new_token described{token,
-                                     WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN,
-                                     {bytes.data(), bytes.size()},
-                                     top.data(),
-                                     top.size()};
+      const tare_new_token described{token, WantsLogProbabilities() ? ChoiceOf(token).log_probability : NAN, spelled,
+                                     top.data(), top.size()};
       goes_on = options_.on_token(options_.user, &described);
     }
     goes_on = Emit(stop_strings_.Add(characters_.Add(bytes))) && goes_on;

@@ -42,7 +42,8 @@ bool FuzzTemplate(Bytes input) {
 bool FuzzSchema(Bytes input) {
   const OwnedText text = OpenSampleModel();
   tare_grammar* grammar = nullptr;
-  if (tare_grammar_from_json_schema(text.get(), {SourceIn(input).data(), input.size()}, &grammar) != TARE_OK)
+  if (tare_grammar_from_json_schema(text.get(), {reinterpret_cast<const char*>(input.data()), input.size()},
+                                    &grammar) != TARE_OK)
     return false;
   const int32_t prompt = 40;
   const tare_generate_options options{

@@ -27,7 +27,7 @@ Decoder Open(const tare_model& model) {
 }
 
 void ExpectLogits(Decoder& decoder, const Tokens& tokens, size_t rows = 1) {
-  const Result<std::span<const float>> logits = decoder.Logits(tokens, rows);
+  const Result<std::span<float>> logits = decoder.Logits(tokens, rows);
   ASSERT_TRUE(logits.ok()) << logits.status().message();
   EXPECT_EQ(std::vector(logits->begin(), logits->end()), FakeLogits(tokens, rows));
 }

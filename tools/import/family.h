@@ -34,7 +34,7 @@ struct Family {
   Status (*read_config)(const hub::Fields& config, Architecture& model) = nullptr;
   Status (*read_gguf)(const GgufSettings& settings, Architecture& model) = nullptr;
   // Blocks know tensors by their names in a Llama folder. These bring each kind of source to those.
-  std::span<const Renaming> hub_names = {}, gguf_names = {};
+  std::span<const Renaming> hub_names, gguf_names;
 
   // Adds one layer to the residual stream `x`.
   ValueId (*add_layer)(DecoderBlocks& blocks, ValueId x);

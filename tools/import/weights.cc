@@ -26,7 +26,7 @@ std::vector<Tensor> Weights::Take(const std::string& name) {
 std::optional<Tensor> Weights::TakeRows(const std::string& name, uint64_t divisor) {
   if (!Has(name)) return std::nullopt;
   const std::vector<Tensor> parts = Take(name);
-  const Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
+  Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
   if (parts.size() == 1 && divisor != 0 && whole.rows % divisor == 0) return whole;
   Note(BadModel("'", whole.name, "' does not hold ", divisor, " equal parts"));
   return std::nullopt;
