@@ -68,6 +68,11 @@ def test_each_choice_of_weights_runs_on_each_engine(logits_of, weights):
     assert gap > 0 or weights[1:] not in (["qb4"], ["qc8"]), "XNNPACK has kernels for these"
 
 
+def test_a_window_that_is_off_stays_off_in_a_gguf(logits_of, tmp_path):
+    path = write_gguf(CHECKPOINTS / "qwen2", tmp_path / "m.gguf", Type.Q8_0, adjust=lambda w: w.add_sliding_window(4))
+    assert distance(logits_of(path, expected("qwen2")["tokens"]), "qwen2") < TOLERANCE
+
+
 def test_longrope_takes_its_short_factors_for_a_short_sequence(logits_of):
     reference = expected("phi3")
     wanted = reference["short_logits"].astype(np.float32)

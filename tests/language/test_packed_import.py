@@ -6,7 +6,7 @@ import pytest
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 
 
-@pytest.mark.parametrize("name", ["llama3", "qwen3_moe"])
+@pytest.mark.parametrize("name", ["llama3", "qwen3_moe", "gemma3", "lfm2", "phi3"])
 @pytest.mark.parametrize("target", ["avx2", "neon_i8mm", "portable"])
 def test_importing_is_importing_unpacked_and_then_packing(tare, name, target):
     tare("import", CHECKPOINTS / name, "-o", "direct.tare", "--target", target)
@@ -18,7 +18,9 @@ def test_importing_is_importing_unpacked_and_then_packing(tare, name, target):
     assert tare.json("inspect", "plain.tare", "--no-cache")["packed"] is None
 
 
-def test_the_first_run_packs_nothing_and_gives_the_same_bits(tare, folder, logits_of):
+@pytest.mark.parametrize("name", ["qwen2", "gemma3", "lfm2", "phi3"])
+def test_the_first_run_packs_nothing_and_gives_the_same_bits(tare, folder_of, logits_of, name):
+    folder = folder_of(name)
     packed = logits_of(folder, [1, 2, 3], engine="native")
     assert tare.json("generate", "model.tare", "--prompt", "It's the", "--max-tokens", "2")["cache"]["misses"] == 0
     assert not list(tare.folder.rglob("weights.cache*"))

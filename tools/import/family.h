@@ -29,6 +29,7 @@ struct Family {
   std::string_view gguf_name;               // empty if its GGUF files go by another family's
   const char* config_defaults;              // a JSON object: what transformers gives the keys that a file lacks
   bool gguf_interleaves_rope = false;
+  bool gguf_has_window = false;  // otherwise the key is a leftover of a setting that was off
 
   // These follow the reading of what all families share.
   Status (*read_config)(const hub::Fields& config, Architecture& model) = nullptr;

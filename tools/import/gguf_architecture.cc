@@ -72,7 +72,7 @@ Result<Architecture> GgufArchitecture(const GgufHeader& header) {
   TARE_ASSIGN(model.context_limit, settings.Count("context_length"));
   TARE_ASSIGN(model.norm_epsilon, settings.Number("attention.layer_norm_rms_epsilon"));
   TARE_TRY(ReadGgufRope(settings, model.context_limit, model.rope));
-  TARE_TRY(ReadGgufWindow(settings, model));
+  if (model.family->gguf_has_window) TARE_TRY(ReadGgufWindow(settings, model));
   if (model.family->read_gguf != nullptr) TARE_TRY(model.family->read_gguf(settings, model));
   TARE_ASSIGN(const uint32_t experts, settings.Count("expert_used_count", 0));
   if (experts != model.experts_per_token) {

@@ -14,6 +14,7 @@ const Family kLlama = {.model_type = "llama",
                        .gguf_name = "llama",
                        .config_defaults = R"({"max_position_embeddings": 2048})",
                        .gguf_interleaves_rope = true,
+                       .gguf_has_window = true,
                        .add_layer = AddLlamaLayer};
 
 }  // namespace tare::tools
