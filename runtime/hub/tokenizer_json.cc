@@ -71,7 +71,7 @@ Status ReadNormalizer(const Fields& step, Vocabulary& result) {
   } else if (type == "Prepend" && step["prepend"].Text() == kSpaceMark) {
     result.space_prefix = SpacePrefix::Always;
   } else if (type == "Replace" && step["pattern"]["String"].Text() == " " && step["content"].Text() == kSpaceMark) {
-    result.sentence_piece.emplace();
+    result.sentence_piece = Vocabulary::SentencePiece();
   } else {
     return Unsupported("the normalizer is '", type, "'; Tare knows NFC, and SentencePiece's handling of spaces");
   }
