@@ -13,6 +13,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
 endif()
 cmake_dependent_option(TARE_BUILD_TEXT "Build the text library, which needs PCRE2, utf8proc and nlohmann-json"
                        "${text_by_default}" "NOT TARE_LINEAR_ONLY" OFF)
+cmake_dependent_option(TARE_BUILD_IMPORT "Build the importer, which needs nlohmann-json; the command always has it"
+                       ${PROJECT_IS_TOP_LEVEL} "NOT TARE_BUILD_TOOLS" ON)
 option(TARE_INSTALL "Add Tare to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_STATIC_COMMAND "Link the tare command statically, for copying to a device" OFF)
 option(TARE_WERROR "Treat warnings as errors" OFF)
@@ -36,7 +38,7 @@ include(cmake/Archives.cmake)
 include(cmake/Headers.cmake)
 include(cmake/Xnnpack.cmake)
 
-if(TARE_BUILD_TEXT OR TARE_BUILD_TOOLS)
+if(TARE_BUILD_TEXT OR TARE_BUILD_IMPORT)
   tare_find_headers(TARE_JSON_INCLUDE nlohmann/json.hpp nlohmann-json3-dev)
 endif()
 

@@ -1,4 +1,5 @@
-# Defines tare::tare (static), tare::shared and, if they were built, tare::text, tare::text_shared and tare::executorch.
+# Defines tare::tare (static), tare::shared and, if they were built, tare::text, tare::text_shared, tare::import,
+# tare::import_shared and tare::executorch.
 
 if(TARGET tare::tare)
   return()

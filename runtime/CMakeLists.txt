@@ -1,9 +1,10 @@
-tare_library(tare_runtime SOURCES platform.cc ports.cc threads.cc LINKS tare_backend)
+tare_library(tare_runtime SOURCES options.cc platform.cc ports.cc threads.cc LINKS tare_backend)
+target_include_directories(tare_runtime PUBLIC include)
 
 # The C API, compiled once for all libraries.
-add_library(tare_api OBJECT api/boundary.cc api/builder.cc api/context.cc api/pack.cc api/profile.cc api/session.cc)
+add_library(tare_api OBJECT api/boundary.cc api/builder.cc api/context.cc api/graph_info.cc api/model.cc
+            api/options.cc api/pack.cc api/profile.cc api/session.cc)
 tare_configure(tare_api)
-target_include_directories(tare_api PRIVATE include)
 target_compile_definitions(tare_api PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tare_api PRIVATE tare_runtime)
 
@@ -37,11 +38,14 @@ set_target_properties(tare_shared PROPERTIES EXPORT_NAME shared)
 add_library(tare::tare ALIAS tare_static)
 add_library(tare::shared ALIAS tare_shared)
 
-if(TARE_BUILD_TEXT OR TARE_BUILD_TOOLS)
+if(TARE_BUILD_TEXT OR TARE_BUILD_IMPORT)
   add_subdirectory(hub)
 endif()
 if(TARE_BUILD_TEXT)
   add_subdirectory(text)
+endif()
+if(TARE_BUILD_IMPORT)
+  add_subdirectory(import)
 endif()
 if(TARE_BUILD_JAVA)
   add_subdirectory(java)

@@ -19,7 +19,7 @@ tare_test(formats_test
   SOURCES formats/executorch_format_test.cc formats/partial_file_test.cc formats/payload_writer.cc
           formats/tare_file_test.cc formats/versions_test.cc packed/loading_test.cc packed/writing_test.cc
   LINKS tare_test_support tare_pthreadpool)
-tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import tare_test_support tare_pthreadpool)
+tare_test(import_test SOURCES import/quantize_test.cc LINKS tare_import_core tare_test_support tare_pthreadpool)
 tare_test(cache_test
   SOURCES cache/fault_test.cc cache/fork_test.cc cache/host_test.cc cache/lifetime_test.cc cache/power_loss_test.cc
           cache/process_test.cc cache/room_test.cc

@@ -4,7 +4,9 @@
 
 namespace tare {
 
-WeightCache::WeightCache() { Start(std::unique_ptr<cache::CacheFile>()); }
+WeightCache::WeightCache(const CacheOptions& options) : options_(options) {
+  Start(std::unique_ptr<cache::CacheFile>());
+}
 
 WeightCache::WeightCache(const std::string& path, const CacheOptions& options) : options_(options), path_(path) {
   if (options.create_on_demand && !options.file_system->Identify(path).ok()) return;

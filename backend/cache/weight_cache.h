@@ -42,7 +42,7 @@ class WeightCache {
   using Entry = std::shared_ptr<const CacheEntry>;
 
   // Without a file: entries are shared while they are in use, and no longer.
-  WeightCache();
+  explicit WeightCache(const CacheOptions& options = {});
   // A file at `path` that is not a weight cache is left alone, and `path` + ".tare-cache" is used.
   explicit WeightCache(const std::string& path, const CacheOptions& options = {});
   explicit WeightCache(Result<std::unique_ptr<File>> file, const CacheOptions& options = {});
@@ -61,6 +61,8 @@ class WeightCache {
   bool IsInFile(const Digest& key);
   bool verifies_weights() const { return options_.verify_weights; }
 
+  // Of the file in use. Empty if there is none, or only its descriptor.
+  const std::string& path() const { return path_; }
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.
   const std::string& fallback_reason() const { return fallback_reason_; }
 

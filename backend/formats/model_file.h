@@ -27,6 +27,7 @@ class ModelFile {
   Result<size_t> FindMethod(std::string_view name) const;
   // A blob that the file carries beside its graphs, such as "tokenizer". The result is a copy.
   virtual Result<ModelBytes> Metadata(std::string_view name) const { return Unsupported("the model has no ", name); }
+  virtual bool HasMetadata(std::string_view /*name*/) const { return false; }
 
   // The model and then its data files. For a packed model, those that it was made from.
   std::span<const ModelBytes> files() const { return files_; }

@@ -101,6 +101,11 @@ class TareFile final : public ModelFile {
     return ModelFile::Metadata(name);
   }
 
+  bool HasMetadata(std::string_view name) const override {
+    return std::ranges::any_of(OrEmpty(root_.metadata()),
+                               [&](const wire::Constant* entry) { return TextOf(entry->name()) == name; });
+  }
+
  private:
   // A method's graph has only the constants that it uses.
   struct PartialGraph {

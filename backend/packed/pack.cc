@@ -28,7 +28,6 @@ Status CheckReplaceable(const std::string& path, Writing writing, FileSystem& fi
 
 Result<std::unique_ptr<PartialFile>> Begin(const std::string& path, uint64_t size, const WriteOptions& options) {
   TARE_ASSIGN(std::unique_ptr<PartialFile> partial, PartialFile::Create(path, *options.file_system));
-  if (options.on_partial_file) options.on_partial_file(partial->partial_path());
   if (const Result<uint64_t> free = partial->file().FreeBytes(); free.ok() && *free < size) {
     return IoError("no space for ", path, ": it needs ", size, " bytes, and the disk has ", *free, " free");
   }

@@ -14,8 +14,6 @@ namespace tare {
 struct WriteOptions {
   size_t threads = 1;  // no more than eight are used, which bounds the memory
   Progress progress;
-  // Told the name under which a file is being written, for a program that would remove it when it is interrupted.
-  std::function<void(const std::string& path)> on_partial_file;
   FileSystem* file_system = &HostFileSystem();
 };
 

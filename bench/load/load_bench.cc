@@ -11,9 +11,9 @@
 #include "backend/formats/tare_file.h"
 #include "runtime/threads.h"
 #include "tests/support/transformers.h"
+#include "tools/cases/run_arrays.h"
 #include "tools/measure/measure.h"
 #include "tools/tensors/files.h"
-#include "tools/tensors/run_arrays.h"
 
 namespace tare {
 namespace {

@@ -45,15 +45,14 @@ Result<EngineChoice> ReadEngine(tare_engine engine) {
   return static_cast<EngineChoice>(engine);
 }
 
+Result<std::string> ReadPath(const tare_file& file) {
+  TARE_TRY(Require(file.pointer, "the path"));
+  return std::string(static_cast<const char*>(file.pointer));
+}
+
 Result<Shape> ReadShape(const tare_shape& shape) {
   if (shape.rank > kMaxRank) return BadArgument("rank ", shape.rank, " is past the limit of ", kMaxRank);
   return Shape::Of(std::span(shape.dims, shape.rank));
-}
-
-tare_shape ToPublic(const Shape& shape) {
-  tare_shape result{.rank = shape.rank()};
-  std::ranges::copy(shape, result.dims);
-  return result;
 }
 
 }  // namespace tare::api

@@ -10,6 +10,7 @@
 #include "backend/base/bytes.h"
 #include "backend/compiler/choose.h"
 #include "backend/graph/shape.h"
+#include "runtime/ports.h"
 #include "tare/tare.h"
 
 namespace tare::api {
@@ -67,8 +68,18 @@ Result<Struct> ReadStruct(const Struct* given, const char* name) {
   return known;
 }
 
+// Fills in a struct of any version, as far as both headers have fields.
+template <typename Struct>
+Status WriteStruct(Struct known, Struct* given, const char* name) {
+  TARE_TRY(Require(given, name));
+  TARE_TRY(CheckStructSize(given->struct_size, name));
+  known.struct_size = given->struct_size;
+  std::memcpy(given, &known, std::min(given->struct_size, sizeof(known)));
+  return {};
+}
+
 Result<EngineChoice> ReadEngine(tare_engine engine);
+Result<std::string> ReadPath(const tare_file& file);
 Result<Shape> ReadShape(const tare_shape& shape);
-tare_shape ToPublic(const Shape& shape);
 
 }  // namespace tare::api

@@ -1,4 +1,4 @@
-// Contexts and models: the two handles that are made from files.
+// Contexts, and the upkeep of their cache files.
 
 #include "backend/base/cpu_probe.h"
 #include "runtime/api/boundary.h"
@@ -10,19 +10,15 @@ namespace {
 
 uint64_t CapOrUnlimited(uint64_t max_bytes) { return max_bytes != 0 ? max_bytes : cache::kUnlimited; }
 
-Result<std::string> PathOf(const tare_file& file) {
-  TARE_TRY(Require(file.pointer, "the path"));
-  return std::string(static_cast<const char*>(file.pointer));
-}
-
 Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& options) {
   const CacheOptions settings{.max_bytes = CapOrUnlimited(options.cache_max_bytes),
                               .verify_weights = !options.skip_checksums,
+                              .create = (options.flags & TARE_OPEN_EXISTING_CACHE) == 0,
                               .create_on_demand = (options.flags & TARE_CREATE_CACHE_ON_DEMAND) != 0};
   const tare_file& file = options.cache;
-  if (file.kind == TARE_FILE_NONE) return std::make_unique<WeightCache>();
+  if (file.kind == TARE_FILE_NONE) return std::make_unique<WeightCache>(settings);
   if (file.kind == TARE_FILE_PATH) {
-    TARE_ASSIGN(const std::string path, PathOf(file));
+    TARE_ASSIGN(const std::string path, ReadPath(file));
     return std::make_unique<WeightCache>(path, settings);
   }
   if (file.kind == TARE_FILE_DESCRIPTOR && file.offset == 0 && file.length == 0) {
@@ -33,7 +29,7 @@ Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& optio
 
 Result<std::unique_ptr<tare_context>> CreateContext(const tare_context_options* given) {
   TARE_ASSIGN(const tare_context_options options, ReadStruct(given, "tare_context_options"));
-  if ((options.flags & ~uint64_t{TARE_CREATE_CACHE_ON_DEMAND}) != 0) {
+  if ((options.flags & ~uint64_t{TARE_CREATE_CACHE_ON_DEMAND | TARE_OPEN_EXISTING_CACHE}) != 0) {
     return Unsupported("tare_context_options sets a flag that Tare ", tare_version(), " does not have");
   }
   TARE_TRY(ProbeCpu());
@@ -47,40 +43,6 @@ Result<std::unique_ptr<tare_context>> CreateContext(const tare_context_options* 
     context->Log(TARE_LOG_WARNING, "weight cache: ", reason);
   }
   return context;
-}
-
-Result<ModelBytes> OpenBytes(const tare_file& file) {
-  switch (file.kind) {
-    case TARE_FILE_PATH: {
-      TARE_ASSIGN(const std::string path, PathOf(file));
-      return ModelBytes::FromPath(path);
-    }
-    case TARE_FILE_MEMORY: {
-      TARE_ASSIGN(const Bytes bytes, ReadArray(static_cast<const std::byte*>(file.pointer), file.length, "the memory"));
-      return ModelBytes::FromMemory("the file in memory", {bytes});
-    }
-    case TARE_FILE_DESCRIPTOR: {
-      TARE_ASSIGN(std::unique_ptr<File> opened, DuplicateDescriptor(file.descriptor));
-      TARE_ASSIGN(const uint64_t size, opened->Size());
-      const uint64_t length = file.length != 0 ? file.length : size - std::min(file.offset, size);
-      return ModelBytes::FromFile(Concat("descriptor ", file.descriptor), std::move(opened), file.offset, length);
-    }
-    default:
-      return BadArgument("a file must be a path, memory or a descriptor");
-  }
-}
-
-Result<std::unique_ptr<tare_model>> OpenModel(const tare_file& file, const tare_file* data_files, size_t count) {
-  TARE_ASSIGN(const auto listed, ReadArray(data_files, count, "the list of data files"));
-  TARE_TRY(ProbeCpu());
-  TARE_ASSIGN(const ModelBytes bytes, OpenBytes(file));
-  std::vector<ModelBytes> data;
-  for (const tare_file& data_file : listed) {
-    TARE_ASSIGN(data.emplace_back(), OpenBytes(data_file));
-  }
-  auto model = std::make_unique<tare_model>();
-  TARE_ASSIGN(model->file, ModelFile::Open(bytes, data));
-  return model;
 }
 
 template <typename Work>
@@ -108,13 +70,24 @@ size_t tare_context_threads(const tare_context* context) {
 }
 
 tare_status tare_cache_describe(tare_context* context, tare_cache_info* info) {
+  return tare_cache_inspect(context, /*read_entries=*/false, info, nullptr, nullptr);
+}
+
+tare_status tare_cache_inspect(tare_context* context, bool read_entries, tare_cache_info* info,
+                               tare_damage_callback on_damage, void* user) {
   return WithCache(context, [&](WeightCache& cache) -> Status {
     TARE_TRY(Require(info, "the place for the description"));
     TARE_TRY(CheckStructSize(info->struct_size, "tare_cache_info"));
-    TARE_ASSIGN(const CacheInfo found, cache.Info());
-    const tare_cache_info known{info->struct_size, found.file_bytes, found.entries, found.entry_bytes};
-    std::memcpy(info, &known, std::min(info->struct_size, sizeof(known)));
-    return {};
+    TARE_ASSIGN(const CacheInfo found, read_entries ? cache.Verify() : cache.Info());
+    for (const std::string& damage : found.damage) {
+      if (on_damage != nullptr) on_damage(user, damage.c_str());
+    }
+    return WriteStruct({.file_bytes = found.file_bytes,
+                        .entries = found.entries,
+                        .entry_bytes = found.entry_bytes,
+                        .synced_bytes = found.synced_bytes,
+                        .path = cache.path().c_str()},
+                       info, "tare_cache_info");
   });
 }
 
@@ -131,14 +104,4 @@ tare_status tare_cache_prune(tare_context* context, uint64_t max_bytes) {
 
 tare_status tare_cache_clear(tare_context* context) {
   return WithCache(context, [](WeightCache& cache) { return cache.Clear(); });
-}
-
-tare_status tare_model_open(tare_file file, const tare_file* data_files, size_t data_file_count, tare_model** model) {
-  return GuardNew(model, [&] { return OpenModel(file, data_files, data_file_count); });
-}
-
-void tare_model_close(tare_model* model) { delete model; }
-
-const char* tare_model_method(const tare_model* model, size_t index) {
-  return model != nullptr && index < model->file->methods().size() ? model->file->methods()[index].c_str() : nullptr;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
@@ -37,6 +38,9 @@ struct tare_context {
 
 struct tare_model {
   std::unique_ptr<tare::ModelFile> file;
+
+  mutable std::mutex mutex;
+  mutable std::map<size_t, std::vector<tare_port>> inputs;  // of the methods that were asked for; guarded by `mutex`
 };
 
 // NOLINTEND(readability-identifier-naming)

@@ -26,6 +26,10 @@ WriteOptions WritingFor(const tare_context& context, const tare_pack_options& op
 using namespace tare;
 using namespace tare::api;
 
+const char* tare_pack_target(size_t index) {
+  return index < std::size(kernels::kTargets) ? kernels::kTargets[index].name.data() : nullptr;
+}
+
 tare_status tare_model_pack(tare_context* context, const tare_model* model, const char* path,
                             const tare_pack_options* options) {
   return Guard([&]() -> Status {

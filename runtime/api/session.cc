@@ -5,6 +5,7 @@
 #include "backend/compiler/compile.h"
 #include "backend/compiler/state_file.h"
 #include "runtime/api/boundary.h"
+#include "runtime/api/graph_info.h"
 #include "runtime/api/handles.h"
 #include "runtime/api/profile.h"
 #include "runtime/platform.h"
@@ -77,27 +78,6 @@ Status FillCache(const tare_context& context, const ModelFile& model, const tare
   return IoError("the cache did not take every weight: some were evicted while it was being filled");
 }
 
-void SetShape(tare_port& described, const Port& port, const Shape& in_memory) {
-  described.shape = ToPublic(LogicalShape(port, in_memory));
-  described.bytes = ByteSize(static_cast<DataType>(described.type), in_memory);
-}
-
-tare_port Describe(const Graph& graph, const Port& port) {
-  const Value& value = graph.values[port.value];
-  tare_port described{.type = static_cast<tare_type>(value.type),
-                      .scale = value.quantization.scale,
-                      .zero_point = value.quantization.zero_point};
-  SetShape(described, port, value.shape);
-  described.max_shape = described.shape;
-  described.dim_order.rank = described.shape.rank;
-  for (size_t axis = 0; axis < described.shape.rank; ++axis) {
-    const size_t logical_axis = port.dim_order.rank() == 0 ? axis : port.dim_order[axis];
-    described.dim_order.dims[axis] = logical_axis;
-    described.dynamic_axes |= (port.dynamic_axes >> axis & 1) << logical_axis;
-  }
-  return described;
-}
-
 tare_state_info DescribeState(const Executable& executable) {
   const std::span<const StateBuffer> states = executable.states();
   tare_state_info described{.buffers = states.size(),
@@ -146,11 +126,9 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   tare_session(std::shared_ptr<Commons> commons, std::unique_ptr<Executable> executable, Clock::duration load_time)
       : commons_(std::move(commons)), executable_(std::move(executable)), profile_(*executable_) {
     const Graph& graph = executable_->graph();
-    for (const Port& port : graph.inputs) {
-      inputs.push_back(Describe(graph, port));
-      shapes_.push_back(graph.values[port.value].shape);
-    }
-    for (const Port& port : graph.outputs) outputs.push_back(Describe(graph, port));
+    inputs = ToPublic(graph, graph.inputs);
+    outputs = ToPublic(graph, graph.outputs);
+    for (const Port& port : graph.inputs) shapes_.push_back(graph.values[port.value].shape);
     input_addresses_.resize(inputs.size());
     output_addresses_.resize(outputs.size());
     DescribeLoad(load_time);
@@ -216,6 +194,12 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     executable_->MoveTo(std::make_shared<Workspace>());
   }
 
+  // Made at the first call, since a launch should not pay for it.
+  const tare_graph_info& graph_info() const {
+    if (!graph_info_) graph_info_.emplace(*executable_);
+    return graph_info_->get();
+  }
+
   const Profile& profile() const { return profile_; }
   Profile& profile() { return profile_; }
   // For what a release of memory does not touch.
@@ -233,20 +217,12 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
 
   void DescribeLoad(std::chrono::nanoseconds load_time) {
     const Audit& found = executable_->audit();
-    const CacheStats& counts = found.stats;
-    stats = {.hits = counts.hits,
-             .misses = counts.misses,
-             .mapped_bytes = counts.mapped_bytes,
-             .heap_bytes = counts.heap_bytes,
-             .source_bytes_read = counts.source_bytes_read,
-             .source_bytes_held = counts.source_bytes_held,
-             .peak_source_bytes = counts.peak_source_bytes,
-             .load_nanoseconds = static_cast<uint64_t>(load_time.count()),
-             .fallback_reason = counts.fallback_reason.empty() ? nullptr : counts.fallback_reason.c_str(),
-             .hashed_bytes = counts.hashed_bytes};
+    stats = ToPublic(found.stats);
+    stats.load_nanoseconds = static_cast<uint64_t>(load_time.count());
     for (const Audit::Source& source : found.constants) {
       tare_audit_row row{
           source.name.c_str(), source.bytes, source.bytes_read, source.bytes_held, source.released_after, "", ""};
+      row.constant_index = &source - found.constants.data();
       if (source.entries.empty()) audit.push_back(row);
       for (size_t index : source.entries) {
         const Audit::Entry& entry = found.entries[index];
@@ -255,6 +231,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
         row.entry_bytes = entry.bytes;
         row.hit = entry.hit;
         row.mapped = entry.mapped;
+        row.in_model = entry.in_model;
         audit.push_back(row);
       }
     }
@@ -286,6 +263,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   std::shared_ptr<Commons> commons_;  // first, so that the pool outlives the executable
   std::unique_ptr<Executable> executable_;
   Profile profile_;
+  mutable std::optional<GraphInfo> graph_info_;
   std::mutex busy_;            // keeps a release of memory out of a resize or a run
   std::vector<Shape> shapes_;  // of the inputs, in memory order
   std::vector<const void*> input_addresses_;
@@ -399,6 +377,15 @@ void tare_session_sum_timings(tare_session* session) {
 
 const tare_stats* tare_session_stats(const tare_session* session) {
   return session != nullptr ? &session->stats : nullptr;
+}
+
+tare_status tare_session_describe_graph(const tare_session* session, const tare_graph_info** info) {
+  return Guard([&]() -> Status {
+    TARE_TRY(Require(session, "the session"));
+    TARE_TRY(Require(info, "the place for the description"));
+    *info = &session->graph_info();
+    return {};
+  });
 }
 
 const tare_audit_row* tare_session_audit(const tare_session* session, size_t index) {

@@ -34,12 +34,7 @@ Result<Tokenizer> OpenTokenizerAt(const char* path) {
 Result<size_t> ReadAttentionCapacity(const ModelFile& model, const tare_session_options* options) {
   TARE_ASSIGN(const tare_session_options known, ReadStruct(options, "tare_session_options"));
   TARE_ASSIGN(const Graph graph, model.ReadMethod(known.method != nullptr ? known.method : ""));
-  size_t capacity = INT32_MAX;
-  for (const Node& node : graph.nodes) {
-    if (const auto* heads = std::get_if<Heads>(&node.attributes))
-      capacity = std::min<size_t>(capacity, heads->capacity);
-  }
-  return capacity;
+  return std::min<size_t>(AttentionCapacity(graph).value_or(INT32_MAX), INT32_MAX);
 }
 
 // The tokenizer's and the model's own, as far as the model can give them.

@@ -158,7 +158,7 @@ TEST(ArgMaxPool, GivesMaximaAndPositionsAtChangingShapes) {
 TEST(Moves, CarryTheBitsOfEveryType) {
   Random random(5);
   for (DataType type : {kFp32, kFp16, kBf16, kInt32, kQint8, kQuint8}) {
-    Array input = Array::Zeros(tools::ElementType::Of(type), {3, 5});
+    Array input = Array::Zeros(tools::ElementType::Of(static_cast<tare_type>(type)), {3, 5});
     for (std::byte& byte : input.bytes) byte = static_cast<std::byte>(random());
     GraphBuilder builder;
     const ValueId x = builder.Input(type, input.shape);

@@ -1,12 +1,12 @@
 // Checkpoints, through import and generation; tokenizers, through encoding.
 
 #include "runtime/hub/tokenizer_json.h"
+#include "runtime/import/import.h"
 #include "runtime/text/chat.h"
 #include "runtime/text/unicode.h"
 #include "tare/tare.hpp"
 #include "tare/text.h"
 #include "tests/fuzz/targets.h"
-#include "tools/import/import.h"
 #include "tools/tensors/files.h"
 
 namespace tare::fuzz {
@@ -21,7 +21,7 @@ std::string_view TextIn(Bytes bytes) { return {reinterpret_cast<const char*>(byt
 std::string Seed(const std::string& path) { return *tools::ReadWholeFile(TARE_TESTS_DIR "/fuzz/corpus/" + path); }
 
 bool ImportAndGenerate(const std::string& source, const std::string& output) {
-  if (!tools::ImportModel(source, output).ok()) {
+  if (!importer::Import(source, output).ok()) {
     Require(!fs::exists(output) && !fs::exists(output + ".partial"), "a failed import leaves nothing");
     return false;
   }

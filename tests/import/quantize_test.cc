@@ -1,4 +1,4 @@
-#include "tools/import/quantize.h"
+#include "runtime/import/quantize.h"
 
 #include <cmath>
 
@@ -15,13 +15,13 @@ constexpr size_t kRows = 64, kColumns = 96;
 struct Quantized {
   std::vector<double> values;
   std::vector<float> scales;  // by value
-  tools::Distortion reported;
+  importer::Distortion reported;
 };
 
 Result<Quantized> RoundTrip(DataType type, const std::vector<float>& values) {
-  std::vector<std::byte> codes(ByteSize(type, {kRows, kColumns})), scales(tools::ScaleBytes(type, kRows, kColumns));
+  std::vector<std::byte> codes(ByteSize(type, {kRows, kColumns})), scales(importer::ScaleBytes(type, kRows, kColumns));
   Quantized result;
-  TARE_ASSIGN(result.reported, tools::QuantizeRows(type, values, kColumns, codes.data(), scales.data()));
+  TARE_ASSIGN(result.reported, importer::QuantizeRows(type, values, kColumns, codes.data(), scales.data()));
   for (size_t i = 0; i < values.size(); ++i) {
     const float scale =
         type == kQcint8 ? LoadUnaligned<float>(scales, i / kColumns * 4)
@@ -47,7 +47,7 @@ TEST(ImportQuantizer, ReportsTheErrorThatItAdds) {
     for (const float width : {2e-3F, 0.05F, 300.0F}) {
       const std::vector<float> values = BellShaped(1, width);
       const Quantized result = Must(RoundTrip(type, values));
-      tools::Distortion actual;
+      importer::Distortion actual;
       for (size_t i = 0; i < values.size(); ++i)
         actual += {std::pow(values[i], 2), std::pow(values[i] - result.values[i], 2)};
       EXPECT_NEAR(result.reported.relative(), actual.relative(), 1e-5);
@@ -77,8 +77,10 @@ TEST(ImportQuantizer, FittedBlocksHoldWhatTheyReport) {
     std::fill_n(values.begin(), 32, 0.0F);
     std::fill_n(values.begin() + 32, 32, -0.01F);
     const DataType type = TypeOf(format);
-    std::vector<std::byte> codes(ByteSize(type, {kRows, kColumns})), scales(tools::ScaleBytes(type, kRows, kColumns));
-    const tools::Distortion reported = Must(tools::QuantizeRows(type, values, kColumns, codes.data(), scales.data()));
+    std::vector<std::byte> codes(ByteSize(type, {kRows, kColumns})),
+        scales(importer::ScaleBytes(type, kRows, kColumns));
+    const importer::Distortion reported =
+        Must(importer::QuantizeRows(type, values, kColumns, codes.data(), scales.data()));
     GraphBuilder builder;
     const ValueId x = builder.QuantizeRows(builder.Input(kFp32, {kColumns, kColumns}), 1, 32);
     const ValueId weights =
@@ -86,7 +88,7 @@ TEST(ImportQuantizer, FittedBlocksHoldWhatTheyReport) {
     builder.Output(builder.Add(Op::kLinear, {x, weights}));
     const std::vector<double> read =
         Numbers(RunEveryWay(Must(std::move(builder).Build()), {MakeArray(kFp32, {kColumns, kColumns}, identity)})[0]);
-    tools::Distortion actual;
+    importer::Distortion actual;
     for (size_t i = 0; i < values.size(); ++i)
       actual += {std::pow(values[i], 2), std::pow(values[i] - read[i % kColumns * kRows + i / kColumns] / 127, 2)};
     EXPECT_NEAR(reported.relative(), actual.relative(), 1e-5);

@@ -45,7 +45,7 @@ TEST_F(PackApiTest, ACacheOnDemandIsMadeByTheFirstModelThatNeedsIt) {
   EXPECT_FALSE(std::filesystem::exists(path));
   EXPECT_EQ(OpenNative(model).stats().heap_bytes, 0);
   EXPECT_GT(std::filesystem::file_size(path), 0);
-  EXPECT_TRUE(Fails(Context::Create({.flags = 2}), TARE_UNSUPPORTED, "sets a flag"));
+  EXPECT_TRUE(Fails(Context::Create({.flags = 4}), TARE_UNSUPPORTED, "sets a flag"));
 }
 
 TEST_F(PackApiTest, MemoryMayGoOnceTheModelIsClosed) {

@@ -28,7 +28,7 @@ std::vector<float> RandomFloats(Random& random, size_t count) {
 }
 
 Array MakeArray(DataType type, const Shape& shape, std::span<const float> numbers) {
-  Array array = Array::Zeros(tools::ElementType::Of(type), shape);
+  Array array = Array::Zeros(tools::ElementType::Of(static_cast<tare_type>(type)), shape);
   for (size_t i = 0; i < array.size(); ++i) {
     if (type == DataType::kFp32) {
       Put(array, i, numbers[i]);

@@ -8,8 +8,8 @@
 #include "backend/formats/model_bytes.h"
 #include "tests/support/check.h"
 #include "tests/support/layers.h"
+#include "tools/cases/run_arrays.h"
 #include "tools/tensors/files.h"
-#include "tools/tensors/run_arrays.h"
 
 namespace tare::test {
 

@@ -107,7 +107,7 @@ def test_inspect_lists_fusions_state_and_constant_methods(tare, programs):
 
 @pytest.mark.parametrize(
     "arguments",
-    [(), ("fly",), ("run", "m.pte"), ("inspect", "m.pte", "--engine", "gpu"), ("inspect", "m.pte", "--threads", "0")],
+    [(), ("fly",), ("run", "m.pte"), ("inspect", "m.pte", "--engine", "gpu"), ("inspect", "m.pte", "--threads", "-1")],
 )
 def test_wrong_usage_has_its_own_status(tare, arguments):
     assert tare(*arguments, status=2).stderr

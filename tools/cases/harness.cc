@@ -7,7 +7,7 @@
 #include "backend/packed/packed_file.h"
 #include "backend/packed/verify.h"
 #include "tools/cases/poison.h"
-#include "tools/tensors/run_arrays.h"
+#include "tools/cases/run_arrays.h"
 
 namespace tare::tools {
 namespace {
@@ -87,11 +87,16 @@ Host StandaloneHost(pthreadpool_t pool) {
 }
 
 std::string ToString(const Tally& tally) {
-  return Concat(tally.passed, " passed, ", tally.failures.size(), " failed, ", tally.skipped, " skipped");
+  return Concat(tally.passed, " passed, ", tally.failures.size(), " failed, ", tally.skips.size(), " skipped");
+}
+
+Status Tally::Outcome() const {
+  if (!failures.empty()) return BadModel(failures.size(), " case(s) failed");
+  return passed != 0 ? Status() : Unsupported("no case ran; 'tare-executorch test' runs those that need ExecuTorch");
 }
 
 Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host, const HarnessOptions& options,
-               const std::function<void(const std::string&)>& on_failure) {
+               const std::function<void(const std::string&)>& print) {
   Tally tally;
   for (const std::filesystem::path& folder : folders) {
     const Result<Case> test = ReadCase(folder);
@@ -102,9 +107,9 @@ Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host,
     if (status.ok()) {
       ++tally.passed;
     } else if (status.code() == Code::kNeedsHost && !test->fully_delegated) {
-      ++tally.skipped;
+      print("SKIP " + tally.skips.emplace_back(Concat(folder.string(), ": ", status.message())));
     } else {
-      on_failure(tally.failures.emplace_back(Concat(folder.string(), ": ", status.message())));
+      print("FAIL " + tally.failures.emplace_back(Concat(folder.string(), ": ", status.message())));
     }
   }
   return tally;

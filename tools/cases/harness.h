@@ -32,9 +32,12 @@ struct HarnessOptions {
 
 struct Tally {
   size_t passed = 0;
-  size_t skipped = 0;  // for having operators that the host lacks
-  std::vector<std::string> failures;
+  // Each is a folder and the reason. A case is skipped for having operators that the host lacks.
+  std::vector<std::string> skips, failures;
   CacheStats stats;  // of the warm loads
+
+  // Fails if a case did, or if none ran.
+  Status Outcome() const;
 };
 
 // "3 passed, 0 failed, 1 skipped"
@@ -42,8 +45,8 @@ std::string ToString(const Tally& tally);
 
 // Tries each case on each engine with the cache off, cold and warm. All three must be within the case's
 // tolerance and agree bit for bit, and the warm load must pack nothing and read no named data. A packed model must be
-// intact, and agree with its source.
+// intact, and agree with its source. `print` gets a line for each case that fails or is skipped.
 Tally RunCases(std::span<const std::filesystem::path> folders, const Host& host, const HarnessOptions& options,
-               const std::function<void(const std::string&)>& on_failure);
+               const std::function<void(const std::string&)>& print);
 
 }  // namespace tare::tools

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/graph/graph.h"
-#include "tools/tensors/guarded_buffer.h"
+#include "tools/cases/guarded_buffer.h"
 
 namespace tare::tools {
 

@@ -1,43 +1,85 @@
 #pragma once
 
-// A model loaded as an app loads it: through the public API.
+// The command is an app like any other: it opens and runs models through the public API.
 
-#include "tare/tare.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
+#include "tools/tensors/array.h"
 
 namespace tare::tools {
 
 // With the message of this thread's last failure.
 Status Checked(tare_status status);
-inline Status Checked(const Expected<>& outcome) { return Checked(outcome.error().status); }
+template <typename T>
+auto Checked(Expected<T> outcome) {
+  Status status(static_cast<Code>(outcome.error().status), outcome.error().message);
+  if constexpr (std::is_void_v<T>) {
+    return status;
+  } else {
+    return status.ok() ? Result<T>(*std::move(outcome)) : Result<T>(std::move(status));
+  }
+}
+
+Result<Model> OpenModel(const ModelFlags& flags);
+// With the threads of the flags, and no cache file.
+Result<Context> OpenContextWithoutCache(const LoadFlags& flags);
+
+// The one that the options name, or else the one in the user's cache folder.
+Result<std::string> CachePath(const LoadFlags& flags);
 
 // What a session is opened from, as the flags ask for it.
 struct App {
+  Stopwatch since_start;
   Model model;
+  tare_model_info about{};
   Context context;
   tare_session_options options{};  // borrows the method's name from the flags
   std::string fallback_reason;     // why no cache file was named to the context, if one was wanted
-  Stopwatch since_start;
 
   static Result<App> Open(const ModelFlags& flags, const LoadFlags& load);
+  Result<Session> OpenSession() { return Checked(Session::Open(context, model, options)); }
 };
 
-// What opening a session took.
+// What opening an app's sessions took.
 class LoadReport {
  public:
   LoadReport() = default;
-  // Call it as soon as the session is open. Warns if the cache did not work.
-  LoadReport(const App& app, const tare_session* session);
+  explicit LoadReport(const App& app) : threads_(app.context.threads()), fallback_reason_(app.fallback_reason) {}
+  // Call it as soon as the session is open.
+  LoadReport(const App& app, const tare_session* session) : LoadReport(app) { Add(app, session); }
+  void Add(const App& app, const tare_session* session);
 
+  double load_ms() const { return load_ms_; }
+  size_t threads() const { return threads_; }
+  tare_stats stats() const;
+
+  // On stderr, if the cache did not work as asked.
+  void WarnOfFallback() const;
   void PrintJsonWith(Json figures) const;
   std::string Describe() const;
-  size_t threads() const { return threads_; }
 
  private:
   double load_ms_ = 0;
   size_t threads_ = 0;
-  CacheStats stats_;
+  tare_stats totals_{};
+  std::string fallback_reason_;
+};
+
+// A session with the buffers for one run, so that the run can be timed alone.
+class BoundRun {
+ public:
+  // `inputs` are from ToBuffers. Both arguments are borrowed.
+  static Result<BoundRun> Bind(Session& session, std::span<const Array> inputs);
+
+  Status Run() { return Checked(session_->Run(inputs_, outputs_)); }
+  // In logical order.
+  std::vector<Array> TakeOutputs() &&;
+
+ private:
+  Session* session_ = nullptr;
+  std::vector<Array> buffers_;
+  std::vector<tare_input> inputs_;
+  std::vector<tare_output> outputs_;  // the bytes of `buffers_`
 };
 
 }  // namespace tare::tools

@@ -2,10 +2,7 @@
 
 #include <map>
 
-#include "backend/engines/native/engine.h"
-#include "runtime/threads.h"
 #include "tools/cli/bench_inputs.h"
-#include "tools/cli/loader.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/report.h"
 #include "tools/cli/scratch_cache.h"
@@ -16,44 +13,19 @@ namespace tare::tools {
 namespace {
 
 constexpr std::array<std::string_view, 3> kLaunchKinds = {"cold", "warm", "evicted"};
-
-// An executable with its buffers, so that a run is timed alone.
-class PreparedRun {
- public:
-  Status Prepare(Executable& executable, const std::vector<Array>& inputs) {
-    executable_ = &executable;
-    std::vector<Shape> shapes;
-    for (const Array& input : inputs) {
-      shapes.push_back(input.shape);
-      inputs_.push_back(input.bytes.data());
-    }
-    TARE_TRY(executable.Reshape(shapes));
-    for (const Port& port : executable.graph().outputs) {
-      outputs_.push_back(buffers_.emplace_back(executable.byte_size(port)).data());
-    }
-    return {};
-  }
-
-  Status Run() { return executable_->Run(inputs_, outputs_); }
-
- private:
-  Executable* executable_ = nullptr;
-  std::vector<std::vector<std::byte>> buffers_;
-  std::vector<const void*> inputs_;
-  std::vector<void*> outputs_;
-};
+constexpr std::array kEngineNames = {"auto", "xnnpack", "native"};  // by tare_engine
+constexpr size_t kDefaultLaunches = 5;
 
 // One launch, followed by `runs` timed runs.
 Result<std::string> MeasureLaunch(const ModelFlags& model, const LoadFlags& load, const std::vector<Array>& inputs,
                                   size_t runs) {
-  const Stopwatch launch;
-  TARE_ASSIGN(Loader loader, Loader::Open(model, load));
-  TARE_ASSIGN(const std::unique_ptr<Executable> executable, loader.Load(model.method));
-  if (!loader.stats().fallback_reason.empty()) return IoError("weight cache: ", loader.stats().fallback_reason);
-  PreparedRun run;
-  TARE_TRY(run.Prepare(*executable, inputs));
+  TARE_ASSIGN(App app, App::Open(model, load));
+  TARE_ASSIGN(Session session, app.OpenSession());
+  const LoadReport loaded(app, session.get());
+  if (const char* reason = loaded.stats().fallback_reason) return IoError("weight cache: ", reason);
+  TARE_ASSIGN(BoundRun run, BoundRun::Bind(session, inputs));
   TARE_TRY(run.Run());
-  const double first_output_ms = launch.ms();
+  const double first_output_ms = app.since_start.ms();
   const MemoryUse memory = MemoryUse::Now();
 
   std::vector<double> times;
@@ -62,14 +34,17 @@ Result<std::string> MeasureLaunch(const ModelFlags& model, const LoadFlags& load
     TARE_TRY(run.Run());
     times.push_back(stopwatch.ms());
   }
+  TARE_ASSIGN(const tare_graph_info graph, Checked(session.DescribeGraph()));
   return Json{{"figures",
-               {{"load_ms", loader.load_ms()},
+               {{"load_ms", loaded.load_ms()},
                 {"first_output_ms", first_output_ms},
                 {"anonymous_bytes", memory.anonymous},
                 {"file_bytes", memory.file_backed},
                 {"peak_bytes", memory.peak},
-                {"misses", loader.stats().misses}}},
-              {"cache", ToJson(loader.stats())},
+                {"misses", loaded.stats().misses}}},
+              {"cache", ToJson(loaded.stats())},
+              {"threads", loaded.threads()},
+              {"kernels", graph.native_kernels},
               {"runs", times}}
       .dump();
 }
@@ -77,17 +52,18 @@ Result<std::string> MeasureLaunch(const ModelFlags& model, const LoadFlags& load
 struct EngineSamples {
   std::map<std::string_view, std::vector<Json>> launches;  // by kind
   std::vector<double> run_ms;
-  Json warm_cache;
+  Json warm;  // the latest such launch
 };
 
 Status Sample(const ModelFlags& model, const LoadFlags& load, const std::vector<Array>& inputs, size_t runs,
               EngineSamples& samples) {
+  const std::string cache = load.named_cache();
   std::error_code ignored;
-  std::filesystem::remove(load.cache_path, ignored);
+  std::filesystem::remove(cache, ignored);
   for (std::string_view kind : kLaunchKinds) {
     if (kind == "evicted") {
       // A packed model may have made no cache.
-      if (std::filesystem::exists(load.cache_path, ignored)) TARE_TRY(EvictFromPageCache(load.cache_path));
+      if (std::filesystem::exists(cache, ignored)) TARE_TRY(EvictFromPageCache(cache));
       TARE_TRY(EvictFromPageCache(model.path));
       for (const std::string& path : model.data) TARE_TRY(EvictFromPageCache(path));
     }
@@ -95,7 +71,7 @@ Status Sample(const ModelFlags& model, const LoadFlags& load, const std::vector<
                 InChildProcess([&] { return MeasureLaunch(model, load, inputs, kind == "warm" ? runs : 0); }));
     const Json measured = Json::parse(text);
     samples.launches[kind].push_back(measured["figures"]);
-    if (kind == "warm") samples.warm_cache = measured["cache"];
+    if (kind == "warm") samples.warm = measured;
     for (double ms : measured["runs"]) samples.run_ms.push_back(ms);
   }
   return {};
@@ -141,8 +117,8 @@ void PrintTable(const Json& report) {
 }
 
 bool HasTokenizer(const ModelFlags& model) {
-  const Result<std::unique_ptr<ModelFile>> file = ModelFile::Open(model.path, model.data);
-  return file.ok() && (*file)->Metadata("tokenizer").ok();
+  const Result<Model> file = OpenModel(model);
+  return file.ok() && file->Describe()->has_tokenizer;
 }
 
 }  // namespace
@@ -152,35 +128,32 @@ Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& f
     return BenchLanguageModel(model, load, flags);
   }
   if (flags.profile) return ProfileModel(model, load, flags);
-  const size_t all_runs = flags.runs.value_or(kDefaultRuns);
-  Json report = {{"model", model.path},
-                 {"cpu", CpuName()},
-                 {"threads", load.threads != 0 ? load.threads : DefaultThreadCount()},
-                 {"kernels", NativeEngine::ForHost().kernels().name},
-                 {"checksums", !load.no_verify}};
-  TARE_ASSIGN(const BenchInputs inputs, ChooseInputs(model, flags, report));
+  Json report = {{"model", model.path}, {"cpu", CpuName()}, {"checksums", !load.options.context.skip_checksums}};
+  TARE_ASSIGN(const std::vector<Array> inputs, ChooseInputs(model, flags, report));
+  if (load.no_cache && !flags.cache_folder.empty()) Warn("--cache-dir does nothing without a cache");
   // Cold launches need a cache of their own. It goes beside a named one, to be on the same disk.
-  const bool beside_cache = flags.cache_folder.empty() && !load.cache_path.empty();
+  const bool beside_cache = flags.cache_folder.empty() && load.given.contains("cache");
   TARE_ASSIGN(const std::unique_ptr<ScratchCache> scratch,
-              ScratchCache::Make(beside_cache ? std::filesystem::absolute(load.cache_path).parent_path().string()
+              ScratchCache::Make(beside_cache ? std::filesystem::absolute(load.named_cache()).parent_path().string()
                                               : flags.cache_folder));
-
-  std::map<EngineChoice, EngineSamples> samples = {{EngineChoice::kXnnpack, {}}, {EngineChoice::kNative, {}}};
-  if (load.engine) samples = {{*load.engine, {}}};
   LoadFlags each = load;
-  each.cache_path = scratch->path();
-  for (size_t launch = 0; launch < flags.launches; ++launch) {
-    const size_t runs = all_runs / flags.launches + (launch < all_runs % flags.launches ? 1 : 0);
+  each.options.context.cache = tare_path((each.given["cache"] = scratch->path()).c_str());
+
+  std::map<tare_engine, EngineSamples> samples = {{TARE_ENGINE_XNNPACK, {}}, {TARE_ENGINE_NATIVE, {}}};
+  if (load.names_engine()) samples = {{load.options.session.engine, {}}};
+  const size_t launches = flags.launches.value_or(kDefaultLaunches), all_runs = flags.runs.value_or(kDefaultRuns);
+  for (size_t launch = 0; launch < launches; ++launch) {
+    const size_t runs = all_runs / launches + (launch < all_runs % launches ? 1 : 0);
     for (auto& [engine, taken] : samples) {
-      each.engine = engine;
-      TARE_TRY(Sample(model, each, inputs.arrays, runs, taken).In("engine ", engine));
+      each.options.session.engine = engine;
+      TARE_TRY(Sample(model, each, inputs, runs, taken).In("engine ", kEngineNames[engine]));
     }
   }
-  for (auto& [engine, taken] : samples) report["engines"][std::string(ToString(engine))] = Summarize(taken);
+  for (auto& [engine, taken] : samples) report["engines"][kEngineNames[engine]] = Summarize(taken);
   // As from every command that loads a model: here of the last engine's warm launch.
   const auto& [last_engine, last_samples] = *samples.rbegin();
-  report["load_ms"] = report["engines"][std::string(ToString(last_engine))]["warm"]["load_ms"];
-  report["cache"] = last_samples.warm_cache;
+  report["load_ms"] = report["engines"][kEngineNames[last_engine]]["warm"]["load_ms"];
+  for (const char* key : {"threads", "kernels", "cache"}) report[key] = last_samples.warm[key];
   load.json ? PrintJson(report) : PrintTable(report);
   return {};
 }

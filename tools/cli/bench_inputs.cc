@@ -1,35 +1,32 @@
 #include "tools/cli/bench_inputs.h"
 
-#include "backend/formats/model_file.h"
+#include "tools/cli/app.h"
 #include "tools/tensors/made_up.h"
 #include "tools/tensors/npy.h"
-#include "tools/tensors/run_arrays.h"
+#include "tools/tensors/ports.h"
 
 namespace tare::tools {
 
-Result<BenchInputs> ChooseInputs(const ModelFlags& model, const BenchFlags& flags, Json& report) {
-  TARE_ASSIGN(const std::unique_ptr<ModelFile> file, ModelFile::Open(model.path, model.data));
-  TARE_ASSIGN(const Graph graph, file->ReadMethod(model.method));
-  BenchInputs inputs;
+Result<std::vector<Array>> ChooseInputs(const ModelFlags& model, const BenchFlags& flags, Json& report) {
+  TARE_ASSIGN(const Model file, OpenModel(model));
+  TARE_ASSIGN(const std::vector<tare_port> ports, Checked(file.Inputs(model.method.c_str())));
+  std::vector<Array> inputs;
   std::vector<std::string> origins = flags.inputs, descriptions;
   for (const std::string& path : flags.inputs) {
-    TARE_ASSIGN(inputs.arrays.emplace_back(), ReadNpy(path));
+    TARE_ASSIGN(inputs.emplace_back(), ReadNpy(path));
   }
   if (flags.inputs.empty()) {
-    TARE_ASSIGN(std::vector<MadeUpInput> made_up, MakeUpInputs(graph, flags.shapes));
+    TARE_ASSIGN(std::vector<MadeUpInput> made_up, MakeUpInputs(ports, flags.shapes));
     for (MadeUpInput& input : made_up) {
-      inputs.arrays.push_back(std::move(input.array));
+      inputs.push_back(std::move(input.array));
       origins.emplace_back(input.values);
     }
   }
-  for (const Array& array : inputs.arrays) {
-    inputs.logical_shapes.push_back(array.shape);
-    descriptions.push_back(Concat(array.type, " ", array.shape));
-  }
+  descriptions.reserve(inputs.size());
+  for (const Array& array : inputs) descriptions.push_back(Concat(array.type, " ", array.shape));
   report["inputs"] = descriptions;
   report["input_values"] = origins;
-  TARE_ASSIGN(inputs.arrays, PrepareInputs(graph, std::move(inputs.arrays)));
-  return inputs;
+  return ToBuffers(ports, std::move(inputs));
 }
 
 std::string DescribeInputs(const Json& report) {

@@ -6,13 +6,9 @@
 
 namespace tare::tools {
 
-struct BenchInputs {
-  std::vector<Array> arrays;  // in memory order
-  std::vector<Shape> logical_shapes;
-};
-
 // Reads the files that the flags name, or makes inputs up. Says which in the report's `inputs` and `input_values`.
-Result<BenchInputs> ChooseInputs(const ModelFlags& model, const BenchFlags& flags, Json& report);
+// They are as from ToBuffers.
+Result<std::vector<Array>> ChooseInputs(const ModelFlags& model, const BenchFlags& flags, Json& report);
 
 // "int64 [1, 16] (zeros), float32 [1, 64] (x.npy)"
 std::string DescribeInputs(const Json& report);

@@ -1,47 +1,45 @@
 #include <filesystem>
 
-#include "tools/cli/loader.h"
-#include "tools/cli/report.h"
+#include "tools/cli/app.h"
 
 namespace tare::tools {
 namespace {
 
-void Print(const CacheInfo& info, bool json) {
+void Print(const tare_cache_info& info, const std::vector<std::string>& damage, bool json) {
   if (json) {
     return PrintJson({{"path", info.path},
                       {"file_bytes", info.file_bytes},
                       {"entries", info.entries},
                       {"entry_bytes", info.entry_bytes},
                       {"synced_bytes", info.synced_bytes},
-                      {"damage", info.damage}});
+                      {"damage", damage}});
   }
   PrintLine(info.path, ": ", info.entries, " entries of ", FormatBytes(info.entry_bytes), " in a file of ",
             FormatBytes(info.file_bytes));
-  for (const std::string& damage : info.damage) PrintLine("  ", damage);
+  for (const std::string& fault : damage) PrintLine("  ", fault);
 }
 
 }  // namespace
 
 Status TendCache(CacheAction action, const LoadFlags& flags) {
-  std::string path = flags.cache_path;
-  if (path.empty()) {
-    TARE_ASSIGN(path, DefaultCachePath());
-  }
+  TARE_ASSIGN(const std::string path, CachePath(flags));
   if (std::error_code error; action == CacheAction::kClear && !std::filesystem::exists(path, error) && !error) {
-    Print({.path = path}, flags.json);
+    Print({.path = path.c_str()}, {}, flags.json);
     return {};
   }
-  WeightCache cache(path, {.create = false});
-  TARE_ASSIGN(CacheInfo info, action == CacheAction::kVerify ? cache.Verify() : cache.Info());
-  if (action == CacheAction::kPrune) {
-    TARE_TRY(cache.Prune(flags.cache_max_bytes.value_or(cache::kUnlimited)));
-    TARE_ASSIGN(info, cache.Info());
-  } else if (action == CacheAction::kClear) {
-    TARE_TRY(cache.Clear());
+  TARE_ASSIGN(
+      Context context,
+      Checked(Context::Create({.threads = 1, .cache = tare_path(path.c_str()), .flags = TARE_OPEN_EXISTING_CACHE})));
+  if (action == CacheAction::kPrune) TARE_TRY(Checked(context.PruneCache(flags.options.context.cache_max_bytes)));
+  std::vector<std::string> damage;
+  TARE_ASSIGN(tare_cache_info info, Checked(context.InspectCache(action == CacheAction::kVerify, damage)));
+  if (action == CacheAction::kClear) {
+    TARE_TRY(Checked(context.ClearCache()));
     info = {.path = info.path};
+    damage.clear();
   }
-  Print(info, flags.json);
-  if (action != CacheAction::kVerify || info.damage.empty()) return {};
+  Print(info, damage, flags.json);
+  if (action != CacheAction::kVerify || damage.empty()) return {};
   return IoError("the cache is damaged. Loads repair what they use, and 'tare cache prune' drops the rest");
 }
 

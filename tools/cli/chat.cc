@@ -30,10 +30,15 @@ class CancelOnInterrupt {
   struct sigaction before_ = {};
 };
 
+// Old turns are left out to make room for a reply, but for no more than a quarter of the context.
+size_t ReplyRoom(size_t context_limit, size_t max_tokens) {
+  return std::clamp<size_t>(context_limit / 4, 1, max_tokens != 0 ? max_tokens : SIZE_MAX);
+}
+
 class Conversation {
  public:
-  Conversation(const Replier& replier, size_t max_tokens)
-      : replier_(replier), reply_room_(std::clamp<size_t>(replier.model().info().context_limit / 4, 1, max_tokens)) {
+  Conversation(Replier& replier, size_t max_tokens)
+      : replier_(replier), reply_room_(ReplyRoom(replier.model().info().context_limit, max_tokens)) {
     // The saved state's note is the messages.
     Json saved = Json::parse(replier.RestoreState(), /*cb=*/nullptr, /*allow_exceptions=*/false);
     if (saved.is_array()) messages_ = std::move(saved);
@@ -45,18 +50,18 @@ class Conversation {
   Status Turn(const std::string& line) {
     Json messages = messages_;
     messages.push_back({{"role", "user"}, {"content", line}});
-    TARE_ASSIGN(const tare_chat* chat, replier_.EncodeChat(messages, TARE_CHAT_NEW_REPLY, reply_room_));
-    if (chat->dropped_messages > std::exchange(dropped_, chat->dropped_messages))
+    TARE_ASSIGN(const EncodedChat chat, replier_.EncodeChat(messages, TARE_CHAT_NEW_REPLY, reply_room_));
+    if (chat.dropped_messages > std::exchange(dropped_, chat.dropped_messages))
       std::fprintf(stderr, "tare: the context is full, so the model no longer sees the first %zu messages\n", dropped_);
-    TARE_ASSIGN(const tare_generation* reply, replier_.Reply(chat->tokens));
-    TARE_TRY(Replier::CheckWhole(*reply));
-    messages.push_back({{"role", "assistant"}, {"content", ViewOf(reply->text)}});
+    TARE_ASSIGN(const Generation reply, replier_.Reply(chat.tokens));
+    TARE_TRY(Replier::CheckWhole(reply));
+    messages.push_back({{"role", "assistant"}, {"content", reply.text}});
     messages_ = std::move(messages);
     return replier_.SaveState(messages_.dump());
   }
 
  private:
-  const Replier& replier_;
+  Replier& replier_;
   const size_t reply_room_;
   Json messages_ = Json::array();
   size_t dropped_ = 0;
@@ -65,9 +70,9 @@ class Conversation {
 }  // namespace
 
 Status Chat(const ModelFlags& flags, const LoadFlags& load, const ReplyFlags& reply) {
-  TARE_ASSIGN(const Replier replier, Replier::Open(flags, load, reply));
+  TARE_ASSIGN(Replier replier, Replier::Open(flags, load, reply));
   Conversation conversation(replier, reply.max_tokens);
-  const CancelOnInterrupt cancel(replier.model().get());
+  const CancelOnInterrupt cancel(replier.model().text.get());
   const bool is_terminal = isatty(STDIN_FILENO) != 0;
   if (is_terminal) {
     if (conversation.size() != 0) std::fprintf(stderr, "Going on after %zu messages. ", conversation.size());

@@ -3,25 +3,30 @@
 // The commands of `tare`, apart from the parsing of their arguments.
 // Each prints its results, as text or as one JSON object, and returns what went wrong.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backend/compiler/compile.h"
+#include "backend/base/status.h"
+#include "tare/tare.hpp"
 
 namespace tare::tools {
 
-// Evicting beyond this keeps the command's own cache from growing for ever.
-inline constexpr uint64_t kDefaultCacheCap = uint64_t{4} << 30;
+// As good as no cap. Unlike 0, which a user may have asked for, it lets the default cache have its own.
+inline constexpr uint64_t kCapNotNamed = UINT64_MAX;
 
 struct LoadFlags {
-  std::string cache_path;  // empty: the default
+  std::map<std::string, std::string> given;  // the library's options that came as flags, by name
+  Options options;                           // those, over the environment's. Borrows from `given`
   bool no_cache = false;
-  std::optional<uint64_t> cache_max_bytes;
-  bool no_verify = false;
-  std::optional<EngineChoice> engine;
-  size_t threads = 0;  // 0: the default
   bool json = false;
+
+  // By a flag or the environment; otherwise empty.
+  std::string named_cache() const {
+    return options.context.cache.kind == TARE_FILE_PATH ? static_cast<const char*>(options.context.cache.pointer) : "";
+  }
+  bool names_engine() const { return given.contains("engine") || options.session.engine != TARE_ENGINE_AUTO; }
 };
 
 struct ModelFlags {
@@ -33,7 +38,7 @@ struct ModelFlags {
 
 Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std::string>& inputs,
            const std::string& output_folder);
-Status Inspect(const ModelFlags& model, const LoadFlags& load);
+Status Inspect(const ModelFlags& model, const LoadFlags& load, bool verbose);
 // With `packed_for`, which may be empty for this CPU, it tries each case as a packed model.
 Status Test(const std::vector<std::string>& paths, const LoadFlags& load, const std::optional<std::string>& packed_for);
 
@@ -52,7 +57,7 @@ struct BenchFlags {
   std::vector<std::string> inputs;  // .npy files
   std::vector<std::string> shapes;  // such as "4x2048", for made-up inputs
   std::string cache_folder;         // empty: the system's temporary folder
-  size_t launches = 5;
+  std::optional<size_t> launches;
   std::optional<size_t> runs;
   std::optional<size_t> prefill, decode;  // tokens
   bool profile = false;
@@ -63,7 +68,7 @@ Status Bench(const ModelFlags& model, const LoadFlags& load, const BenchFlags& f
 struct ImportFlags {
   std::string source;
   std::string output;
-  std::optional<DataType> weights;
+  std::string weights;  // empty: what suits each tensor
   bool unpacked = false;
   std::string target;  // empty: this CPU
 };
@@ -81,7 +86,8 @@ struct ReplyFlags {
   size_t max_tokens = 0;
   double temperature = 0, top_p = 1, min_p = 0, repeat_penalty = 1;
   size_t top_k = 0, repeat_window = 0;
-  std::optional<uint64_t> seed = 0;  // none: a random one
+  std::optional<uint64_t> seed;
+  bool random_seed = false;
   std::vector<std::string> stop_strings;
   std::optional<size_t> top_log_probabilities;
 };

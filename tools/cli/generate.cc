@@ -20,7 +20,7 @@ Result<Json> ReadMessagesFile(const std::string& path) {
   }
 }
 
-Result<tare_tokens> EncodePrompt(const Replier& replier, const GenerateFlags& flags) {
+Result<std::vector<int32_t>> EncodePrompt(Replier& replier, const GenerateFlags& flags) {
   Json messages = Json::array();
   if (flags.messages) {
     TARE_ASSIGN(messages, ReadMessagesFile(*flags.messages));
@@ -29,33 +29,32 @@ Result<tare_tokens> EncodePrompt(const Replier& replier, const GenerateFlags& fl
     if (!flags.prompt && prompt.empty())
       return BadArgument("the prompt is empty; give --prompt, --prompt-file or standard input");
     if (!flags.chat) {
-      tare_tokens tokens{};
-      TARE_TRY(Checked(
-          tare_text_encode(replier.model().get(), StringOf(prompt), TARE_ENCODE_START | TARE_ENCODE_SPECIAL, &tokens)));
-      if (tokens.count == 0) return BadArgument("the prompt is empty");
+      TARE_ASSIGN(std::vector<int32_t> tokens,
+                  Checked(replier.model().text.Encode(prompt, TARE_ENCODE_START | TARE_ENCODE_SPECIAL)));
+      if (tokens.empty()) return BadArgument("the prompt is empty");
       return tokens;
     }
     messages.push_back({{"role", "user"}, {"content", prompt}});
   }
   if (flags.reply_start) messages.push_back({{"role", "assistant"}, {"content", *flags.reply_start}});
-  TARE_ASSIGN(const tare_chat* chat,
+  TARE_ASSIGN(EncodedChat chat,
               replier.EncodeChat(messages, flags.reply_start ? TARE_CHAT_CONTINUED : TARE_CHAT_NEW_REPLY));
-  return chat->tokens;
+  return std::move(chat.tokens);
 }
 
 }  // namespace
 
 Status Generate(const ModelFlags& flags, const LoadFlags& load, const GenerateFlags& generate) {
-  TARE_ASSIGN(const Replier replier, Replier::Open(flags, load, generate.reply));
-  TARE_ASSIGN(const tare_tokens prompt, EncodePrompt(replier, generate));
+  TARE_ASSIGN(Replier replier, Replier::Open(flags, load, generate.reply));
+  TARE_ASSIGN(const std::vector<int32_t> prompt, EncodePrompt(replier, generate));
   const std::string note = replier.RestoreState();  // the messages of `tare chat`, which must not be lost
-  TARE_ASSIGN(const tare_generation* reply, replier.Reply(prompt));
+  TARE_ASSIGN(const Generation reply, replier.Reply(prompt));
   if (!load.json) {
-    std::fprintf(stderr, "\ntokens   %s\n%s\n", Replier::Describe(prompt, *reply).c_str(),
-                 replier.model().loaded().Describe().c_str());
+    std::fprintf(stderr, "\ntokens   %s\n%s\n", Replier::Describe(prompt.size(), reply).c_str(),
+                 replier.model().loaded.Describe().c_str());
   }
   TARE_TRY(replier.SaveState(note));
-  return Replier::CheckWhole(*reply);
+  return Replier::CheckWhole(reply);
 }
 
 }  // namespace tare::tools

@@ -31,8 +31,8 @@ void AddSamplingFlags(CLI::App& command, ReplyFlags& flags) {
       .add_option_function<std::string>(
           "--seed",
           [&flags](const std::string& seed) {
-            flags.seed.reset();
-            if (seed != "random" && !CLI::detail::lexical_cast(seed, flags.seed.emplace()))
+            flags.random_seed = seed == "random";
+            if (!flags.random_seed && !CLI::detail::lexical_cast(seed, flags.seed.emplace()))
               throw CLI::ValidationError("--seed", "must be a whole number, or 'random'");
           },
           "Of the sampling: a number, or 'random'. Default: 0")
@@ -42,20 +42,24 @@ void AddSamplingFlags(CLI::App& command, ReplyFlags& flags) {
 // Gives the flags that go into the chat template.
 std::vector<CLI::Option*> AddReplyFlags(CLI::App& command, ReplyFlags& flags, size_t default_max_tokens) {
   flags.max_tokens = default_max_tokens;
-  command.add_option("--max-tokens", flags.max_tokens, "Stop after this many")
-      ->check(AtLeast(1))
+  command.add_option("--max-tokens", flags.max_tokens, "Stop after this many; 0 for no limit")
+      ->check(AtLeast(0))
       ->capture_default_str();
-  command.add_option("--stop", flags.stop_strings, "Stop before this text. May be repeated")->allow_extra_args(false);
+  command.add_option("--stop-strings,--stop", flags.stop_strings, "Stop before this text. May be repeated")
+      ->allow_extra_args(false);
   AddSamplingFlags(command, flags);
   auto* schema =
       command.add_option("--json-schema", flags.json_schema, "Reply with JSON that is valid under this schema")
           ->type_name("FILE");
   command.add_option("--grammar", flags.grammar, "Reply in this GBNF grammar")->type_name("FILE")->excludes(schema);
   command
-      .add_option("--logprobs", flags.top_log_probabilities,
+      .add_option("--top-log-probabilities,--logprobs", flags.top_log_probabilities,
                   "With --json, each token's log-probability and this many of the best")
       ->check(AtLeast(0));
-  command.add_option("--context", flags.context_limit, "A lower limit than the model's, in tokens")->check(AtLeast(1));
+  command
+      .add_option("--context-limit,--context", flags.context_limit,
+                  "In tokens, if lower than the model's; 0 for the model's")
+      ->check(AtLeast(0));
   command.add_option("--state", flags.state, "Restore the conversation from here if it exists, and save it afterwards")
       ->type_name("FILE");
   return {command.add_option("--system", flags.system, "The system message of the chat"),

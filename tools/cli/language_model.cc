@@ -11,20 +11,12 @@ Result<LanguageModel> LanguageModel::Open(const ModelFlags& flags, const LoadFla
                                           bool profile) {
   TARE_ASSIGN(App app, App::Open(flags, load));
   app.options.profile = profile;
-  const tare_text_options options{sizeof(options), &app.options, flags.tokenizer ? flags.tokenizer->c_str() : nullptr,
-                                  context_limit};
-  tare_text* text = nullptr;
-  TARE_TRY(Checked(tare_text_open_with_options(app.context.get(), app.model.get(), &options, &text)).In(flags.path));
-  LanguageModel result;
-  result.text_.reset(text);
-  result.loaded_ = LoadReport(app, result.info().session);
-  return result;
-}
-
-Result<const float*> LanguageModel::Logits(std::span<const int32_t> tokens, size_t rows) const {
-  const float* logits = nullptr;
-  TARE_TRY(Checked(tare_text_logits(get(), {tokens.data(), tokens.size()}, rows, &logits)));
-  return logits;
+  const tare_text_options options{.tokenizer_path = flags.tokenizer ? flags.tokenizer->c_str() : nullptr,
+                                  .context_limit = context_limit};
+  TARE_ASSIGN(Text text, Checked(Text::Open(app.context, app.model, options, app.options)).In(flags.path));
+  LoadReport loaded(app, text.info().session);
+  loaded.WarnOfFallback();
+  return LanguageModel{std::move(text), std::move(loaded)};
 }
 
 Result<std::string> ReadTextFile(const std::string& path) {

@@ -1,42 +1,29 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
-#include "backend/base/cpu_probe.h"
-#include "kernels/targets.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/generate_flags.h"
+#include "tools/cli/option_flags.h"
+#include "tools/cli/usage.h"
 #include "tools/process/streams.h"
 
 namespace tare::tools {
 namespace {
 
 constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
-constexpr size_t kMostThreads = 1024;
-
-void AddSizeFlag(CLI::App& command, const std::string& name, LoadFlags& flags, const std::string& help) {
-  command.add_option(name, flags.cache_max_bytes, help)
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->check(CLI::Validator([](const std::string& size) { return size == "0" ? "must be more than 0" : ""; }, ""))
-      ->type_name("SIZE");
-}
 
 void AddCommonFlags(CLI::App& command, LoadFlags& flags) {
-  command.add_option("--threads", flags.threads, "Threads to use")->check(CLI::Range(size_t{1}, kMostThreads));
+  AddOptionFlag(command, "threads", flags);
   command.add_flag("--json", flags.json, "Print one JSON object");
 }
 
 void AddEngineFlags(CLI::App& command, LoadFlags& flags) {
-  command
-      .add_option_function<std::string>(
-          "--engine", [&flags](const std::string& name) { flags.engine = ParseEngineChoice(name); },
-          "What runs quantized linears")
-      ->check(CLI::IsMember({"auto", "xnnpack", "native"}));
+  AddOptionFlag(command, "engine", flags);
   AddCommonFlags(command, flags);
 }
 
 void AddLoadFlags(CLI::App& command, LoadFlags& flags) {
-  auto* cache = command.add_option("--cache", flags.cache_path, "The weight cache file")->type_name("PATH");
+  auto* cache = AddOptionFlag(command, "cache", flags);
   command.add_flag("--no-cache", flags.no_cache, "Pack into memory")->excludes(cache);
   AddEngineFlags(command, flags);
 }
@@ -46,20 +33,17 @@ void AddPathFlags(CLI::App& command, ModelFlags& model) {
   command.add_option("--data", model.data, "A .ptd file with the model's weights")->allow_extra_args(false);
 }
 
-void AddFileFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
+void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
   AddPathFlags(command, model);
   command.add_option("--method", model.method, "The method, if the model has several");
-  command.add_flag("--no-verify", flags.no_verify, "Skip the checksums of cached weights");
-}
-
-void AddModelFlags(CLI::App& command, ModelFlags& model, LoadFlags& flags) {
-  AddFileFlags(command, model, flags);
   AddLoadFlags(command, flags);
-  AddSizeFlag(command, "--cache-max-size", flags, "Evict to keep the cache below this, such as 500M");
+  for (const char* option : {"cache_max_bytes", "skip_checksums", "max_run_bytes"})
+    AddOptionFlag(command, option, flags);
 }
 
 CLI::Option* AddTokenizerFlag(CLI::App& command, ModelFlags& model) {
-  return command.add_option("--tokenizer", model.tokenizer, "A tokenizer.json or its folder, which a .pte needs")
+  return command
+      .add_option("--tokenizer-path,--tokenizer", model.tokenizer, "A tokenizer.json or its folder, which a .pte needs")
       ->type_name("PATH");
 }
 
@@ -89,21 +73,18 @@ void AddBenchFlags(CLI::App& command, ModelFlags& model, BenchFlags& flags) {
 
 CLI::Option* AddTargetFlag(CLI::App& command, std::string& target) {
   std::vector<std::string> names;
-  for (const kernels::Target& known : kernels::kTargets) names.emplace_back(known.name);
+  while (const char* name = tare_pack_target(names.size())) names.emplace_back(name);
   return command.add_option("--target", target, "The CPU family to pack for. Default: this CPU's")
       ->check(CLI::IsMember(names));
 }
 
 void AddImportFlags(CLI::App& command, ImportFlags& flags, LoadFlags& load) {
-  const std::map<std::string, DataType> types = {
-      {"qb4", DataType::kQbint4}, {"qb8", DataType::kQbint8}, {"qc8", DataType::kQcint8}};
   command.add_option("source", flags.source, "A GGUF file or a Hugging Face folder")->required();
   command.add_option("-o,--output", flags.output, "The .tare file to write")->required();
   command
-      .add_option_function<std::string>(
-          "--weights", [&flags, types](const std::string& name) { flags.weights = types.at(name); },
-          "The type for the matrices. Default: quantized ones as they are, and floats in a mix of 4 to 8 bits")
-      ->check(CLI::IsMember(types));
+      .add_option("--weights", flags.weights,
+                  "The type for the matrices. Default: quantized ones as they are, and floats in a mix of 4 to 8 bits")
+      ->check(CLI::IsMember({"qb4", "qb8", "qc8"}));
   auto* unpacked = command.add_flag("--unpacked", flags.unpacked, "Leave the packing to the weight cache");
   AddTargetFlag(command, flags.target)->excludes(unpacked);
   AddCommonFlags(command, load);
@@ -127,25 +108,30 @@ int ExitStatusOf(Status status) {
 
 int Main(int argc, char** argv) {
   if (const Status occupied = OccupyClosedStreams(); !occupied.ok()) return ExitStatusOf(occupied);
-  if (const Status probed = ProbeCpu(); !probed.ok()) return ExitStatusOf(probed);
-  CLI::App app("Runs quantized models from a persistent cache of packed weights.", "tare");
+  CLI::App app("Runs ExecuTorch programs and language models on the CPU, from a cache of packed weights.", "tare");
   app.set_version_flag("--version", TARE_VERSION);
   app.require_subcommand(1);
+  app.footer("'tare help COMMAND' lists a command's flags.");
   ModelFlags model;
   LoadFlags load;
   std::vector<std::string> paths;
   std::string output_folder;
-  Status status;
+  std::function<Status()> chosen;  // none after --help
+  const auto perform = [&](CLI::App& command, std::function<Status()> work) {
+    command.footer("")->callback([&chosen, work = std::move(work)] { chosen = work; });
+  };
 
   CLI::App& run = *app.add_subcommand("run", "Run a model on .npy inputs");
   AddModelFlags(run, model, load);
   run.add_option("--input", paths, "A .npy file for each input, in order");
   run.add_option("--output-dir", output_folder, "Where out0.npy, out1.npy, ... go")->required();
-  run.callback([&] { status = Run(model, load, paths, output_folder); });
+  perform(run, [&] { return Run(model, load, paths, output_folder); });
 
-  CLI::App& inspect = *app.add_subcommand("inspect", "Show a model's methods, operators, engines and audit");
+  CLI::App& inspect = *app.add_subcommand("inspect", "Summarize a model. Fills a cache only if one is named");
   AddModelFlags(inspect, model, load);
-  inspect.callback([&] { status = Inspect(model, load); });
+  bool verbose = false;
+  inspect.add_flag("-v,--verbose", verbose, "Show every method and operator, and where each constant ended up");
+  perform(inspect, [&] { return Inspect(model, load, verbose); });
 
   CLI::App& test = *app.add_subcommand("test", "Check cases on each engine, with the cache off, cold and warm");
   test.add_option("cases", paths, "Case folders, or folders of them")->required();
@@ -154,78 +140,80 @@ int Main(int argc, char** argv) {
   bool tests_packed = false;
   auto* packed = test.add_flag("--packed", tests_packed, "Pack each case, and compare it with its source");
   AddTargetFlag(test, pack_flags.target)->needs(packed);
-  test.callback([&] { status = Test(paths, load, tests_packed ? std::optional(pack_flags.target) : std::nullopt); });
+  perform(test, [&] { return Test(paths, load, tests_packed ? std::optional(pack_flags.target) : std::nullopt); });
 
   CLI::App& pack = *app.add_subcommand("pack", "Make a packed model, which is its own cache");
   AddPathFlags(pack, model);
   pack.add_option("-o,--output", pack_flags.output, "A .tare file, or a .pte for ExecuTorch")->required();
   AddTargetFlag(pack, pack_flags.target);
   AddEngineFlags(pack, load);
-  pack.callback([&] { status = Pack(model, load, pack_flags); });
+  perform(pack, [&] { return Pack(model, load, pack_flags); });
 
   CLI::App& unpack = *app.add_subcommand("unpack", "Give back the model that a packed one was made from");
   unpack.add_option("model", model.path, "A packed model")->required();
   unpack.add_option("-o,--output", pack_flags.output, "The model to write")->required();
   unpack.add_option("--data", model.data, "A .ptd file to write, for each that was packed")->allow_extra_args(false);
   AddCommonFlags(unpack, load);
-  unpack.callback([&] { status = Unpack(model, load, pack_flags); });
+  perform(unpack, [&] { return Unpack(model, load, pack_flags); });
 
   CLI::App& verify = *app.add_subcommand("verify", "Check a model for damage");
   AddPathFlags(verify, model);
   AddCommonFlags(verify, load);
-  verify.callback([&] { status = Verify(model, load); });
+  perform(verify, [&] { return Verify(model, load); });
 
   BenchFlags bench_flags;
   CLI::App& bench = *app.add_subcommand("bench", "Measure launch, latency and memory on each engine, or profile a run");
   AddModelFlags(bench, model, load);
   AddBenchFlags(bench, model, bench_flags);
-  bench.callback([&] { status = Bench(model, load, bench_flags); });
+  perform(bench, [&] { return Bench(model, load, bench_flags); });
 
   ImportFlags import_flags;
   CLI::App& importer = *app.add_subcommand("import", "Make a .tare file of a published language model");
   AddImportFlags(importer, import_flags, load);
-  importer.callback([&] { status = Import(import_flags, load); });
+  perform(importer, [&] { return Import(import_flags, load); });
 
   GenerateFlags generate_flags;
   CLI::App& generate = *app.add_subcommand("generate", "Continue a prompt with a language model");
   AddGenerateFlags(generate, generate_flags);
   AddModelFlags(generate, model, load);
   AddTokenizerFlag(generate, model);
-  generate.callback([&] { status = Generate(model, load, generate_flags); });
+  perform(generate, [&] { return Generate(model, load, generate_flags); });
 
   ReplyFlags chat_flags;
   CLI::App& chat = *app.add_subcommand("chat", "Talk with a language model, a line for each message");
   AddChatFlags(chat, chat_flags);
   AddModelFlags(chat, model, load);
   AddTokenizerFlag(chat, model);
-  chat.callback([&] { status = Chat(model, load, chat_flags); });
+  perform(chat, [&] { return Chat(model, load, chat_flags); });
 
   PerplexityFlags perplexity_flags;
   CLI::App& perplexity = *app.add_subcommand("perplexity", "Score the second half of each chunk of a text");
   AddPerplexityFlags(perplexity, perplexity_flags);
   AddModelFlags(perplexity, model, load);
   AddTokenizerFlag(perplexity, model);
-  perplexity.callback([&] { status = Perplexity(model, load, perplexity_flags); });
+  perform(perplexity, [&] { return Perplexity(model, load, perplexity_flags); });
 
   CLI::App& cache = *app.add_subcommand("cache", "Look after a cache file")->require_subcommand(1);
   const auto add_action = [&](const char* name, const char* help, CacheAction action) -> CLI::App& {
     CLI::App& command = *cache.add_subcommand(name, help);
-    command.add_option("path", load.cache_path, "The cache file, if not the default one");
+    AddOptionFlag(command, "cache", load, "path,--cache")->description("The cache file, if not the default one");
     command.add_flag("--json", load.json, "Print one JSON object");
-    return *command.callback([&, action] { status = TendCache(action, load); });
+    perform(command, [&, action] { return TendCache(action, load); });
+    return command;
   };
   add_action("info", "Show its size and entries", CacheAction::kInfo);
   add_action("verify", "Check every entry", CacheAction::kVerify);
-  AddSizeFlag(add_action("prune", "Drop damaged and outdated entries", CacheAction::kPrune), "--max-size", load,
-              "Also drop the least recently used, down to this size");
+  CLI::App& prune = add_action("prune", "Drop damaged and outdated entries", CacheAction::kPrune);
+  AddOptionFlag(prune, "cache_max_bytes", load, "--cache-max-bytes,--max-size")
+      ->description("Also drop the least recently used, down to this size; 0 for no cap");
   add_action("clear", "Delete it", CacheAction::kClear);
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (app.exit(error) != 0) return kWrongUsage;
-  }
-  return ExitStatusOf(status);
+  if (const int usage = ParseArguments(app, {argv + 1, argv + argc}); usage != 0) return usage;
+  if (!chosen) return ExitStatusOf({});
+  if (const Status applied = ApplyOptions(load); !applied.ok()) return ExitStatusOf(applied);
+  if (inspect.parsed() && load.named_cache().empty()) load.no_cache = true;
+  if (!unpack.parsed()) WarnOfIdleFlags(model, load);  // its data files are outputs
+  return ExitStatusOf(chosen());
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ double NegativeLogLikelihood(std::span<const float> logits, int32_t token) {
 }
 
 // Of the tokens from `first` on. They are scored some at a time, since logits are large.
-Result<double> TotalNegativeLogLikelihood(const LanguageModel& model, std::span<const int32_t> chunk, size_t first) {
+Result<double> TotalNegativeLogLikelihood(LanguageModel& model, std::span<const int32_t> chunk, size_t first) {
   constexpr size_t kRows = 128;
   const size_t vocabulary = model.info().vocabulary;
   double total = 0;
@@ -32,21 +32,21 @@ Result<double> TotalNegativeLogLikelihood(const LanguageModel& model, std::span<
 
 Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const PerplexityFlags& perplexity) {
   TARE_ASSIGN(const std::string text, ReadTextFile(perplexity.file));
-  TARE_ASSIGN(const LanguageModel model, LanguageModel::Open(flags, load));
+  TARE_ASSIGN(LanguageModel model, LanguageModel::Open(flags, load));
   const size_t context = perplexity.context.value_or(std::clamp<size_t>(model.info().context_limit, 4, 512));
   if (context > model.info().context_limit) {
     return Unsupported("--context ", context, " is past the model's limit of ", model.info().context_limit);
   }
-  tare_tokens tokens{};
-  TARE_TRY(Checked(tare_text_encode(model.get(), StringOf(text), TARE_ENCODE_START, &tokens)).In(perplexity.file));
-  const size_t chunks = std::min(tokens.count / context, perplexity.chunks);
+  TARE_ASSIGN(const std::vector<int32_t> tokens,
+              Checked(model.text.Encode(text, TARE_ENCODE_START)).In(perplexity.file));
+  const size_t chunks = std::min(tokens.size() / context, perplexity.chunks);
   if (chunks == 0)
-    return BadArgument(perplexity.file, " has ", tokens.count, " tokens, fewer than one chunk of ", context);
+    return BadArgument(perplexity.file, " has ", tokens.size(), " tokens, fewer than one chunk of ", context);
 
   const size_t first_scored = context / 2 + 1;
   double loss = 0, result = 0;
   for (size_t i = 0; i < chunks; ++i) {
-    std::vector chunk(tokens.ids + i * context, tokens.ids + (i + 1) * context);
+    std::vector chunk(tokens.data() + i * context, tokens.data() + (i + 1) * context);
     if (model.info().start_token >= 0) chunk[0] = model.info().start_token;
     TARE_ASSIGN(const double added, TotalNegativeLogLikelihood(model, chunk, first_scored));
     loss += added;
@@ -58,7 +58,7 @@ Status Perplexity(const ModelFlags& flags, const LoadFlags& load, const Perplexi
   }
   const size_t scored = chunks * (context - first_scored);
   if (load.json) {
-    model.loaded().PrintJsonWith(
+    model.loaded.PrintJsonWith(
         {{"perplexity", result}, {"chunks", chunks}, {"context", context}, {"scored_tokens", scored}});
   } else {
     std::printf("perplexity %.4f over %zu tokens in %zu chunk(s) of %zu\n", result, scored, chunks, context);

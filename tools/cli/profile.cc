@@ -13,7 +13,7 @@ std::span<const size_t> ExtentsOf(const tare_shape& shape) { return {shape.dims,
 Json OperandsToJson(std::span<const tare_operand> operands) {
   Json list = Json::array();
   for (const tare_operand& operand : operands) {
-    list.push_back({{"type", ToString(static_cast<DataType>(operand.type))}, {"shape", ExtentsOf(operand.shape)}});
+    list.push_back({{"type", tare_type_name(operand.type)}, {"shape", ExtentsOf(operand.shape)}});
   }
   return list;
 }
@@ -157,30 +157,20 @@ Status ReportProfiles(std::span<const Profile> profiles, Json report, const Load
 
 Status ProfileModel(const ModelFlags& model, const LoadFlags& load, const BenchFlags& flags) {
   Json report;
-  TARE_ASSIGN(const BenchInputs given, ChooseInputs(model, flags, report));
+  TARE_ASSIGN(const std::vector<Array> inputs, ChooseInputs(model, flags, report));
   TARE_ASSIGN(App app, App::Open(model, load));
   app.options.profile = true;
-  Expected<Session> session = Session::Open(app.context, app.model, app.options);
-  TARE_TRY(Checked(session));
-  const LoadReport loaded(app, session->get());
+  TARE_ASSIGN(Session session, app.OpenSession());
+  const LoadReport loaded(app, session.get());
+  loaded.WarnOfFallback();
 
-  std::vector<tare_shape> shapes;
-  std::vector<tare_input> inputs;
-  for (size_t i = 0; i < given.arrays.size(); ++i) {
-    shapes.push_back(Dims(std::vector<size_t>(given.logical_shapes[i].begin(), given.logical_shapes[i].end())));
-    inputs.push_back(In(given.arrays[i].bytes));
-  }
-  TARE_TRY(Checked(session->Resize(shapes)));
-  std::vector<std::vector<std::byte>> buffers;
-  std::vector<tare_output> outputs;
-  for (const tare_port& port : session->outputs()) outputs.push_back(Out(buffers.emplace_back(port.bytes)));
-
-  TARE_TRY(Checked(session->Run(inputs, outputs)));  // to warm up
+  TARE_ASSIGN(BoundRun run, BoundRun::Bind(session, inputs));
+  TARE_TRY(run.Run());  // to warm up
   Profile profile("run");
-  for (size_t run = 0; run < flags.runs.value_or(kDefaultRuns); ++run) {
-    TARE_TRY(Checked(session->Run(inputs, outputs)));
+  for (size_t repeat = 0; repeat < flags.runs.value_or(kDefaultRuns); ++repeat) {
+    TARE_TRY(run.Run());
     profile.BeginRepeat();
-    profile.AddRun(session->get());
+    profile.AddRun(session.get());
   }
   return ReportProfiles({&profile, 1}, std::move(report), loaded, model, load, flags);
 }

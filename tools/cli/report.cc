@@ -15,7 +15,7 @@ std::string Format(double number, const char* unit) {
 
 void PrintJson(const Json& json) { PrintLine(json.dump(2, ' ', false, Json::error_handler_t::replace)); }
 
-Json ToJson(const CacheStats& stats) {
+Json ToJson(const tare_stats& stats) {
   return {{"hits", stats.hits},
           {"misses", stats.misses},
           {"mapped_bytes", stats.mapped_bytes},
@@ -25,10 +25,10 @@ Json ToJson(const CacheStats& stats) {
           {"hashed_bytes", stats.hashed_bytes},
           {"source_bytes_held", stats.source_bytes_held},
           {"peak_source_bytes", stats.peak_source_bytes},
-          {"fallback_reason", stats.fallback_reason.empty() ? Json() : Json(stats.fallback_reason)}};
+          {"fallback_reason", stats.fallback_reason == nullptr ? Json() : Json(stats.fallback_reason)}};
 }
 
-std::string Describe(const CacheStats& stats) {
+std::string Describe(const tare_stats& stats) {
   return Concat(
       "cache    ", stats.hits, " hits, ", stats.misses, " misses; ", FormatBytes(stats.mapped_bytes), " mapped, ",
       FormatBytes(stats.heap_bytes), " in memory\n", "sources  ", FormatBytes(stats.source_bytes_read), " read",
@@ -37,29 +37,19 @@ std::string Describe(const CacheStats& stats) {
       " still held");
 }
 
-void WarnOfFallback(const CacheStats& stats) {
-  if (!stats.fallback_reason.empty())
-    std::fprintf(stderr, "tare: warning: weight cache: %s\n", stats.fallback_reason.c_str());
+Json PackingToJson(const tare_model_info& model) {
+  if (model.packed_target == nullptr) return {};
+  return {{"target", model.packed_target},
+          {"entries", model.packed_entries},
+          {"entry_bytes", model.packed_entry_bytes},
+          {"device_cache_bytes", model.device_cache_bytes}};
 }
 
-static uint64_t EntryBytes(const PackedTable& packed) {
-  uint64_t bytes = 0;
-  for (const PackedTable::Entry& entry : packed.entries) bytes += entry.layout.bytes();
-  return bytes;
-}
-
-Json ToJson(const PackedTable& packed) {
-  return {{"target", packed.target},
-          {"entries", packed.entries.size()},
-          {"entry_bytes", EntryBytes(packed)},
-          {"device_cache_bytes", packed.device_bytes}};
-}
-
-std::string Describe(const PackedTable& packed) {
-  if (packed.target.empty()) return "packed   no; it holds a program with its data files";
-  return Concat("packed   for ", packed.target, ": ", packed.entries.size(), " entries, ",
-                FormatBytes(EntryBytes(packed)),
-                packed.device_bytes == 0 ? "; nothing" : "; about " + FormatBytes(packed.device_bytes),
+std::string DescribePacking(const tare_model_info& model) {
+  if (*model.packed_target == '\0') return "packed   no; it holds a program with its data files";
+  return Concat("packed   for ", model.packed_target, ": ", model.packed_entries, " entries, ",
+                FormatBytes(model.packed_entry_bytes),
+                model.device_cache_bytes == 0 ? "; nothing" : "; about " + FormatBytes(model.device_cache_bytes),
                 " is left to cache on such a device");
 }
 

@@ -7,8 +7,7 @@
 #include <string>
 
 #include "backend/base/text.h"
-#include "backend/compiler/audit.h"
-#include "backend/packed/packed_table.h"
+#include "tare/tare.h"
 #include "tools/measure/measure.h"
 
 namespace tare::tools {
@@ -20,18 +19,22 @@ void PrintLine(const Parts&... parts) {
   std::puts(Concat(parts...).c_str());
 }
 
+template <typename... Parts>
+void Warn(const Parts&... parts) {
+  std::fputs(Concat("tare: warning: ", parts..., "\n").c_str(), stderr);
+}
+
 // Text that is not UTF-8, such as a damaged name, is printed with replacement characters.
 void PrintJson(const Json& json);
 
-Json ToJson(const CacheStats& stats);
+Json ToJson(const tare_stats& stats);
 // Two lines: the cache's part in a load, and the model's.
-std::string Describe(const CacheStats& stats);
-// On stderr, if the cache did not work as asked.
-void WarnOfFallback(const CacheStats& stats);
+std::string Describe(const tare_stats& stats);
 
-Json ToJson(const PackedTable& packed);
+// Null unless the model is packed.
+Json PackingToJson(const tare_model_info& model);
 // One line: what it was packed for, and how much it leaves to the cache there.
-std::string Describe(const PackedTable& packed);
+std::string DescribePacking(const tare_model_info& model);
 
 Json ToJson(const MemoryUse& memory);
 std::string Describe(const MemoryUse& memory);

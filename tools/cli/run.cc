@@ -1,9 +1,7 @@
-#include "tools/cli/loader.h"
-#include "tools/cli/report.h"
-#include "tools/measure/measure.h"
+#include "tools/cli/app.h"
 #include "tools/tensors/files.h"
 #include "tools/tensors/npy.h"
-#include "tools/tensors/run_arrays.h"
+#include "tools/tensors/ports.h"
 
 namespace tare::tools {
 
@@ -13,12 +11,16 @@ Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std
   for (const std::string& path : inputs) {
     TARE_ASSIGN(arrays.emplace_back(), ReadNpy(path));
   }
-  TARE_ASSIGN(Loader loader, Loader::Open(model, load));
-  TARE_ASSIGN(const std::unique_ptr<Executable> executable, loader.Load(model.method));
-  WarnOfFallback(loader.stats());
+  TARE_ASSIGN(App app, App::Open(model, load));
+  TARE_ASSIGN(Session session, app.OpenSession());
+  const LoadReport loaded(app, session.get());
+  loaded.WarnOfFallback();
 
   const Stopwatch stopwatch;
-  TARE_ASSIGN(const std::vector<Array> outputs, RunArrays(*executable, std::move(arrays)));
+  TARE_ASSIGN(arrays, ToBuffers(session.inputs(), std::move(arrays)));
+  TARE_ASSIGN(BoundRun run, BoundRun::Bind(session, arrays));
+  TARE_TRY(run.Run());
+  const std::vector<Array> outputs = std::move(run).TakeOutputs();
   const double run_ms = stopwatch.ms();
   const MemoryUse memory = MemoryUse::Now();
 
@@ -34,15 +36,15 @@ Status Run(const ModelFlags& model, const LoadFlags& load, const std::vector<std
   }
   if (load.json) {
     PrintJson({{"outputs", written},
-               {"load_ms", loader.load_ms()},
+               {"load_ms", loaded.load_ms()},
                {"run_ms", run_ms},
                {"memory", ToJson(memory)},
-               {"cache", ToJson(loader.stats())}});
+               {"cache", ToJson(loaded.stats())}});
     return {};
   }
-  PrintLine("time     ", FormatMs(loader.load_ms()), " to load, ", FormatMs(run_ms), " to run");
+  PrintLine("time     ", FormatMs(loaded.load_ms()), " to load, ", FormatMs(run_ms), " to run");
   PrintLine("memory   ", Describe(memory));
-  PrintLine(Describe(loader.stats()));
+  PrintLine(Describe(loaded.stats()));
   return {};
 }
 

@@ -1,8 +1,5 @@
 #include "tools/cli/scratch_cache.h"
 
-#include "backend/cache/replacement.h"
-#include "backend/cache/use_log.h"
-
 namespace tare::tools {
 
 Result<std::unique_ptr<ScratchCache>> ScratchCache::Make(const std::filesystem::path& parent) {
@@ -10,9 +7,9 @@ Result<std::unique_ptr<ScratchCache>> ScratchCache::Make(const std::filesystem::
   TARE_ASSIGN(ScratchFolder folder, ScratchFolder::Make(parent));
   scratch->folder_.emplace(std::move(folder));
   const std::string path = scratch->path();
-  scratch->cleanup_.Watch({path, cache::UseLog::PathBeside(path), cache::Replacement::PathBeside(path),
-                           scratch->model_path(), scratch->model_path() + ".partial",
-                           std::filesystem::path(path).parent_path()});
+  // With the files that Tare keeps beside a cache, which docs/cache.md lists.
+  scratch->cleanup_.Watch({path, path + ".used", path + ".tare-copy", scratch->model_path(),
+                           scratch->model_path() + ".partial", std::filesystem::path(path).parent_path()});
   return scratch;
 }
 

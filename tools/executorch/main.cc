@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "runtime/ports.h"
 #include "tools/cases/harness.h"
 #include "tools/cli/report.h"
 #include "tools/executorch/host.h"
@@ -42,9 +43,9 @@ Status Test(const BackendLibrary& backend, const std::vector<std::string>& paths
   const HarnessOptions harness{
       .cache_path = options.cache_path.empty() ? scratch / "weights.cache" : options.cache_path,
       .packed_path = packed ? scratch / "packed.pte" : ""};
-  const Tally tally = RunCases(folders, host, harness, [](const std::string& failure) { PrintLine("FAIL ", failure); });
+  const Tally tally = RunCases(folders, host, harness, [](const std::string& line) { PrintLine(line); });
   PrintLine(tally);
-  return tally.failures.empty() ? Status() : BadModel(tally.failures.size(), " case(s) failed");
+  return tally.Outcome();
 }
 
 struct LaunchOptions {
@@ -101,7 +102,7 @@ Status Launch(const BackendLibrary& backend, const std::string& folder, const Ho
     std::ranges::sort(times);
     report["run_ms"].push_back(times[times.size() / 2]);
   }
-  if (backend.stats()) report["cache"] = ToJson(StatsSince(backend, {}));
+  if (backend.stats()) report["cache"] = ToJson(ToPublic(StatsSince(backend, {})));
   PrintJson(report);
   return {};
 }

@@ -8,10 +8,11 @@
 #include <cerrno>
 #include <csignal>
 
+#include "tools/process/cancel_on_signal.h"
+
 namespace tare::tools {
 namespace {
 
-constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 constexpr int kNotHolding = -1;
 
 // Outlives its SignalCleanup, since a handler may still be running on another thread.

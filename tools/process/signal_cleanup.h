@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,19 +21,6 @@ class SignalCleanup {
 
   // A child process to end first, or 0 once there is none.
   static void SetChild(pid_t child);
-};
-
-// The same, for files whose names are known only once they are made.
-class GrowingSignalCleanup {
- public:
-  void Add(const std::string& path) {
-    paths_.push_back(path);
-    cleanup_.emplace().Watch(paths_);
-  }
-
- private:
-  std::vector<std::string> paths_;
-  std::optional<SignalCleanup> cleanup_;
 };
 
 }  // namespace tare::tools

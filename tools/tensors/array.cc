@@ -6,13 +6,31 @@
 
 namespace tare::tools {
 
-ElementType ElementType::Of(DataType type) {
-  const char kind = type == DataType::kBf16     ? 'V'
-                    : IsFloat(type)             ? 'f'
-                    : type == DataType::kBool   ? 'b'
-                    : type == DataType::kQuint8 ? 'u'
-                                                : 'i';
-  return {kind, ElementSize(type)};
+ElementType ElementType::Of(tare_type type) {
+  switch (type) {
+    case TARE_FP16:
+      return {'f', 2};
+    case TARE_FP32:
+      return {'f', 4};
+    case TARE_FP64:
+      return {'f', 8};
+    case TARE_BF16:
+      return {'V', 2};
+    case TARE_BOOL:
+      return {'b', 1};
+    case TARE_QUINT8:
+      return {'u', 1};
+    case TARE_INT16:
+      return {'i', 2};
+    case TARE_INT32:
+    case TARE_QINT32:
+    case TARE_QC32:
+      return {'i', 4};
+    case TARE_INT64:
+      return {'i', 8};
+    default:  // the other quantized types
+      return {'i', 1};
+  }
 }
 
 std::string ToString(const ElementType& type) {

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "backend/base/bytes.h"
-#include "backend/graph/data_type.h"
+#include "backend/graph/shape.h"
+#include "tare/tare.h"
 
 namespace tare::tools {
 
@@ -13,7 +14,7 @@ struct ElementType {
   char kind = 'f';  // f, i, u, b, c, or V for the raw words that bf16 is saved as
   size_t size = 4;
 
-  static ElementType Of(DataType type);
+  static ElementType Of(tare_type type);
 
   friend bool operator==(const ElementType&, const ElementType&) = default;
 };

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/ports.h"
+#include "tools/tensors/ports.h"
 
 namespace tare::tools {
 namespace {
@@ -23,11 +23,13 @@ Result<Shape> ParseShape(const std::string& text) {
   return shape;
 }
 
+bool IsQuantized(tare_type type) { return type == TARE_QINT8 || type == TARE_QUINT8 || type == TARE_QINT32; }
+
 // A float's last byte holds its sign and the top of its exponent, in all three formats.
-void FillWithNoise(Array& array, DataType type, std::mt19937& random) {
+void FillWithNoise(Array& array, tare_type type, std::mt19937& random) {
   for (std::byte& byte : array.bytes) byte = static_cast<std::byte>(random());
-  if (HasTensorScale(type)) return;
-  const std::byte exponent{type == DataType::kFp16 ? uint8_t{0x38} : uint8_t{0x3f}};
+  if (IsQuantized(type)) return;
+  const std::byte exponent{type == TARE_FP16 ? uint8_t{0x38} : uint8_t{0x3f}};
   for (size_t at = array.type.size - 1; at < array.bytes.size(); at += array.type.size) {
     array.bytes[at] = (array.bytes[at] & std::byte{0x80}) | exponent;
   }
@@ -41,8 +43,8 @@ void FillWithIntegers(Array& array, int64_t first, int64_t step) {
 }
 
 // Transformers take their ids or samples first, as [batch, length], and then a mask of that shape or positions.
-std::string_view Fill(Array& array, DataType type, std::span<const MadeUpInput> earlier, std::mt19937& random) {
-  if (array.type.kind == 'f' || array.type.kind == 'V' || HasTensorScale(type)) {
+std::string_view Fill(Array& array, tare_type type, std::span<const MadeUpInput> earlier, std::mt19937& random) {
+  if (array.type.kind == 'f' || array.type.kind == 'V' || IsQuantized(type)) {
     FillWithNoise(array, type, random);
     return "noise";
   }
@@ -61,18 +63,17 @@ std::string_view Fill(Array& array, DataType type, std::span<const MadeUpInput> 
 
 }  // namespace
 
-Result<std::vector<MadeUpInput>> MakeUpInputs(const Graph& graph, std::span<const std::string> shapes) {
-  if (!shapes.empty() && shapes.size() != graph.inputs.size()) {
-    return BadArgument("got ", shapes.size(), " shape(s), but the model has ", graph.inputs.size(), " input(s)");
+Result<std::vector<MadeUpInput>> MakeUpInputs(std::span<const tare_port> ports, std::span<const std::string> shapes) {
+  if (!shapes.empty() && shapes.size() != ports.size()) {
+    return BadArgument("got ", shapes.size(), " shape(s), but the model has ", ports.size(), " input(s)");
   }
   std::mt19937 random(1);
   std::vector<MadeUpInput> inputs;
-  for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    const Value& value = graph.values[graph.inputs[i].value];
-    TARE_ASSIGN(const Shape shape, shapes.empty() ? LogicalShape(graph.inputs[i], value.shape) : ParseShape(shapes[i]));
-    TARE_TRY(AcceptInputShape(graph, i, shape).status());
-    Array array = Array::Zeros(ElementType::Of(value.type), shape);
-    const std::string_view values = Fill(array, value.type, inputs, random);
+  for (size_t i = 0; i < ports.size(); ++i) {
+    TARE_ASSIGN(const Shape shape, shapes.empty() ? ShapeOf(ports[i].max_shape) : ParseShape(shapes[i]));
+    TARE_TRY(CheckInputShape(ports, i, shape));
+    Array array = Array::Zeros(ElementType::Of(ports[i].type), shape);
+    const std::string_view values = Fill(array, ports[i].type, inputs, random);
     inputs.push_back({std::move(array), values});
   }
   return inputs;

@@ -100,6 +100,8 @@ typedef void (*tare_log_callback)(void* user, tare_log_level level, const char* 
 typedef enum tare_context_flag {
   // A cache file that does not exist is made only once it is needed, which for a packed model may be never.
   TARE_CREATE_CACHE_ON_DEMAND = 1,
+  // A cache file that does not exist is never made. For looking after one.
+  TARE_OPEN_EXISTING_CACHE = 2,
 } tare_context_flag;
 
 typedef struct tare_context_options {
@@ -131,9 +133,17 @@ typedef struct tare_cache_info {
   uint64_t file_bytes;
   uint64_t entries;
   uint64_t entry_bytes;
+  uint64_t synced_bytes;  // how much of the file would outlast a power loss
+  const char* path;       // of the file in use, or empty if that is a descriptor. It lives as long as the context
 } tare_cache_info;
 
+typedef void (*tare_damage_callback)(void* user, const char* description);
+
 TARE_API tare_status tare_cache_describe(tare_context* context, tare_cache_info* info);
+// The same, and tells `on_damage` of each fault that it finds, which is no failure. It finds those in weights only with
+// `read_entries`.
+TARE_API tare_status tare_cache_inspect(tare_context* context, bool read_entries, tare_cache_info* info,
+                                        tare_damage_callback on_damage, void* user);
 // Reads every entry. Damage is a TARE_IO_ERROR that lists it. Loads repair what they use, and pruning drops the rest.
 TARE_API tare_status tare_cache_verify(tare_context* context);
 // Drops damaged and outdated entries, then the least recently used down to `max_bytes`, unless that is 0.
@@ -151,6 +161,22 @@ TARE_API tare_status tare_model_open(tare_file file, const tare_file* data_files
 TARE_API void tare_model_close(tare_model* model);
 // The name of a method, or NULL past the last.
 TARE_API const char* tare_model_method(const tare_model* model, size_t index);
+
+typedef struct tare_model_info {
+  size_t struct_size;
+  bool has_tokenizer;
+  // Of the model and its data files. For a packed model, of those that it was made from.
+  size_t source_files;
+  uint64_t source_bytes;
+  // NULL unless the model is packed, and then the CPU family. It is empty if the file only bundles a program with its
+  // data files. It lives as long as the model.
+  const char* packed_target;
+  uint64_t packed_entries;
+  uint64_t packed_entry_bytes;
+  uint64_t device_cache_bytes;  // about how much a CPU of that family must still cache
+} tare_model_info;
+
+TARE_API tare_status tare_model_describe(const tare_model* model, tare_model_info* info);
 
 // ---- Sessions ----
 
@@ -184,6 +210,22 @@ TARE_API void tare_session_close(tare_session* session);
 TARE_API tare_status tare_cache_fill(tare_context* context, const tare_model* model,
                                      const tare_session_options* options);
 
+// ---- Options as text, under the names that the command, the environment and ExecuTorch use: see docs/options.md ----
+
+typedef struct tare_option_info {
+  const char* name;   // of a field of tare_context_options or tare_session_options
+  const char* value;  // "PATH", "SIZE", "N" or "NAME". NULL for a switch, which takes "true" or "false"
+  const char* help;
+} tare_option_info;
+
+// NULL past the last.
+TARE_API const tare_option_info* tare_option(size_t index);
+// Sets that field of whichever struct has it, as in ("cache_max_bytes", "500M"). A path is borrowed, not copied.
+TARE_API tare_status tare_set_option(tare_context_options* context, tare_session_options* session, const char* name,
+                                     const char* value);
+// The same for each variable such as TARE_CACHE_MAX_BYTES that is set and not empty. No other call reads them.
+TARE_API tare_status tare_set_options_from_environment(tare_context_options* context, tare_session_options* session);
+
 // ---- Packed models: files that are their own cache, and open like any other model ----
 
 typedef struct tare_pack_options {
@@ -195,6 +237,8 @@ typedef struct tare_pack_options {
   void* progress_user;
 } tare_pack_options;
 
+// The name of a target, or NULL past the last.
+TARE_API const char* tare_pack_target(size_t index);
 // Writes the model, with its data files, as one packed file: an ExecuTorch program if `path` ends in ".pte". The file
 // is whole and synced on success, so the source may then be deleted. Until it is, `path` is left as it was.
 // Uses as many threads as the context has, up to 8, and not its cache. `options` may be NULL.
@@ -237,6 +281,9 @@ typedef enum tare_type TARE_ENUM_BASE {
   TARE_FIRST_GGUF_FORMAT = 18,
 } tare_type;
 
+// Such as "fp32" or "qb4". NULL if there is no such type.
+TARE_API const char* tare_type_name(tare_type type);
+
 #define TARE_MAX_RANK 6
 
 typedef struct tare_shape {
@@ -259,6 +306,10 @@ typedef struct tare_port {
 // NULL past the last.
 TARE_API const tare_port* tare_session_input(const tare_session* session, size_t index);
 TARE_API const tare_port* tare_session_output(const tare_session* session, size_t index);
+// An input as the model declares it, without loading a weight. `method` is as for a session. Past the last input,
+// `port` is set to NULL.
+TARE_API tare_status tare_model_input(const tare_model* model, const char* method, size_t index,
+                                      const tare_port** port);
 
 // Sets the shapes of all inputs, and with them those of the outputs. A refusal leaves them as they were.
 TARE_API tare_status tare_session_resize(tare_session* session, const tare_shape* shapes, size_t count);
@@ -316,6 +367,7 @@ typedef struct tare_stats {
   uint64_t load_nanoseconds;
   const char* fallback_reason;  // why the cache file did not serve every weight, or NULL
   uint64_t hashed_bytes;        // the part of `source_bytes_read` that even a warm load reads, for want of a digest
+  uint64_t named_bytes_read;    // the part that is ExecuTorch's named data
 } tare_stats;
 
 // Where a constant ended up. It has a row for each cache entry that it went into.
@@ -330,7 +382,30 @@ typedef struct tare_audit_row {
   uint64_t entry_bytes;
   bool hit;
   bool mapped;
+  bool in_model;          // the entry is a packed model's own
+  size_t constant_index;  // equal in the rows of one constant, since names may repeat
 } tare_audit_row;
+
+typedef struct tare_node_count {
+  const char* name;    // such as "linear qb4", or "rms_norm, from its parts"
+  const char* engine;  // empty for a fusion
+  size_t count;
+} tare_node_count;
+
+// What compiling made of a method.
+typedef struct tare_graph_info {
+  size_t nodes_read;
+  size_t nodes;  // after simplifying and fusing
+  size_t steps;  // of a run; each is one or more nodes on one engine
+  size_t folded_constants;
+  size_t states_in_place;      // how many of the state's buffers a run updates without a copy
+  size_t context_limit;        // of an imported language model, in tokens; otherwise 0
+  const char* native_kernels;  // the kernel set of this CPU, such as "neon_i8mm"
+  const tare_node_count* operators;
+  size_t operator_count;
+  const tare_node_count* fusions;
+  size_t fusion_count;
+} tare_graph_info;
 
 typedef struct tare_operand {
   tare_type type;
@@ -358,6 +433,7 @@ typedef struct tare_kind_timing {
 } tare_kind_timing;
 
 TARE_API const tare_stats* tare_session_stats(const tare_session* session);
+TARE_API tare_status tare_session_describe_graph(const tare_session* session, const tare_graph_info** info);
 // NULL past the last. Only a session opened with `profile` has timings.
 TARE_API const tare_audit_row* tare_session_audit(const tare_session* session, size_t index);
 TARE_API const tare_timing* tare_session_timing(const tare_session* session, size_t index);

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -122,7 +123,41 @@ std::vector<Item> Collect(const Item* (*at)(const Handle*, size_t), const Handle
   return items;
 }
 
+template <typename Item>
+Item ValueOr(const Item* item) {
+  return item != nullptr ? *item : Item{};
+}
+
+// For a call that fills in a struct that begins with `struct_size`.
+template <typename Info, typename Fill>
+Expected<Info> Describe(const Fill& fill) {
+  Info info{};
+  info.struct_size = sizeof(info);
+  const tare_status status = fill(&info);
+  return {status, info};
+}
+
+inline std::string CopyBytes(tare_input bytes) {
+  return std::string(std::string_view(static_cast<const char*>(bytes.data), bytes.size));
+}
+
 }  // namespace detail
+
+// The options of a context and of its sessions, to set by name. A path is borrowed, not copied.
+struct Options {
+  Options() {
+    context.struct_size = sizeof(context);
+    session.struct_size = sizeof(session);
+  }
+
+  Expected<> Set(const char* name, const char* value) {
+    return Expected<>(tare_set_option(&context, &session, name, value));
+  }
+  Expected<> SetFromEnvironment() { return Expected<>(tare_set_options_from_environment(&context, &session)); }
+
+  tare_context_options context{};
+  tare_session_options session{};
+};
 
 class Model : public detail::Owner<tare_model, tare_model_close> {
  public:
@@ -138,6 +173,19 @@ class Model : public detail::Owner<tare_model, tare_model_close> {
     std::vector<std::string> names;
     while (const char* name = tare_model_method(get(), names.size())) names.emplace_back(name);
     return names;
+  }
+  Expected<tare_model_info> Describe() const {
+    return detail::Describe<tare_model_info>([&](tare_model_info* info) { return tare_model_describe(get(), info); });
+  }
+  // As the model declares them, without loading a weight.
+  Expected<std::vector<tare_port>> Inputs(const char* method = nullptr) const {
+    std::vector<tare_port> ports;
+    const tare_port* port = nullptr;
+    tare_status status = TARE_OK;
+    while ((status = tare_model_input(get(), method, ports.size(), &port)) == TARE_OK && port != nullptr) {
+      ports.push_back(*port);
+    }
+    return {status, std::move(ports)};
   }
 };
 
@@ -159,10 +207,15 @@ class Context : public detail::Owner<tare_context, tare_context_close> {
     return Expected<>(tare_cache_fill(get(), model.get(), &options));
   }
   Expected<tare_cache_info> DescribeCache() {
-    tare_cache_info info{};
-    info.struct_size = sizeof(info);
-    const tare_status status = tare_cache_describe(get(), &info);
-    return {status, info};
+    return detail::Describe<tare_cache_info>([&](tare_cache_info* info) { return tare_cache_describe(get(), info); });
+  }
+  // Adds a line to `damage` for each fault that it finds.
+  Expected<tare_cache_info> InspectCache(bool read_entries, std::vector<std::string>& damage) {
+    const auto add = [](void* lines, const char* line) {
+      static_cast<std::vector<std::string>*>(lines)->emplace_back(line);
+    };
+    return detail::Describe<tare_cache_info>(
+        [&](tare_cache_info* info) { return tare_cache_inspect(get(), read_entries, info, add, &damage); });
   }
   Expected<> VerifyCache() { return Expected<>(tare_cache_verify(get())); }
   Expected<> PruneCache(uint64_t max_bytes = 0) { return Expected<>(tare_cache_prune(get(), max_bytes)); }
@@ -200,11 +253,25 @@ class Session : public detail::Owner<tare_session, tare_session_close> {
     return Expected<>(tare_session_run(get(), from.data(), from.size(), to.data(), to.size()));
   }
 
-  tare_state_info state() const { return get() != nullptr ? *tare_session_state(get()) : tare_state_info{}; }
+  tare_state_info state() const { return detail::ValueOr(tare_session_state(get())); }
   Expected<> Reset() { return Expected<>(tare_session_reset(get())); }
+  Expected<> SaveState(const std::string& path, std::string_view note = {}) {
+    return Expected<>(tare_session_save_state(get(), path.c_str(), {note.data(), note.size()}));
+  }
+  // Gives the note.
+  Expected<std::string> RestoreState(const std::string& path) {
+    tare_input note{};
+    const tare_status status = tare_session_restore_state(get(), path.c_str(), &note);
+    return {status, detail::CopyBytes(note)};
+  }
 
   // The strings in these live as long as the session. A timing's operands are the session's too, and follow its runs.
-  tare_stats stats() const { return get() != nullptr ? *tare_session_stats(get()) : tare_stats{}; }
+  tare_stats stats() const { return detail::ValueOr(tare_session_stats(get())); }
+  Expected<tare_graph_info> DescribeGraph() const {
+    const tare_graph_info* info = nullptr;
+    const tare_status status = tare_session_describe_graph(get(), &info);
+    return {status, detail::ValueOr(info)};
+  }
   std::vector<tare_audit_row> audit() const { return detail::Collect(tare_session_audit, get()); }
   std::vector<tare_timing> timings() const { return detail::Collect(tare_session_timing, get()); }
   std::vector<tare_kind_timing> kind_timings() const { return detail::Collect(tare_session_kind_timing, get()); }
