@@ -56,18 +56,18 @@ def setting(name):
 
 def make_checkpoint(path):
     """Random weights, but for a taste for quotation marks: under a JSON schema, it closes the strings that it opens."""
-    checkpoint = copy_checkpoint("qwen2", path)
+    checkpoint = copy_checkpoint("llama3", path)
     edit_json(checkpoint / "config.json", max_position_embeddings=2048)
     tokenizer = train_tokenizer("qwen2", ["Why is the sky blue? Name a city, in JSON."] * 5)
     tokenizer.save(str(checkpoint / "tokenizer.json"))
     (checkpoint / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<|im_end|>"}))
 
     tensors = read_tensors(checkpoint)
-    embedding = tensors["model.embed_tokens.weight"]  # which also scores the tokens
-    embedding[:, 0] = 20
-    embedding[tokenizer.token_to_id('"'), 0] = 25
+    tensors["model.embed_tokens.weight"][:, 0] = 20
+    tensors["lm_head.weight"][tokenizer.token_to_id('"'), 0] = 5
     tensors["model.norm.weight"][0] = 1
-    write_tensors(checkpoint, tensors)
+    halves = {name: ("BF16", (tensor.view("u4") >> 16).astype("u2")) for name, tensor in tensors.items()}
+    write_tensors(checkpoint, halves)
     return checkpoint
 
 
