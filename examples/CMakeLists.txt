@@ -8,6 +8,7 @@ set_target_properties(tare_example_c tare_example_cpp PROPERTIES EXCLUDE_FROM_AL
 if(TARE_BUILD_TEXT)
   tare_program(tare_example_chat SOURCES chat.c LINKS tare_text_static)
   tare_program(tare_example_tool SOURCES call_a_tool.cc LINKS tare_text_shared)
+  tare_program(tare_example_import SOURCES import_and_chat.cc LINKS tare_import_static)
   target_include_directories(tare_example_tool SYSTEM PRIVATE "${TARE_JSON_INCLUDE}")
-  set_target_properties(tare_example_chat tare_example_tool PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(tare_example_chat tare_example_tool tare_example_import PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

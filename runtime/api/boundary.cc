@@ -24,7 +24,9 @@ static_assert(EndsWith<tare_node, uint32_t>(offsetof(tare_node, experts_per_toke
 }  // namespace
 
 tare_status Fail(tare_status status, std::string_view message) {
-  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
+  // By way of the exported function: an app that links two of Tare's shared libraries reads only the first one's.
+  char* const kept = const_cast<char*>(tare_last_error());
+  kept[message.copy(kept, last_error.size() - 1)] = '\0';
   return status;
 }
 
@@ -57,6 +59,6 @@ Result<Shape> ReadShape(const tare_shape& shape) {
 
 }  // namespace tare::api
 
-const char* tare_last_error() { return tare::api::last_error.data(); }
+[[gnu::noinline]] const char* tare_last_error() { return tare::api::last_error.data(); }
 
 const char* tare_version() { return TARE_VERSION; }

@@ -1,11 +1,14 @@
 tare_test(api_test
-  SOURCES arguments_test.cc builder_test.cc cache_test.cc model_test.cc pack_test.cc profile_test.cc session_test.cc
-          support.cc
-  LINKS tare_shared tare_test_support tare_pthreadpool)
+  SOURCES arguments_test.cc builder_test.cc cache_test.cc describe_test.cc import_api_test.cc model_test.cc
+          options_test.cc pack_test.cc profile_test.cc session_test.cc support.cc
+  # libtare comes first, so that it serves tare.h, and the importer's failures must reach its tare_last_error.
+  LINKS tare_shared tare_import_shared tare_test_support tare_pthreadpool)
 tare_test(stress_test SOURCES stress_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
 tare_test(topology_test SOURCES topology_test.cc LINKS tare_tools tare_pthreadpool)
 tare_test(workers_test SOURCES workers_test.cc support.cc LINKS tare_shared tare_test_support tare_pthreadpool)
 if(TARE_BUILD_TEXT)
+  tare_test(text_wrapper_test SOURCES support.cc text_wrapper_test.cc
+            LINKS tare_text_shared tare_test_support tare_pthreadpool)
   tare_test(text_decoder_test SOURCES fake_language_model.cc text_decoder_test.cc LINKS tare_text_core tare_pthreadpool)
 endif()
 

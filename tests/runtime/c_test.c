@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tare/import.h>
 #include <tare/tare.h>
+#include <tare/text.h>
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
 

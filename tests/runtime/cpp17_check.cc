@@ -1,7 +1,9 @@
-// Compiles only if tare.hpp needs no more than C++17, and no exceptions.
+// Compiles only if the C++ headers need no more than C++17, and no exceptions.
 
 #include <array>
+#include <tare/import.hpp>
 #include <tare/tare.hpp>
+#include <tare/text.hpp>
 #include <type_traits>
 
 static_assert(std::is_nothrow_move_constructible_v<tare::Session> && !std::is_copy_constructible_v<tare::Session>);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tests of the public API share. Their programs link libtare.so, as an app would.
+// What the tests of the public API share. Their programs link a shared library of Tare's, as an app would.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

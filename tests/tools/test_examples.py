@@ -19,3 +19,12 @@ def test_every_example_runs_cold_and_warm_and_all_agree(tare, cases):
         assert warm[0].endswith(" 0 misses")
         answers |= {cold[1], warm[1]}
     assert len(answers) == 1
+
+
+def test_an_app_imports_a_gguf_and_answers_as_the_command_does(tare):
+    source = EXAMPLES.parent / "tests/fuzz/corpus/gguf/moe_q4_0"
+    example = [tare.program.parent / "tare_example_import", source, "by app.tare", "Why?"]
+    answer = subprocess.check_output(example, cwd=tare.folder).decode()
+    tare("import", source, "-o", "by command.tare")
+    assert (tare.folder / "by app.tare").read_bytes() == (tare.folder / "by command.tare").read_bytes()
+    assert answer == tare.json("generate", "by app.tare", "--chat", "--prompt", "Why?")["text"] + "\n"

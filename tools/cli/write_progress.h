@@ -1,7 +1,6 @@
 #pragma once
 
 #include "tools/cli/progress_line.h"
-#include "tools/process/cancel_on_signal.h"
 
 namespace tare::tools {
 
