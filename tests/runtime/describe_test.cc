@@ -65,17 +65,5 @@ TEST_F(DescribeTest, InspectingACacheListsDamageAndNeedNotMakeOne) {
   EXPECT_EQ(damage.size(), 1);
 }
 
-TEST_F(DescribeTest, ChecksumsOfAPackedModelMayBeSkippedWithoutACache) {
-  Ok(Cached().Pack(model, folder / "packed.tare", {.engine = TARE_ENGINE_NATIVE}));
-  std::string bytes = ReadFile(folder / "packed.tare");
-  bytes[bytes.size() * 3 / 4] ^= 1;  // in the weights, which follow the program
-  WriteFile(folder / "packed.tare", bytes);
-  const Model damaged = Ok(Model::Open(folder / "packed.tare"));
-  for (const bool skip : {false, true}) {
-    Context context = Ok(Context::Create({.skip_checksums = skip}));
-    EXPECT_EQ(static_cast<bool>(Session::Open(context, damaged, {.engine = TARE_ENGINE_NATIVE})), skip);
-  }
-}
-
 }  // namespace
 }  // namespace tare::test

@@ -21,11 +21,11 @@ class ImportApiTest : public ::testing::Test {
 };
 
 TEST_F(ImportApiTest, ReportsWhatItWroteAndTheModelOpensWarm) {
-  const ImportReport report = Ok(Import({.weights = "qc8"}));
+  const ImportReport report = Ok(Import({.weights = "qb4"}));
   EXPECT_EQ(report.file_bytes(), std::filesystem::file_size(output));
   EXPECT_FALSE(report.has_tokenizer());
   const std::vector<tare_conversion> conversions = report.conversions();
-  const auto matrices = std::ranges::find(conversions, TARE_QC8, &tare_conversion::to);
+  const auto matrices = std::ranges::find(conversions, TARE_QB4, &tare_conversion::to);
   ASSERT_NE(matrices, conversions.end());
   EXPECT_STREQ(matrices->from, "BF16");
   EXPECT_GT(matrices->relative_error, 0);
@@ -63,6 +63,17 @@ TEST_F(ImportApiTest, ProgressRisesFromNothingToAllAndCancelsAtAnyCall) {
       EXPECT_TRUE(WroteNothing());
     }
   }
+}
+
+TEST_F(ImportApiTest, ChecksumsOfThePackedModelMayBeSkippedWithoutACache) {
+  Ok(Import());
+  std::string bytes = ReadFile(output);
+  bytes[bytes.size() / 2] ^= 1;
+  WriteFile(output, bytes);
+  const Model damaged = Ok(Model::Open(output));
+  EXPECT_TRUE(Fails(Session::Open(context, damaged), TARE_BAD_MODEL, "damaged"));
+  context = Ok(Context::Create({.skip_checksums = true}));
+  EXPECT_EQ(Ok(Session::Open(context, damaged)).stats().misses, 0);
 }
 
 TEST_F(ImportApiTest, MistakesAreNamedAndWriteNothing) {
