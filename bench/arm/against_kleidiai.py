@@ -5,13 +5,13 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from cycle_model import trace
-from doc_tables import markdown_table, publish
+from doc_tables import ARM, ARM_THROUGHPUT, Publisher, Row
 
 COMPILERS = {
     "clang": ("clang++-22", "--target=aarch64-linux-gnu"),
@@ -109,23 +109,20 @@ def compare(program: Path, library: Path, kernels: KernelSet, name: str, group: 
         yield Comparison(kernels.name, name, group, rows, core, *(round(ratio, 3) for ratio in ratios))
 
 
-def comparison_table(comparisons: list[Comparison]) -> str:
-    lines: dict[str, list[Comparison]] = {}
+def comparison_rows(comparisons: Iterable[Comparison], compiler: str) -> Iterator[Row]:
+    """Of one kernel set, with a figure for each of its cores."""
+    layers: dict[str, list[Comparison]] = {}
     for each in comparisons:
         group = f" group {each.group}" if each.group else ""
-        lines.setdefault(f"`{each.set}`, {each.format}{group}, {each.rows} row{'s' * (each.rows > 1)}", []).append(each)
-    header = ["Modelled", "Speed-up", "Of packing activations", "Fewer bytes loaded", "Smaller weights"]
-    rows = [
-        [
-            name,
+        layers.setdefault(f"{each.format}{group}, {each.rows} row{'s' * (each.rows > 1)}", []).append(each)
+    for layer, cores in layers.items():
+        yield [
+            layer,
+            compiler,
             " / ".join(f"**{core.speedup:.2f}**" for core in cores),
             " / ".join(f"{core.packing_speedup:.1f}" for core in cores),
             f"{cores[0].loaded_bytes_ratio:.2f}",
-            f"{cores[0].weight_bytes_ratio:.2f}",
         ]
-        for name, cores in lines.items()
-    ]
-    return markdown_table(header, rows)
 
 
 def throughput(program: Path, kernels: KernelSet, name: str, group: int, rows: int) -> list[str]:
@@ -135,15 +132,14 @@ def throughput(program: Path, kernels: KernelSet, name: str, group: int, rows: i
     return [f"{int(products) / call.cycles(core):.1f}" for core in kernels.cores]
 
 
-def throughput_table(program: Path, threads: ThreadPoolExecutor) -> str:
+def throughput_rows(program: Path, threads: ThreadPoolExecutor) -> list[Row]:
     """The kernels that have no peer there."""
 
     def line(name: str, group: int, rows: int) -> list[str]:
         title = f"{name if group else 'fp32 ' + name}, {rows} row{'s' * (rows > 1)}"
         return [title, *(rate for each in SETS for rate in throughput(program, each, name, group, rows))]
 
-    lines = list(threads.map(lambda work: line(*work), WORK_WITHOUT_PEER))
-    return markdown_table(["Modelled products a cycle", *(core for each in SETS for core in each.cores)], lines)
+    return list(threads.map(lambda work: line(*work), WORK_WITHOUT_PEER))
 
 
 def main() -> None:
@@ -153,7 +149,7 @@ def main() -> None:
     parser.add_argument("--compiler", choices=COMPILERS, default="clang", help="phones are built for with Clang")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the comparison alone, as a list")
-    output.add_argument("--docs", type=Path, help="rewrite the tables of performance.md in this folder")
+    output.add_argument("--docs", type=Path, help="update the rows of performance.md in this folder")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as threads:
@@ -164,11 +160,14 @@ def main() -> None:
         if arguments.json:
             print(json.dumps([vars(comparison) for comparison in comparisons], indent=1))
             return
-        tables = {"arm": comparison_table(comparisons), "arm-throughput": throughput_table(program, threads)}
-    for each in SETS:
-        print(f"{each.name} is modelled on {' / '.join(each.cores)}.")
-    for name, text in tables.items():
-        publish(name, text, arguments.docs)
+        throughputs = throughput_rows(program, threads)
+    for kernels in SETS:
+        # Such as "`neon_dot`: A55 / N1".
+        cores = " / ".join(core.partition("-")[2].upper() for core in kernels.cores)
+        own = (each for each in comparisons if each.set == kernels.name)
+        Publisher(arguments.docs, f"`{kernels.name}`: {cores}")(ARM, comparison_rows(own, arguments.compiler))
+    # That table is of Clang's code alone.
+    Publisher(arguments.docs if arguments.compiler == "clang" else None, "")(ARM_THROUGHPUT, throughputs)
 
 
 if __name__ == "__main__":

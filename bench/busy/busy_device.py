@@ -9,10 +9,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
-from doc_tables import markdown_table, publish
+from doc_tables import BUSY, Publisher, add_publishing_arguments
 from report import medians
 
 
@@ -65,7 +64,7 @@ def main() -> None:
     parser.add_argument("model", help="a .tare or .pte file")
     parser.add_argument("--tokenizer", help="which a .pte needs")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--docs", type=Path, help="the docs folder, to update its table")
+    add_publishing_arguments(parser)
     arguments = parser.parse_args()
     if len(os.sched_getaffinity(0)) < 2:
         sys.exit("This needs two cores.")
@@ -76,8 +75,7 @@ def main() -> None:
         if arguments.tokenizer:
             bench += ["--tokenizer", arguments.tokenizer]
         rows = [measure(bench, setting, arguments.rounds) for setting in SETTINGS]
-    header = ["Decoding with", "One thread there / these, tokens/s", "Share of one thread's speed"]
-    publish("busy", markdown_table(header, rows), arguments.docs)
+    Publisher(arguments.docs, arguments.cpu)(BUSY, rows)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import numpy as np
 
 import export_apps
 import export_stacks
-from doc_tables import publish
-from report import Samples, Speeds, launch_table, model_table, plot_speeds, speed_table
+from doc_tables import DISTANCE, KERNELS, LAUNCH, MEMORY, SPEED, Publisher, add_publishing_arguments
+from report import AS_DELEGATE, Launches, Samples, Speeds, distance_rows, kernel_rows, launch_rows, model_rows
 from runner import Backend, evict
 
 MIB = 1 << 20
@@ -51,7 +51,7 @@ def app(models: Path, name: str) -> Path:
 
 def stack_workload(models: Path, name: str) -> Workload:
     rows = export_stacks.ROWS if name == "qb4" else (1, 8, 128) if "group" in name else (1, 128)
-    runs = {export_stacks.ROWS.index(count): f"{name} stack, {count} row{'s' * (count > 1)}" for count in rows}
+    runs = {export_stacks.ROWS.index(count): f"{name}, {count}" for count in rows}
     return Workload(stack(models, name), runs)
 
 
@@ -101,33 +101,31 @@ def launch_round(backend: Backend, case: Path, threads: int) -> dict[str, float]
     cold = backend.launch(case, threads, [*flags, "--mmap"])
     warm = backend.launch(case, threads, [*flags, "--mmap"])
     figures = {
-        "cold, first output, ms": cold["first_output_ms"],
+        "cold, ms": cold["first_output_ms"],
         "cold, peak resident, MiB": cold["peak_bytes"] / MIB,
         "cold, anonymous after load, MiB": cold["anonymous_bytes_after_load"] / MIB,
         "warm, anonymous after load, MiB": warm["anonymous_bytes_after_load"] / MIB,
-        "warm, mapped, first output, ms": warm["first_output_ms"],
-        "warm, read, first output, ms": backend.launch(case, threads, flags)["first_output_ms"],
+        "warm, mapped, ms": warm["first_output_ms"],
+        "warm, read, ms": backend.launch(case, threads, flags)["first_output_ms"],
     }
     for name, extra in (("on", []), ("off", ["--no-verify"])):
         evict(model, backend.cache)
         evicted = backend.launch(case, threads, [*flags, "--mmap", *extra])
-        figures[f"evicted, checksums {name}, first output, ms"] = evicted["first_output_ms"]
+        figures[f"evicted, checksums {name}, ms"] = evicted["first_output_ms"]
     return figures
 
 
-def measure_launch(
-    stock: Backend, tare: Backend, cases: dict[str, Path], threads: int, rounds: int
-) -> dict[str, Samples]:
-    launches: dict[str, Samples] = defaultdict(Samples)
+def measure_launch(stock: Backend, tare: Backend, cases: dict[str, Path], threads: int, rounds: int) -> Launches:
+    launches: Launches = defaultdict(Samples)
     on_xnnpack = replace(tare, flags=("--engine", "xnnpack"))
     for name, case in cases.items():
         for _ in range(rounds):
             theirs = launch_round(stock, case, threads)
-            for suffix, backend in (("", tare), (" on `xnnpack`", on_xnnpack)):
+            for way, backend in ((AS_DELEGATE, tare), (f"{AS_DELEGATE}, on `xnnpack`", on_xnnpack)):
                 for measure, figure in launch_round(backend, case, threads).items():
-                    if not suffix or measure.startswith(("cold", "warm, anonymous", "warm, mapped")):
-                        launches[f"{name}{suffix}, {measure}"].stock.append(theirs[measure])
-                        launches[f"{name}{suffix}, {measure}"].tare.append(figure)
+                    if backend is tare or measure.startswith(("cold", "warm, anonymous", "warm, mapped")):
+                        launches[name, way, measure].stock.append(theirs[measure])
+                        launches[name, way, measure].tare.append(figure)
     return launches
 
 
@@ -149,12 +147,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", choices=("speed", "models", "launch"), help="speed is that of the linear stacks")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables and plot")
+    add_publishing_arguments(parser)
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
+    publish = Publisher(arguments.docs, arguments.cpu)
     arguments.stacks.mkdir(parents=True, exist_ok=True)
     # Beside the stacks, since a temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=arguments.stacks) as folder:
@@ -166,19 +165,19 @@ def main() -> None:
         if arguments.only in (None, "speed"):
             workloads = [stack_workload(arguments.stacks, name) for name in STACKS]
             speeds, _ = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
-            publish("speed", speed_table(speeds), arguments.docs)
-            if arguments.docs:
-                plot_speeds(speeds, arguments.docs / "speed.png")
+            publish(KERNELS, kernel_rows(speeds))
         given = [language_workload(case, work) for case in language_models] + list(map(model_workload, arguments.case))
         if arguments.only in (None, "models") or (arguments.only == "speed" and given):
             apps = [app(arguments.stacks, name) for name in arguments.apps if arguments.only != "speed"]
             workloads = given + list(map(model_workload, apps))
             speeds, distances = measure_speed(stock, tare, workloads, arguments.threads, arguments.rounds)
-            publish("models", model_table(speeds, distances), arguments.docs)
+            publish(SPEED, model_rows(speeds))
+            publish(DISTANCE, distance_rows(distances))
         if arguments.only in (None, "launch"):
             cases = {"qb4 stack": stack(arguments.stacks, "qb4")} | {case.name: case for case in language_models}
             launches = measure_launch(stock, tare, cases, max(arguments.threads), arguments.rounds)
-            publish("launch", launch_table(launches), arguments.docs)
+            publish(LAUNCH, launch_rows(launches, "ms"))
+            publish(MEMORY, launch_rows(launches, "MiB"))
 
 
 if __name__ == "__main__":

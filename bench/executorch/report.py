@@ -1,17 +1,20 @@
-"""Turns measurements into the tables and the plot of docs/performance.md."""
+"""Turns measurements of Tare and ExecuTorch's delegate into rows of docs/performance.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median
 
-from matplotlib.figure import Figure
+from doc_tables import Row
 
-from doc_tables import markdown_table
+AS_DELEGATE = "as delegate"
 
 
 def medians(*samples: Sequence[float]) -> str:
     return " / ".join(f"{x:.0f}" if x >= 100 else f"{x:.1f}" for x in map(median, samples))
+
+
+def bold(ratios: Iterable[float], unit: str = "") -> str:
+    return " / ".join(f"**{ratio:.2f}{unit}**" for ratio in ratios)
 
 
 @dataclass
@@ -25,58 +28,43 @@ class Samples:
         """Tare over stock. Taken within each round, so that a machine's drift cancels."""
         return median(ours / theirs for ours, theirs in zip(self.tare, self.stock, strict=True))
 
-    def both(self) -> str:
-        return medians(self.stock, self.tare)
-
 
 Speeds = dict[str, dict[int, Samples]]  # by work, then by threads
+Launches = dict[tuple[str, str, str], Samples]  # by model, by how Tare runs, and by measure
 
 
-def speed_cells(speeds: Speeds) -> list[list[str]]:
-    """A header, and a row for each work."""
-    header = ["Work"]
-    for threads in next(iter(speeds.values())):
-        header += [f"{threads} thread{'s' * (threads > 1)}: stock / Tare, ms", "Speed-up"]
-    return [header] + [
-        [work, *(cell for s in by_threads.values() for cell in (s.both(), f"**{1 / s.ratio():.2f}x**"))]
-        for work, by_threads in speeds.items()
+def speed_cells(by_threads: dict[int, Samples]) -> list[str]:
+    """The counts of threads, the peer's times, Tare's times, and the speed-ups."""
+    samples = by_threads.values()
+    return [
+        " / ".join(map(str, by_threads)),
+        medians(*(each.stock for each in samples)),
+        medians(*(each.tare for each in samples)),
+        bold((1 / each.ratio() for each in samples), "x"),
     ]
 
 
-def speed_table(speeds: Speeds) -> str:
-    header, *rows = speed_cells(speeds)
-    return markdown_table(header, rows)
+def kernel_rows(speeds: Speeds) -> Iterator[Row]:
+    """A work is named "WEIGHTS, ROWS"."""
+    for work, by_threads in speeds.items():
+        yield [*work.split(", "), *speed_cells(by_threads)]
 
 
-def model_table(speeds: Speeds, distances: dict[str, Samples]) -> str:
-    """The worst row first."""
-    header, *rows = speed_cells(speeds)
-    rows.sort(key=lambda row: -max(samples.ratio() for samples in speeds[row[0]].values()))
-    for row in rows:
-        distance = distances.get(row[0])
-        row.append(f"{distance.stock[0]:.2g} / {distance.tare[0]:.2g}" if distance else "")
-    return markdown_table([*header, "Distance, stock / Tare"], rows)
+def model_rows(speeds: Speeds) -> Iterator[Row]:
+    for work, by_threads in speeds.items():
+        threads, stock, tare, speed_up = speed_cells(by_threads)
+        yield [work, AS_DELEGATE, threads, stock, "", tare, speed_up, ""]
 
 
-def launch_table(launches: dict[str, Samples]) -> str:
-    rows = [[name, s.both(), f"**{s.ratio():.2f}x**" if min(s.stock) > 0 else ""] for name, s in launches.items()]
-    return markdown_table(["Measure", "Stock / Tare", "Tare's share"], rows)
+def distance_rows(distances: dict[str, Samples]) -> Iterator[Row]:
+    for model, distance in distances.items():
+        yield [model, AS_DELEGATE, f"{distance.stock[0]:.2g}", "", f"{distance.tare[0]:.2g}"]
 
 
-def plot_speeds(speeds: Speeds, path: Path) -> None:
-    figure = Figure(figsize=(8, 0.3 * len(speeds) + 1.2), layout="constrained")
-    axes = figure.subplots()
-    thread_counts = list(next(iter(speeds.values())))
-    height = 0.8 / len(thread_counts)
-    for place, threads in enumerate(thread_counts):
-        positions = [row - 0.4 + (place + 0.5) * height for row in range(len(speeds))]
-        gains = [1 / by_threads[threads].ratio() for by_threads in speeds.values()]
-        bars = axes.barh(positions, gains, height, label=f"{threads} thread{'s' * (threads > 1)}")
-        axes.bar_label(bars, fmt="%.1f", fontsize=7, padding=2)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(speeds)), list(speeds), fontsize=8)
-    axes.set_ylim(len(speeds) - 0.4, -0.6)
-    axes.set_xlabel("Speed relative to ExecuTorch 1.6.0's delegate")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
-    figure.savefig(path, dpi=110, metadata={"Software": None})
+def launch_rows(launches: Launches, unit: str) -> Iterator[Row]:
+    """Of the measures whose names end in this unit."""
+    for (model, way, measure), samples in launches.items():
+        if measure.endswith(unit):
+            share = bold([samples.ratio()]) if min(samples.stock) > 0 else ""
+            name = measure.removesuffix(f", {unit}")
+            yield [model, way, name, "ExecuTorch", medians(samples.stock), medians(samples.tare), share]

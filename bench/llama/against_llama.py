@@ -8,16 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from doc_tables import DISK, MEMORY, QUALITY, TOKENS, Publisher, add_publishing_arguments
 from expert_checkpoint import write_expert_checkpoint
 
 TEXT = Path("/usr/share/common-licenses/GPL-3")
 LONG_PROMPT = 4096
-Row = tuple[str, str, str, str]
+MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Contest:
     work: Path
     threads: int
     rounds: int
+    publish: Publisher
 
     @property
     def model(self) -> Path:
@@ -70,12 +72,13 @@ class Contest:
     def theirs(self, program: str, gguf: Path, *flags: object) -> Finished:
         return run(self.llama / program, "-m", gguf, "-t", self.threads, *flags)
 
-    def take_turns(self, name: str, theirs: Callable[[], float], ours: Callable[[], float]) -> Row:
+    def take_turns(self, theirs: Callable[[], float], ours: Callable[[], float]) -> tuple[str, str, str]:
+        """The peer's median, Tare's, and that of Tare's over the peer's."""
         pairs = [(theirs(), ours()) for _ in range(self.rounds)]
         their_median, our_median = (median(side) for side in zip(*pairs, strict=True))
-        return name, f"{their_median:.0f}", f"{our_median:.0f}", f"**{median(b / a for a, b in pairs):.2f}x**"
+        return f"{their_median:.0f}", f"{our_median:.0f}", f"{median(b / a for a, b in pairs):.2f}"
 
-    def rate(self, name: str, gguf: Path, prefill: int, decode: int, runs: int = 3) -> Row:
+    def rate(self, name: str, gguf: Path, prefill: int, decode: int, runs: int = 3) -> None:
         def theirs() -> float:
             done = self.theirs("llama-bench", gguf, "-p", prefill, "-n", decode, "-r", runs, "-o", "json")
             return float(median(json.loads(done.output)[0]["samples_ts"]))
@@ -84,58 +87,57 @@ class Contest:
             done = self.ours("bench", "--prefill", prefill, "--decode", decode, "--runs", runs)
             return float(json.loads(done.output)["prefill_tokens_per_s" if prefill else "decode_tokens_per_s"])
 
-        return self.take_turns(name, theirs, ours)
+        *rates, ratio = self.take_turns(theirs, ours)
+        work = f"{prefill:,}-token prompt" if prefill else f"decode {decode}"
+        self.publish(TOKENS, [[name, work, str(self.threads), *rates, f"**{ratio}x**"]])
 
-    def size(self, gguf: Path) -> Row:
+    def mib_after_a_run(self) -> float:
         self.ours("generate", "--prompt", "Hello", "--max-tokens", 1)
-        theirs = gguf.stat().st_size / (1 << 20)
-        ours = sum(file.stat().st_size for file in (self.model, *self.work.glob("cache*"))) / (1 << 20)
-        return f"{gguf.stem}, on disk after a run, MiB", f"{theirs:.0f}", f"{ours:.0f}", f"**{ours / theirs:.3f}x**"
+        return sum(file.stat().st_size for file in (self.model, *self.work.glob("cache*"))) / MIB
 
-    def speed(self, gguf: Path) -> Iterator[Row]:
-        name = gguf.stem
-        yield self.take_turns(
-            f"{name}, import against a synced copy, ms", lambda: self.copy(gguf).ms, lambda: self.import_model(gguf).ms
-        )
-        yield self.size(gguf)
-        yield self.rate(f"{name}, 128-token prompt, tokens/s", gguf, 128, 0)
-        yield self.rate(f"{name}, decode 64, tokens/s", gguf, 0, 64)
-        yield self.take_turns(
-            f"{name}, peak resident, warm, one token, MiB",
+    def speed(self, gguf: Path) -> None:
+        name, source_mib = gguf.stem, gguf.stat().st_size / MIB
+        copy_ms, ms, ratio = self.take_turns(lambda: self.copy(gguf).ms, lambda: self.import_model(gguf).ms)
+        on_disk = f"**{self.mib_after_a_run() / source_mib:.3f}**"
+        self.publish(DISK, [[name, "import", f"{source_mib:.0f}", on_disk, ms, f"{ratio} ({copy_ms} ms)", ""]])
+        self.rate(name, gguf, 128, 0)
+        self.rate(name, gguf, 0, 64)
+        *peaks, share = self.take_turns(
             lambda: self.theirs("llama-bench", gguf, "-p", 0, "-n", 1, "-r", 1).peak_mib,
             lambda: self.ours("generate", "--prompt", "Hello", "--max-tokens", 1).peak_mib,
         )
+        self.publish(MEMORY, [[name, "imported", "warm, peak resident", "llama.cpp", *peaks, f"**{share}**"]])
 
-    def long_prompt(self, gguf: Path) -> Row:
+    def long_prompt(self, gguf: Path) -> None:
         self.import_model(gguf)
-        return self.rate(f"{gguf.stem}, {LONG_PROMPT:,}-token prompt, tokens/s", gguf, LONG_PROMPT, 0, runs=1)
+        self.rate(gguf.stem, gguf, LONG_PROMPT, 0, runs=1)
 
-    def architecture(self, name: str) -> Iterator[Row]:
+    def architecture(self, name: str) -> None:
         gguf = self.work / "random.gguf"
         # In a child, since each later child's peak memory would count this process's.
         run(sys.executable, Path(__file__).with_name("random_models.py"), name, gguf)
         self.import_model(gguf)
-        yield self.rate(f"{name}, 128-token prompt, tokens/s", gguf, 128, 0, runs=1)
-        yield self.rate(f"{name}, decode 16, tokens/s", gguf, 0, 16, runs=1)
+        self.rate(name, gguf, 128, 0, runs=1)
+        self.rate(name, gguf, 0, 16, runs=1)
 
-    def quality(self, gguf: Path, folder: Path | None = None) -> Iterator[Row]:
+    def quality(self, gguf: Path, folder: Path | None = None) -> None:
         done = self.theirs("llama-perplexity", gguf, "-f", TEXT, "-c", 512)
         theirs = float(re.findall(r"PPL = ([\d.]+)", done.output + done.log)[-1])
-        imports: list[tuple[str, Path, list[str]]] = [("from the same file", gguf, [])]
+        rows = [[gguf.stem, "in llama.cpp", f"{gguf.stat().st_size / MIB:.0f}", f"{theirs:.2f}", ""]]
+        imports: list[tuple[str, Path, list[str]]] = [("the same file, imported", gguf, [])]
         if folder:
-            imports.append(("by default", folder, []))
+            imports.append(("from safetensors", folder, []))
             imports += ((f"`--weights {kind}`", folder, ["--weights", kind]) for kind in ("qb4", "qc8", "qb8"))
         for name, source, flags in imports:
             self.import_model(source, *flags)
             ours = json.loads(self.ours("perplexity", "--file", TEXT).output)["perplexity"]
-            yield f"{gguf.stem}, perplexity; Tare {name}", f"{theirs:.2f}", f"{ours:.2f}", f"**{ours / theirs:.3f}x**"
-            if folder:
-                yield self.size(gguf)
+            rows.append([gguf.stem, name, f"{self.mib_after_a_run():.0f}", f"{ours:.2f}", f"**{ours / theirs:.3f}**"])
+        self.publish(QUALITY, rows)
 
-    def large_import(self) -> Row:
+    def large_import(self) -> None:
         size = write_expert_checkpoint(self.work / "experts")
         peak = self.import_model(self.work / "experts").peak_mib
-        return f"Import of a {size / 1e9:.1f} GB sharded expert checkpoint, peak resident, MiB", "", f"{peak:.0f}", ""
+        self.publish(DISK, [[f"Sharded experts, {size / 1e9:.1f} GB", "import", "", "", "", "", f"{peak:.0f}"]])
 
 
 def main() -> None:
@@ -157,20 +159,24 @@ def main() -> None:
     parser.add_argument("--large-import", action="store_true", help="needs 6 GB of disk")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    add_publishing_arguments(parser)
     arguments = parser.parse_args()
 
-    rows: list[Row] = [("Measure", "Peer", "Tare", "Tare / peer"), ("---", "---", "---", "---")]
+    publish = Publisher(arguments.docs, arguments.cpu)
     with tempfile.TemporaryDirectory(dir=arguments.work) as work:
-        contest = Contest(arguments.tare, arguments.llama, Path(work), arguments.threads, arguments.rounds)
-        rows += (row for gguf in arguments.speed for row in contest.speed(gguf))
-        rows += map(contest.long_prompt, arguments.long_prompt)
-        rows += (row for gguf in arguments.perplexity for row in contest.quality(gguf))
-        rows += (row for pair in arguments.quality or [] for row in contest.quality(*pair))
-        rows += (row for name in arguments.random for row in contest.architecture(name))
+        contest = Contest(arguments.tare, arguments.llama, Path(work), arguments.threads, arguments.rounds, publish)
+        for gguf in arguments.speed:
+            contest.speed(gguf)
+        for gguf in arguments.long_prompt:
+            contest.long_prompt(gguf)
+        for gguf in arguments.perplexity:
+            contest.quality(gguf)
+        for gguf, folder in arguments.quality or []:
+            contest.quality(gguf, folder)
+        for name in arguments.random:
+            contest.architecture(name)
         if arguments.large_import:
-            rows.append(contest.large_import())
-    for row in rows:
-        print("| " + " | ".join(row) + " |")
+            contest.large_import()
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,9 +11,9 @@ from pathlib import Path
 
 import export_onnx
 import packed_models
-from doc_tables import publish
+from doc_tables import DISK, DISTANCE, LAUNCH, MEMORY, SPEED, Publisher, add_publishing_arguments
 from launches import Launcher
-from program_tables import Results, Rounds, accuracy_table, launch_table, speed_table
+from program_tables import Results, Rounds, distance_rows, speed_rows, warm_rows
 from workloads import read_runs
 
 HERE = Path(__file__).parent
@@ -50,11 +48,6 @@ def measure_case(launch: Launcher, arguments: argparse.Namespace) -> dict[int, R
     return results
 
 
-def cpu_name() -> str:
-    names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
-
-
 def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -76,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
     parts.add_argument("--packed", action="store_true", help="measure packed models instead, on the most threads")
     parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=positive, default=5)
-    parser.add_argument("--docs", type=Path, help="the docs folder, to update its tables")
+    add_publishing_arguments(parser)
     arguments = parser.parse_args()
     arguments.cases = [case.resolve() for case in arguments.cases]
     if len({case.name for case in arguments.cases}) < len(arguments.cases):
@@ -91,10 +84,6 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def with_cpu_name(*tables: str) -> str:
-    return "\n\n".join([f"Measured on {cpu_name()}.", *tables])
-
-
 def launchers(arguments: argparse.Namespace) -> Iterator[Launcher]:
     arguments.models.mkdir(parents=True, exist_ok=True)
     for case in arguments.cases:
@@ -106,18 +95,24 @@ def launchers(arguments: argparse.Namespace) -> Iterator[Launcher]:
 
 def main() -> None:
     arguments = parse_arguments()
+    publish = Publisher(arguments.docs, arguments.cpu)
     if arguments.packed:
+        threads = max(arguments.threads)
         packed = {
-            launch.case.name: packed_models.measure_packed(launch, max(arguments.threads), arguments.rounds)
+            launch.case.name: packed_models.measure_packed(launch, threads, arguments.rounds)
             for launch in launchers(arguments)
         }
-        publish("packed", with_cpu_name(*(table(packed) for table in packed_models.TABLES)), arguments.docs)
+        publish(SPEED, packed_models.speed_rows(packed, threads))
+        publish(LAUNCH, packed_models.first_launch_rows(packed))
+        publish(DISK, packed_models.packing_rows(packed))
         return
     results: Results = {launch.case.name: measure_case(launch, arguments) for launch in launchers(arguments)}
     if arguments.only != "launch":
-        publish("programs-speed", with_cpu_name(speed_table(results), accuracy_table(results)), arguments.docs)
+        publish(SPEED, speed_rows(results))
+        publish(DISTANCE, distance_rows(results))
     if arguments.only != "speed":
-        publish("programs-launch", with_cpu_name(launch_table(results, max(arguments.threads))), arguments.docs)
+        publish(LAUNCH, warm_rows(results, "first_output_ms", "warm"))
+        publish(MEMORY, warm_rows(results, "peak_mib", "warm, peak resident"))
 
 
 if __name__ == "__main__":

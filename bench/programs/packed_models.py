@@ -2,14 +2,15 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from doc_tables import markdown_table
+from doc_tables import Row
 from launches import Launcher, output_of
 from program_tables import Figures, Rounds
-from report import Samples, medians
+from report import Samples, bold, medians
 
 MIB = 1 << 20
 
@@ -39,38 +40,34 @@ def measure_packed(launch: Launcher, threads: int, rounds: int) -> PackedResults
     return PackedResults(packing, on_disk, first_launches, runs)
 
 
-def speed_table(results: dict[str, PackedResults]) -> str:
-    rows = []
+def _hosted_and_alone(hosted: list[float], alone: list[float]) -> str:
+    return f"{medians(hosted)} ({medians(alone)})"
+
+
+def speed_rows(results: dict[str, PackedResults], threads: int) -> Iterator[Row]:
     for case, result in results.items():
         for call in result.runs["tare"][0]["run_ms"]:
             stock, alone, hosted = ([run["run_ms"][call] for run in runs] for runs in result.runs.values())
-            ratios = f"**{Samples(hosted, stock).ratio():.2f}x**", f"{Samples(alone, hosted).ratio():.2f}"
-            rows.append([f"{case}, {call}" if call else case, medians(stock, alone, hosted), *ratios])
-    header = ["Work", "Stock / alone / in ExecuTorch, ms", "In ExecuTorch: speed-up over stock", "Time over alone's"]
-    return markdown_table(header, rows)
+            work, speed_up = f"{case}, {call}" if call else case, bold([Samples(hosted, stock).ratio()], "x")
+            yield [work, "packed", str(threads), medians(stock), "", _hosted_and_alone(hosted, alone), speed_up, ""]
 
 
-def first_launch_table(results: dict[str, PackedResults]) -> str:
-    rows = []
+def first_launch_rows(results: dict[str, PackedResults]) -> Iterator[Row]:
     for case, result in results.items():
-        stock, *ours = ([run["first_output_ms"] for run in runs] for runs in result.first_launches.values())
-        rows.append([case, medians(stock, *ours), " / ".join(f"**{Samples(stock, x).ratio():.3f}**" for x in ours)])
-    return markdown_table(["First launch ever", "Stock / alone / in ExecuTorch, ms", "Shares of stock's"], rows)
+        stock, alone, hosted = ([run["first_output_ms"] for run in runs] for runs in result.first_launches.values())
+        shares = f"**{Samples(stock, hosted).ratio():.3f}** ({Samples(stock, alone).ratio():.3f})"
+        yield [case, "packed", "cold", "ExecuTorch", medians(stock), _hosted_and_alone(hosted, alone), shares]
 
 
-def packing_table(results: dict[str, PackedResults]) -> str:
-    rows = [
-        [
+def packing_rows(results: dict[str, PackedResults]) -> Iterator[Row]:
+    for case, result in results.items():
+        source_bytes = result.packing[0]["source_bytes"]
+        yield [
             case,
-            f"{result.packing[0]['source_bytes'] / MIB:.1f}",
-            f"**{result.bytes_after_a_run / result.packing[0]['source_bytes']:.3f}**",
+            "pack",
+            f"{source_bytes / MIB:.1f}",
+            f"**{result.bytes_after_a_run / source_bytes:.3f}**",
             f"{median(pack['pack_ms'] for pack in result.packing):.0f}",
+            "",
             f"{max(pack['peak_bytes'] for pack in result.packing) / MIB:.0f}",
         ]
-        for case, result in results.items()
-    ]
-    header = ["Packing", "Source, MiB", "On disk after a run, over the source", "Time, ms", "Peak resident, MiB"]
-    return markdown_table(header, rows)
-
-
-TABLES = (speed_table, first_launch_table, packing_table)
