@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[1] / "language"))  # for its makers of checkpoints
+# For the makers of checkpoints, and the writers of performance.md's tables.
+sys.path += [str(Path(__file__).parents[2] / path) for path in ("tests/language", "bench/executorch", "bench/programs")]
 
 
 @pytest.fixture(scope="session")
