@@ -12,10 +12,10 @@ tare_library(tare_backend
     cache/process_cache.cc cache/replacement.cc cache/use_log.cc cache/weight_cache.cc
     compiler/arena.cc compiler/audit.cc compiler/cache_fill.cc compiler/choose.cc compiler/compile.cc
     compiler/executable.cc compiler/fold.cc compiler/identify.cc compiler/keys.cc compiler/plan.cc
-    compiler/source_ledger.cc compiler/speedups.cc compiler/state.cc compiler/state_file.cc
+    compiler/source_tracker.cc compiler/speedups.cc compiler/state.cc compiler/state_file.cc
     engines/native/batch_matmul.cc engines/native/cached_attention.cc engines/native/copies.cc engines/native/dense.cc
     engines/native/elementwise.cc engines/native/engine.cc engines/native/experts.cc engines/native/gather.cc
-    engines/native/key_value_cache.cc engines/native/length_switch.cc engines/native/linear.cc engines/native/matrix.cc
+    engines/native/kv_cache.cc engines/native/length_switch.cc engines/native/linear.cc engines/native/matrix.cc
     engines/native/positions.cc engines/native/reductions.cc engines/native/row_chain.cc engines/native/short_conv.cc
     engines/native/static_int8.cc engines/native/tiled_attention.cc engines/weight_sources.cc
     formats/aten/call.cc formats/aten/convolutions.cc formats/aten/indexing.cc formats/aten/llama.cc

@@ -4,7 +4,8 @@ function(tare_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers
-                         -ffunction-sections -fdata-sections $<$<BOOL:${TARE_WERROR}>:-Werror>)
+                         -ffunction-sections -fdata-sections $<$<BOOL:${TARE_WERROR}>:-Werror>
+                         $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Werror=thread-safety>)
   if(NOT PROJECT_IS_TOP_LEVEL)
     # Sealing needs machine code, and a parent that names no build type still wants fast kernels.
     target_compile_options(${target} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)

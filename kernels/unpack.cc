@@ -1,7 +1,7 @@
 // Reads one channel back out of a panel, so that an embedding can share its entry with a tied linear layer.
 #include <utility>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 #include "kernels/kernels.h"
 #include "kernels/vector.h"
 

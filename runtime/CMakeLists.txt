@@ -39,7 +39,7 @@ add_library(tare::tare ALIAS tare_static)
 add_library(tare::shared ALIAS tare_shared)
 
 if(TARE_BUILD_TEXT OR TARE_BUILD_IMPORT)
-  add_subdirectory(hub)
+  add_subdirectory(huggingface)
 endif()
 if(TARE_BUILD_TEXT)
   add_subdirectory(text)

@@ -59,17 +59,18 @@ void MarkAtomCores(const std::string& devices, std::span<Processor> processors) 
     const int numbers = std::fscanf(file.get(), "%u-%u", &first, &last);
     if (numbers < 1) return;
     for (Processor& processor : processors) {
-      processor.frugal |= processor.id >= first && processor.id <= (numbers == 2 ? last : first);
+      processor.is_efficiency_core |= processor.id >= first && processor.id <= (numbers == 2 ? last : first);
     }
     std::fgetc(file.get());
   }
 }
 
 // In-order designs, which some phones clock as high as their big cores.
-bool IsFrugal(cpuinfo_uarch design) {
-  constexpr cpuinfo_uarch kFrugal[] = {cpuinfo_uarch_cortex_a7,  cpuinfo_uarch_cortex_a35,   cpuinfo_uarch_cortex_a53,
-                                       cpuinfo_uarch_cortex_a55, cpuinfo_uarch_cortex_a55r0, cpuinfo_uarch_cortex_a510};
-  return std::ranges::count(kFrugal, design) != 0;
+bool IsEfficiencyCore(cpuinfo_uarch design) {
+  constexpr cpuinfo_uarch kEfficiencyCores[] = {cpuinfo_uarch_cortex_a7,    cpuinfo_uarch_cortex_a35,
+                                                cpuinfo_uarch_cortex_a53,   cpuinfo_uarch_cortex_a55,
+                                                cpuinfo_uarch_cortex_a55r0, cpuinfo_uarch_cortex_a510};
+  return std::ranges::count(kEfficiencyCores, design) != 0;
 }
 
 // The scheduler's own rating is best. Either measure counts only if every processor has it.
@@ -99,7 +100,7 @@ std::vector<Processor> Processors() {
                                             : std::span<const cpuinfo_processor>()) {
     processors.push_back({.id = static_cast<uint32_t>(known.linux_id),
                           .core = known.core->processor_start,
-                          .frugal = IsFrugal(known.core->uarch)});
+                          .is_efficiency_core = IsEfficiencyCore(known.core->uarch)});
   }
   if (processors.empty()) processors = EqualProcessors(sysconf(_SC_NPROCESSORS_CONF));
   for (Processor& processor : processors) processor.allowed = !has_mask || CPU_ISSET(processor.id, &mask);
@@ -123,7 +124,7 @@ std::vector<Processor> Processors() {
   uint32_t fast = 0;
   size_t size = sizeof(fast);
   if (sysctlbyname("hw.perflevel0.physicalcpu", &fast, &size, nullptr, 0) == 0) {
-    for (Processor& processor : processors) processor.frugal = processor.id >= fast;
+    for (Processor& processor : processors) processor.is_efficiency_core = processor.id >= fast;
   }
 #endif
   return processors;

@@ -14,17 +14,17 @@ namespace tare::platform {
 // What the system schedules a thread on: a core, or one of a core's hardware threads.
 struct Processor {
   uint32_t id = 0;
-  uint32_t core = 0;    // equal for the hardware threads of one core
-  uint64_t speed = 0;   // at its best, in a unit common to the machine. 0 if unknown
-  bool frugal = false;  // known to be an efficiency core, whatever its speed
-  bool allowed = true;  // by the calling thread's affinity mask
+  uint32_t core = 0;                // equal for the hardware threads of one core
+  uint64_t speed = 0;               // at its best, in a unit common to the machine. 0 if unknown
+  bool is_efficiency_core = false;  // known to be an efficiency core, whatever its speed
+  bool allowed = true;              // by the calling thread's affinity mask
 };
 
 // Never empty.
 std::vector<Processor> Processors();
 
 #if defined(__linux__)
-// Sets `speed` and `frugal` from a folder laid out like /sys/devices.
+// Sets `speed` and `is_efficiency_core` from a folder laid out like /sys/devices.
 void RateProcessors(const std::string& devices, std::span<Processor> processors);
 #endif
 

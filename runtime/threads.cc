@@ -13,9 +13,9 @@ using platform::Processor;
 
 // Leaves out the slowest class of cores, unless there is no other. A phone's middle cores count as fast.
 void DropEfficiencyCores(std::vector<Processor>& processors) {
-  const size_t frugal = std::ranges::count(processors, true, &Processor::frugal);
-  if (frugal != 0 && frugal != processors.size()) {
-    std::erase_if(processors, std::mem_fn(&Processor::frugal));
+  const size_t efficiency_cores = std::ranges::count(processors, true, &Processor::is_efficiency_core);
+  if (efficiency_cores != 0 && efficiency_cores != processors.size()) {
+    std::erase_if(processors, std::mem_fn(&Processor::is_efficiency_core));
     return;
   }
   const uint64_t slowest = std::ranges::min(processors, {}, &Processor::speed).speed;

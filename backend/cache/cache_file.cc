@@ -11,6 +11,7 @@ namespace tare::cache {
 Result<std::unique_ptr<CacheFile>> CacheFile::Open(FileSystem& file_system, const std::string& path,
                                                    FileSystem::Mode mode, Wait lock_wait) {
   std::unique_ptr<CacheFile> cache(new CacheFile(&file_system, path, mode, lock_wait));
+  const MutexLock guard(cache->mutex_);
   TARE_TRY(cache->Reopen());
   // Compaction must replace the file that a symbolic link points to, not the link.
   if (Result<std::string> resolved = file_system.Resolve(path); resolved.ok()) cache->path_ = *std::move(resolved);
@@ -21,6 +22,7 @@ Result<std::unique_ptr<CacheFile>> CacheFile::Open(FileSystem& file_system, cons
 Result<std::unique_ptr<CacheFile>> CacheFile::Adopt(std::shared_ptr<File> file, Wait lock_wait) {
   std::unique_ptr<CacheFile> cache(
       new CacheFile(nullptr, "the cache descriptor", FileSystem::Mode::kUpdate, lock_wait));
+  const MutexLock guard(cache->mutex_);
   TARE_TRY(cache->Use(std::move(file)));
   return cache;
 }
@@ -70,7 +72,7 @@ Result<CacheEntry> CacheFile::LoadPayload(const Slot& slot) {
 }
 
 std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, EntryUse use) {
-  std::unique_lock guard(mutex_);
+  MutexLock guard(mutex_);
   // Before every look: touching the mapping of a file that was cut since would be fatal.
   if (!Refresh().ok()) return std::nullopt;
   const std::optional<Slot> slot = catalog_.Find(key);
@@ -89,20 +91,20 @@ std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, 
   if (synced && (trust_synced || FollowFind(*slot, *header))) return *std::move(entry);
 
   const std::shared_ptr<File> file = file_;
-  guard.unlock();
+  guard.Unlock();
   const Bytes padded(entry->data.bytes.data(), PaddedSize(slot->size));
   const Result<bool> checked = use == EntryUse::kSparse ? IsEntryIntact(*file, *slot)
                                                         : Result<bool>(ChecksumOf(padded) == header->payload_checksum);
   if (!checked.ok()) return std::nullopt;
   const bool intact = *checked;
-  guard.lock();
+  guard.Lock();
   if (file == file_ && !intact) catalog_.DropDamaged(*slot);
   if (file == file_ && intact && !synced) checked_.insert(slot->offset);
   return intact ? std::optional(*std::move(entry)) : std::nullopt;
 }
 
 bool CacheFile::Holds(const Digest& key) {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return Refresh().ok() && catalog_.Find(key).has_value();
 }
 
@@ -157,7 +159,7 @@ Result<std::optional<CacheEntry>> CacheFile::AppendIfAbsent(RecordHeader header,
                                                             uint64_t max_file_size, EntryUse use) {
   // The page cache keeps one write's bytes in one large folio, all of which is mapped when any of it is touched.
   const uint64_t piece_size = use == EntryUse::kSparse ? 64 << 10 : kUnlimited;
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, LockForAppend());
   if (catalog_.Find(header.key)) return std::nullopt;
 

@@ -2,11 +2,11 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
+#include "backend/base/mutex.h"
 #include "backend/cache/catalog.h"
 #include "backend/cache/eviction.h"
 #include "backend/cache/replacement.h"
@@ -115,34 +115,36 @@ class CacheFile {
   Status Publish(Replacement& replacement, const Snapshot& snapshot, uint64_t max_size_with_arrivals);
   Status AwaitOtherCompaction() const;
 
-  // These require `mutex_`.
-  Status Reopen();
-  Status Use(std::shared_ptr<File> file);
-  bool WasReplaced() const;
-  Status Refresh();
-  Status WaitForLock();
-  Result<AppendLock> Lock();
-  Result<AppendLock> LockForAppend();  // also repairs
-  Status RepairBeforeAppend();
-  Status AppendIndex(uint64_t max_file_size);
-  Result<SharedBytes> MapPayload(const Slot& slot);
-  Result<CacheEntry> LoadPayload(const Slot& slot);
-  bool FollowFind(const Slot& slot, const RecordHeader& header);  // true if ReadAhead has just found it intact
+  Status Reopen() TARE_REQUIRES(mutex_);
+  Status Use(std::shared_ptr<File> file) TARE_REQUIRES(mutex_);
+  bool WasReplaced() const TARE_REQUIRES(mutex_);
+  Status Refresh() TARE_REQUIRES(mutex_);
+  Status WaitForLock() TARE_REQUIRES(mutex_);
+  Result<AppendLock> Lock() TARE_REQUIRES(mutex_);
+  Result<AppendLock> LockForAppend() TARE_REQUIRES(mutex_);  // also repairs
+  Status RepairBeforeAppend() TARE_REQUIRES(mutex_);
+  Status AppendIndex(uint64_t max_file_size) TARE_REQUIRES(mutex_);
+  Result<SharedBytes> MapPayload(const Slot& slot) TARE_REQUIRES(mutex_);
+  Result<CacheEntry> LoadPayload(const Slot& slot) TARE_REQUIRES(mutex_);
+  bool FollowFind(const Slot& slot, const RecordHeader& header)
+      TARE_REQUIRES(mutex_);  // true if ReadAhead has just found it intact
 
   FileSystem* const file_system_;  // null for an adopted file
   std::string path_;
   const FileSystem::Mode mode_;
   const Wait lock_wait_;
 
-  std::mutex mutex_;
-  std::shared_ptr<File> file_;  // shared, so that syncs and long reads can run outside the mutex
-  Status write_access_;
-  bool lock_is_stuck_ = false;  // after one wait in vain, further appends only try once
-  Catalog catalog_;
-  UseLog use_log_;
-  SharedBytes mapping_;                   // from offset 0, with room to grow
-  std::unordered_set<uint64_t> checked_;  // offsets of unsynced entries that we wrote or found intact
-  ReadAheadState ahead_;
+  Mutex mutex_;
+  std::shared_ptr<File> file_
+      TARE_GUARDED_BY(mutex_);  // shared, so that syncs and long reads can run outside the mutex
+  Status write_access_ TARE_GUARDED_BY(mutex_);
+  bool lock_is_stuck_ TARE_GUARDED_BY(mutex_) = false;  // after one wait in vain, further appends only try once
+  Catalog catalog_ TARE_GUARDED_BY(mutex_);
+  UseLog use_log_ TARE_GUARDED_BY(mutex_);
+  SharedBytes mapping_ TARE_GUARDED_BY(mutex_);  // from offset 0, with room to grow
+  std::unordered_set<uint64_t> checked_
+      TARE_GUARDED_BY(mutex_);  // offsets of unsynced entries that we wrote or found intact
+  ReadAheadState ahead_ TARE_GUARDED_BY(mutex_);
 };
 
 }  // namespace cache

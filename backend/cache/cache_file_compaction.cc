@@ -21,7 +21,7 @@ Status CopySurvivors(const File& from, std::span<const Candidate> survivors, Rep
 }  // namespace
 
 bool CacheFile::IsOver(uint64_t max_file_size) {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   const uint64_t repair_size = catalog_.needs_index() ? RecordSize(catalog_.Slots().size() * sizeof(Slot)) : 0;
   return catalog_.file_size() + repair_size > std::max(max_file_size, kCostOfFile);
 }
@@ -32,7 +32,7 @@ Result<bool> CacheFile::IsStale() {
 }
 
 Result<std::unique_ptr<Replacement>> CacheFile::BeginReplacement() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, Lock());
   return Replacement::Begin(*file_system_, *file_, path_);
 }
@@ -81,7 +81,7 @@ Result<bool> CacheFile::Compact(const Budget& budget, WithoutRoom without_room) 
 
 // Fails with kCancelled if the replacement was superseded.
 Status CacheFile::Publish(Replacement& replacement, const Snapshot& snapshot, uint64_t max_size_with_arrivals) {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, Lock());
   if (replacement.is_superseded()) return {Code::kCancelled, {}};
   if (file_ != snapshot.file) return {};  // deleted meanwhile, which is compact enough

@@ -25,12 +25,12 @@ bool CacheFile::FollowFind(const Slot& slot, const RecordHeader& header) {
 }
 
 bool CacheFile::IsReadAheadDue() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return ahead_.found_end != 0 && !ahead_.has_ended && ahead_.next < ahead_.found_end + kReadAheadBytes / 2;
 }
 
 void CacheFile::ReadAhead() {
-  std::unique_lock guard(mutex_);
+  MutexLock guard(mutex_);
   while (!ahead_.has_ended && ahead_.next < ahead_.found_end + kReadAheadBytes) {
     const std::optional<RecordHeader> header = ReadRecordHeader(*file_, ahead_.next);
     const Slot slot{.offset = ahead_.next, .size = header ? header->size : 0};
@@ -45,9 +45,9 @@ void CacheFile::ReadAhead() {
     if (ahead_.has_ended || !payload.ok()) return;
 
     const std::shared_ptr<File> file = file_;
-    guard.unlock();
+    guard.Unlock();
     const bool is_intact = ChecksumOf(payload->bytes) == header->payload_checksum;
-    guard.lock();
+    guard.Lock();
     if (is_intact && file == file_) ahead_.intact[slot.offset] = std::chrono::steady_clock::now();
   }
 }

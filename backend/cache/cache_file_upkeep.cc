@@ -7,28 +7,28 @@
 namespace tare::cache {
 
 bool CacheFile::needs_repair() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return !catalog_.damage().empty();
 }
 
 bool CacheFile::needs_sync() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return write_access_.ok() && catalog_.synced_size() < catalog_.records_end() && !catalog_.Slots().empty();
 }
 
 uint64_t CacheFile::size() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return catalog_.file_size();
 }
 
 uint64_t CacheFile::free_bytes() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   const Result<uint64_t> free = file_->FreeBytes();
   return free.ok() ? *free : kUnlimited;
 }
 
 Result<CacheFile::Snapshot> CacheFile::TakeSnapshot(bool unchecked_only) {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   TARE_TRY(Refresh());
   const uint64_t skipped = unchecked_only ? std::max(catalog_.synced_size(), catalog_.checked_size()) : 0;
   return Snapshot{file_, catalog_.Slots(skipped), catalog_.records_end(), catalog_.file_size()};
@@ -36,11 +36,11 @@ Result<CacheFile::Snapshot> CacheFile::TakeSnapshot(bool unchecked_only) {
 
 Status CacheFile::DropDamaged(const Snapshot& snapshot, bool unsynced_only) {
   for (const Slot& slot : snapshot.slots) {
-    std::unique_lock guard(mutex_);
+    MutexLock guard(mutex_);
     if (unsynced_only && (slot.end() <= catalog_.synced_size() || checked_.contains(slot.offset))) continue;
-    guard.unlock();
+    guard.Unlock();
     TARE_ASSIGN(const bool intact, IsEntryIntact(*snapshot.file, slot));
-    guard.lock();
+    guard.Lock();
     if (file_ != snapshot.file) break;
     if (!intact) catalog_.DropDamaged(slot);
     if (intact && unsynced_only) checked_.insert(slot.offset);
@@ -62,12 +62,12 @@ Status CacheFile::AppendIndex(uint64_t max_file_size) {
 }
 
 Status CacheFile::PrepareSync(uint64_t max_file_size) {
-  if (const std::lock_guard guard(mutex_); !write_access_.ok()) return write_access_;
+  if (const MutexLock guard(mutex_); !write_access_.ok()) return write_access_;
   TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot(/*unchecked_only=*/true));
   // What an earlier power loss tore must be left out before the header vouches for it.
   TARE_TRY(DropDamaged(snapshot, /*unsynced_only=*/true));
 
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, LockForAppend());
   if (file_ != snapshot.file || catalog_.records_end() < snapshot.records_end) return {};
   const bool is_all_checked = catalog_.records_end() == snapshot.records_end;
@@ -83,14 +83,14 @@ Status CacheFile::PrepareSync(uint64_t max_file_size) {
 
 // Processes may race to write the header. Whichever wins says what is true, if perhaps less than another knew.
 Status CacheFile::Sync() {
-  std::unique_lock guard(mutex_);
+  MutexLock guard(mutex_);
   const std::shared_ptr<File> file = file_;
   const uint64_t checked_size = catalog_.checked_size();
   const uint64_t index_offset = catalog_.index_offset();
   if (checked_size == 0) return {};
-  guard.unlock();
+  guard.Unlock();
   TARE_TRY(file->Sync());
-  guard.lock();
+  guard.Lock();
 
   TARE_ASSIGN(const uint64_t file_size, file->Size());
   if (file != file_ || std::min(catalog_.checked_size(), file_size) < checked_size) return {};  // replaced, or cut
@@ -106,7 +106,7 @@ Status CacheFile::Sync() {
 
 Status CacheFile::Delete() {
   if (file_system_ == nullptr) return Unsupported("a cache given as a descriptor cannot be deleted");
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   if (!file_system_->Identify(path_).ok()) return {};
   TARE_TRY(Reopen());  // refuses if someone else's file has taken the path, or overwritten ours
   // Writers notice by themselves that the file is gone, so a stuck lock need not stop this.
@@ -119,7 +119,7 @@ Status CacheFile::Delete() {
 Result<CacheInfo> CacheFile::Describe(bool check_entries) {
   TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot());
   if (check_entries) TARE_TRY(DropDamaged(snapshot, /*unsynced_only=*/false));
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   CacheInfo info{.path = path_,
                  .file_bytes = catalog_.file_size(),
                  .synced_bytes = catalog_.synced_size(),

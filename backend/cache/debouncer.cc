@@ -6,7 +6,7 @@ namespace tare::cache {
 
 Debouncer::~Debouncer() {
   {
-    const std::lock_guard guard(mutex_);
+    const MutexLock guard(mutex_);
     stopping_ = true;
   }
   wake_.notify_one();
@@ -15,7 +15,7 @@ Debouncer::~Debouncer() {
 }
 
 void Debouncer::Request() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   due_ = std::chrono::steady_clock::now() + quiet_time_;
   if (working_) return;
   if (thread_.joinable()) thread_.join();
@@ -28,21 +28,21 @@ void Debouncer::Request() {
 }
 
 bool Debouncer::Cancel() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return std::exchange(due_, std::nullopt).has_value();
 }
 
 void Debouncer::Work() {
-  std::unique_lock guard(mutex_);
+  MutexLock guard(mutex_);
   while (due_ && !stopping_) {
     if (const auto due = *due_; std::chrono::steady_clock::now() < due) {
-      wake_.wait_until(guard, due);
+      guard.WaitUntil(wake_, due);
       continue;
     }
     due_.reset();
-    guard.unlock();
+    guard.Unlock();
     task_();
-    guard.lock();
+    guard.Lock();
   }
   working_ = false;
 }

@@ -3,9 +3,10 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <thread>
+
+#include "backend/base/mutex.h"
 
 namespace tare::cache {
 
@@ -27,12 +28,12 @@ class Debouncer {
   const std::chrono::milliseconds quiet_time_;
   const std::function<void()> task_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable wake_;
-  std::optional<std::chrono::steady_clock::time_point> due_;
-  bool working_ = false;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::optional<std::chrono::steady_clock::time_point> due_ TARE_GUARDED_BY(mutex_);
+  bool working_ TARE_GUARDED_BY(mutex_) = false;
+  bool stopping_ TARE_GUARDED_BY(mutex_) = false;
+  std::thread thread_ TARE_GUARDED_BY(mutex_);
 };
 
 }  // namespace tare::cache

@@ -4,19 +4,19 @@ namespace tare::cache {
 
 LiveEntries::Pending::Pending(LiveEntries& live, const Digest& key, uint64_t size)
     : live_(live), key_(key), cost_(CostOfEntry(size)) {
-  const std::lock_guard guard(live_.mutex_);
+  const MutexLock guard(live_.mutex_);
   live_.pending_.insert(key_);
   live_.pending_cost_ += cost_;
 }
 
 LiveEntries::Pending::~Pending() {
-  const std::lock_guard guard(live_.mutex_);
+  const MutexLock guard(live_.mutex_);
   live_.pending_.erase(live_.pending_.find(key_));
   live_.pending_cost_ -= cost_;
 }
 
 LiveEntries::Entry LiveEntries::Find(const Digest& key) {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   const auto live = live_.find(key);
   return live != live_.end() ? live->second.entry.lock() : nullptr;
 }
@@ -24,7 +24,7 @@ LiveEntries::Entry LiveEntries::Find(const Digest& key) {
 LiveEntries::Entry LiveEntries::Share(const Digest& key, CacheEntry entry) {
   const uint64_t cost = entry.mapped ? CostOfEntry(entry.data.bytes.size()) : 0;
   Entry shared = std::make_shared<const CacheEntry>(std::move(entry));
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   if (live_.size() >= next_sweep_) ForgetUnused();
   Live& live = live_[key];
   if (Entry earlier = live.entry.lock()) return earlier;
@@ -34,13 +34,13 @@ LiveEntries::Entry LiveEntries::Share(const Digest& key, CacheEntry entry) {
 }
 
 void LiveEntries::Clear() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   live_.clear();
   live_cost_ = 0;
 }
 
 KeySet LiveEntries::Keys() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   KeySet keys(pending_.begin(), pending_.end());
   for (const auto& [key, live] : live_) {
     if (!live.entry.expired()) keys.insert(key);
@@ -49,21 +49,20 @@ KeySet LiveEntries::Keys() {
 }
 
 uint64_t LiveEntries::FileCost() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   ForgetUnused();
   return kCostOfFile + live_cost_;
 }
 
 uint64_t LiveEntries::PendingCost() {
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   return pending_cost_;
 }
 
 bool LiveEntries::Fit(uint64_t max_bytes) {
-  const std::lock_guard guard(mutex_);
-  const auto fits = [&] { return kCostOfFile + live_cost_ + pending_cost_ <= max_bytes; };
-  if (!fits()) ForgetUnused();
-  return fits();
+  const MutexLock guard(mutex_);
+  if (kCostOfFile + live_cost_ + pending_cost_ > max_bytes) ForgetUnused();
+  return kCostOfFile + live_cost_ + pending_cost_ <= max_bytes;
 }
 
 void LiveEntries::ForgetUnused() {

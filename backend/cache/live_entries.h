@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 
+#include "backend/base/mutex.h"
 #include "backend/cache/cache_file.h"
 
 namespace tare::cache {
@@ -45,14 +45,14 @@ class LiveEntries {
     uint64_t file_cost = 0;
   };
 
-  void ForgetUnused();  // requires `mutex_`
+  void ForgetUnused() TARE_REQUIRES(mutex_);
 
-  std::mutex mutex_;  // guards the rest
-  std::unordered_map<Digest, Live, Digest::Hash> live_;
-  uint64_t live_cost_ = 0;  // an upper bound between calls of ForgetUnused
-  size_t next_sweep_ = 64;
-  std::unordered_multiset<Digest, Digest::Hash> pending_;
-  uint64_t pending_cost_ = 0;
+  Mutex mutex_;
+  std::unordered_map<Digest, Live, Digest::Hash> live_ TARE_GUARDED_BY(mutex_);
+  uint64_t live_cost_ TARE_GUARDED_BY(mutex_) = 0;  // an upper bound between calls of ForgetUnused
+  size_t next_sweep_ TARE_GUARDED_BY(mutex_) = 64;
+  std::unordered_multiset<Digest, Digest::Hash> pending_ TARE_GUARDED_BY(mutex_);
+  uint64_t pending_cost_ TARE_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tare::cache

@@ -29,7 +29,7 @@ uint64_t ProcessCache::SizeLimit() {
 
 bool ProcessCache::MakeRoom(std::span<const uint64_t> sizes) {
   if (!can_evict() || (sizes.empty() && file_->size() <= options_.max_bytes)) return false;
-  const std::lock_guard guard(compaction_mutex_);
+  const MutexLock guard(compaction_mutex_);
   const uint64_t limit = SizeLimit();
   const uint64_t in_use = live_.FileCost();
   uint64_t incoming = 0;
@@ -80,7 +80,7 @@ Result<CacheEntry> ProcessCache::StoreInFile(const CacheKey& key, const Block& p
   Result<CacheEntry> stored = file_->Store(key, packed, options_.max_bytes, use);
   if (stored.ok() || !can_evict()) return stored;
   // Entries are larger than MakeRoom was told, or others have taken the room. Another thread may have made more.
-  const std::lock_guard guard(compaction_mutex_);
+  const MutexLock guard(compaction_mutex_);
   EvictFor(live_.PendingCost(), SizeLimit());
   return file_->Store(key, packed, options_.max_bytes, use);
 }
@@ -103,7 +103,8 @@ Status ProcessCache::CompactIfBloated() {
 Status ProcessCache::PrepareSync() {
   has_changed_ = false;
   Status prepared = CatchOutOfMemory([&]() -> Status {
-    if (const std::unique_lock guard(compaction_mutex_, std::try_to_lock); guard.owns_lock() && file_->can_compact()) {
+    if (file_->can_compact() && compaction_mutex_.TryLock()) {
+      const MutexLock guard(compaction_mutex_, std::adopt_lock);
       TARE_TRY(CompactIfBloated());
     }
     return file_->PrepareSync(options_.max_bytes);
@@ -140,7 +141,7 @@ Result<CacheInfo> ProcessCache::Describe(bool check_entries) {
 Status ProcessCache::Prune(uint64_t max_bytes) {
   using enum CacheFile::WithoutRoom;
   TARE_TRY(RequireFile());
-  const std::lock_guard guard(compaction_mutex_);
+  const MutexLock guard(compaction_mutex_);
   const Budget budget{.max_bytes = std::min(max_bytes, options_.max_bytes), .in_use = live_.Keys()};
   live_.Clear();
   TARE_ASSIGN(const bool is_stale, file_->IsStale());
@@ -156,7 +157,7 @@ Status ProcessCache::Prune(uint64_t max_bytes) {
 
 Status ProcessCache::Clear() {
   TARE_TRY(RequireFile());
-  const std::lock_guard guard(compaction_mutex_);
+  const MutexLock guard(compaction_mutex_);
   syncer_.Cancel();
   has_changed_ = false;
   live_.Clear();

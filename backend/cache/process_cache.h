@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <chrono>
-#include <mutex>
 
+#include "backend/base/mutex.h"
 #include "backend/cache/debouncer.h"
 #include "backend/cache/live_entries.h"
 #include "backend/cache/weight_cache.h"
@@ -45,11 +45,11 @@ class ProcessCache {
   Result<CacheEntry> StoreInFile(const CacheKey& key, const Block& packed, EntryUse use);
   Status PrepareSync();
 
-  // These require `compaction_mutex_`.
-  uint64_t SizeLimit();
-  Status CompactIfBloated();
-  bool EvictFor(uint64_t incoming, uint64_t limit);
-  bool TryToCompact(uint64_t limit, uint64_t incoming, CacheFile::WithoutRoom without_room);
+  uint64_t SizeLimit() TARE_REQUIRES(compaction_mutex_);
+  Status CompactIfBloated() TARE_REQUIRES(compaction_mutex_);
+  bool EvictFor(uint64_t incoming, uint64_t limit) TARE_REQUIRES(compaction_mutex_);
+  bool TryToCompact(uint64_t limit, uint64_t incoming, CacheFile::WithoutRoom without_room)
+      TARE_REQUIRES(compaction_mutex_);
 
   const pid_t process_ = getpid();
   const CacheOptions options_;
@@ -58,9 +58,9 @@ class ProcessCache {
   LiveEntries live_;
   std::atomic<bool> has_changed_ = false;  // since the last sync was prepared
 
-  std::mutex compaction_mutex_;  // guards these two
-  std::chrono::steady_clock::time_point no_compaction_until_;
-  uint64_t size_when_not_stale_ = 0;
+  Mutex compaction_mutex_;
+  std::chrono::steady_clock::time_point no_compaction_until_ TARE_GUARDED_BY(compaction_mutex_);
+  uint64_t size_when_not_stale_ TARE_GUARDED_BY(compaction_mutex_) = 0;
 
   Debouncer read_ahead_, syncer_;  // last, so that they finish while the rest is alive
 };

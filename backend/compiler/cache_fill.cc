@@ -4,7 +4,7 @@
 
 #include "backend/base/thread_pool.h"
 #include "backend/compiler/keys.h"
-#include "backend/compiler/source_ledger.h"
+#include "backend/compiler/source_tracker.h"
 #include "backend/packed/packed_file.h"
 
 namespace tare {
@@ -175,7 +175,7 @@ class CacheFiller {
   }
 
   const std::vector<Constant>& constants_;
-  SourceLedger ledger_;
+  SourceTracker ledger_;
   WeightCache& cache_;
   pthreadpool_t pool_;
   std::vector<Item> items_;

@@ -71,7 +71,7 @@ Executable::~Executable() { MoveTo(nullptr); }
 
 void Executable::MoveTo(std::shared_ptr<Workspace> workspace) {
   {
-    const std::lock_guard guard(settings_.workspace->mutex);
+    const MutexLock guard(settings_.workspace->mutex);
     steps_.clear();
   }
   settings_.workspace = std::move(workspace);
@@ -90,7 +90,7 @@ Status Executable::ResetState() {
   std::ranges::fill(step_states_, nullptr);
   TARE_TRY(reset);
   // Binding makes the steps' states.
-  const std::lock_guard guard(settings_.workspace->mutex);
+  const MutexLock guard(settings_.workspace->mutex);
   return steps_.size() != plan_.steps.size() ? BindSteps() : Status();
 }
 
@@ -217,7 +217,7 @@ Status Executable::PrepareSteps() {
     stagings_[staging].is_read_past_end |= engine->ReadsPastEnd(graph_, *node, value, shapes_);
 
   Workspace& workspace = *settings_.workspace;
-  const std::lock_guard guard(workspace.mutex);
+  const MutexLock guard(workspace.mutex);
   if (steps_.size() != plan_.steps.size()) TARE_TRY(BindSteps());
   for (size_t i = 0; i < steps_.size(); ++i) {
     TARE_ASSIGN(const size_t scratch, steps_[i]->Reshape(shapes_).In("from ", *plan_.steps[i].nodes[0]));
@@ -262,7 +262,7 @@ Status Executable::Run(std::span<const void* const> inputs, std::span<void* cons
     return BadArgument("the model needs ", graph_.inputs.size(), " input and ", graph_.outputs.size(),
                        " output buffer(s)");
   }
-  const std::lock_guard guard(settings_.workspace->mutex);
+  const MutexLock guard(settings_.workspace->mutex);
   std::byte* arena = settings_.workspace->arena.data();
   moved_ |= std::exchange(arena_at_last_run_, arena) != arena;
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <mutex>
 
+#include "backend/base/mutex.h"
 #include "backend/base/status.h"
 
 namespace tare {
@@ -20,7 +20,7 @@ class ProgressMeter {
 
   // Fails from the moment that the work is cancelled.
   Status Advance(uint64_t bytes) {
-    const std::lock_guard guard(mutex_);
+    const MutexLock guard(mutex_);
     done_ = std::min(done_ + bytes, total_);
     is_cancelled_ = is_cancelled_ || (progress_ && !progress_(done_, total_));
     return is_cancelled_ ? Status(Code::kCancelled, Concat(work_, " was cancelled")) : Status();
@@ -31,9 +31,9 @@ class ProgressMeter {
   const Progress progress_;
   const uint64_t total_;
   const char* const work_;  // for the message
-  std::mutex mutex_;
-  uint64_t done_ = 0;
-  bool is_cancelled_ = false;
+  Mutex mutex_;
+  uint64_t done_ TARE_GUARDED_BY(mutex_) = 0;
+  bool is_cancelled_ TARE_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tare

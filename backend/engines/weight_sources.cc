@@ -1,6 +1,6 @@
 #include "backend/engines/weight_sources.h"
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 
 namespace tare {
 namespace {

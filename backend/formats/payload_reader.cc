@@ -3,11 +3,11 @@
 #include <map>
 #include <unordered_map>
 
-#include "backend/base/float16.h"
 #include "backend/formats/flatbuffer.h"
 #include "backend/formats/payload_nodes.h"
 #include "backend/formats/versions.h"
 #include "backend/graph/validate.h"
+#include "kernels/float16.h"
 
 namespace tare {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 
 namespace tare {
 namespace {

@@ -36,10 +36,10 @@ Result<std::unique_ptr<tare_context>> CreateContext(const tare_context_options* 
   auto context = std::make_unique<tare_context>();
   context->log = options.log;
   context->log_user = options.log_user;
-  Commons& commons = *context->commons;
-  TARE_ASSIGN(commons.pool, StartThreads(options.threads));
-  TARE_ASSIGN(commons.cache, OpenCache(options));
-  if (const std::string& reason = commons.cache->fallback_reason(); !reason.empty()) {
+  SharedResources& resources = *context->resources;
+  TARE_ASSIGN(resources.pool, StartThreads(options.threads));
+  TARE_ASSIGN(resources.cache, OpenCache(options));
+  if (const std::string& reason = resources.cache->fallback_reason(); !reason.empty()) {
     context->Log(TARE_LOG_WARNING, "weight cache: ", reason);
   }
   return context;
@@ -49,7 +49,7 @@ template <typename Work>
 tare_status WithCache(tare_context* context, const Work& work) {
   return Guard([&] {
     TARE_TRY(Require(context, "the context"));
-    return work(*context->commons->cache);
+    return work(*context->resources->cache);
   });
 }
 
@@ -66,7 +66,7 @@ tare_status tare_context_create(const tare_context_options* options, tare_contex
 void tare_context_close(tare_context* context) { delete context; }
 
 size_t tare_context_threads(const tare_context* context) {
-  return context != nullptr ? pthreadpool_get_threads_count(context->commons->pool.get()) : 0;
+  return context != nullptr ? pthreadpool_get_threads_count(context->resources->pool.get()) : 0;
 }
 
 tare_status tare_cache_describe(tare_context* context, tare_cache_info* info) {

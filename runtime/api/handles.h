@@ -13,7 +13,7 @@
 namespace tare::api {
 
 // The part of a context that lives as long as any of its sessions.
-struct Commons {
+struct SharedResources {
   std::unique_ptr<WeightCache> cache;
   ThreadPool pool;
 
@@ -26,7 +26,7 @@ struct Commons {
 // NOLINTBEGIN(readability-identifier-naming)
 
 struct tare_context {
-  std::shared_ptr<tare::api::Commons> commons = std::make_shared<tare::api::Commons>();
+  std::shared_ptr<tare::api::SharedResources> resources = std::make_shared<tare::api::SharedResources>();
   tare_log_callback log = nullptr;
   void* log_user = nullptr;
 

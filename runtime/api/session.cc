@@ -29,10 +29,10 @@ Result<tare_session_options> ReadLoadArguments(const tare_context* context, cons
 
 Result<std::unique_ptr<Executable>> Load(const tare_context& context, const ModelFile& model, std::string_view name,
                                          const tare_session_options& options) {
-  const Commons& commons = *context.commons;
+  const SharedResources& resources = *context.resources;
   CompileOptions settings{.pick_engine = PickEngine(static_cast<EngineChoice>(options.engine)),
-                          .cache = commons.cache.get(),
-                          .pool = commons.pool.get(),
+                          .cache = resources.cache.get(),
+                          .pool = resources.pool.get(),
                           .profile = options.profile};
   if (options.max_run_bytes != 0) settings.max_run_bytes = options.max_run_bytes;
   if (options.progress != nullptr) settings.progress = std::bind_front(options.progress, options.progress_user);
@@ -43,14 +43,14 @@ Result<std::unique_ptr<Executable>> Load(const tare_context& context, const Mode
   const CacheStats& stats = executable->audit().stats;
   context.Log(TARE_LOG_INFO, "loaded '", model.methods()[method], "': ", stats.hits, " hits, ", stats.misses,
               " misses, ", stats.mapped_bytes, " bytes mapped, ", stats.heap_bytes, " in memory");
-  if (!stats.fallback_reason.empty() && stats.fallback_reason != commons.cache->fallback_reason()) {
+  if (!stats.fallback_reason.empty() && stats.fallback_reason != resources.cache->fallback_reason()) {
     context.Log(TARE_LOG_WARNING, "weight cache: ", stats.fallback_reason);
   }
   return executable;
 }
 
 Status FillCache(const tare_context& context, const ModelFile& model, const tare_session_options& options) {
-  WeightCache& cache = *context.commons->cache;
+  WeightCache& cache = *context.resources->cache;
   TARE_TRY(cache.Info().status());
   const std::string named = options.method;
   // On a full disk, making room for one method may drop those before it. The second round finds room for all.
@@ -123,8 +123,9 @@ using namespace tare::api;
 
 struct tare_session {  // NOLINT(readability-identifier-naming)
  public:
-  tare_session(std::shared_ptr<Commons> commons, std::unique_ptr<Executable> executable, Clock::duration load_time)
-      : commons_(std::move(commons)), executable_(std::move(executable)), profile_(*executable_) {
+  tare_session(std::shared_ptr<SharedResources> resources, std::unique_ptr<Executable> executable,
+               Clock::duration load_time)
+      : resources_(std::move(resources)), executable_(std::move(executable)), profile_(*executable_) {
     const Graph& graph = executable_->graph();
     inputs = ToPublic(graph, graph.inputs);
     outputs = ToPublic(graph, graph.outputs);
@@ -133,13 +134,13 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     output_addresses_.resize(outputs.size());
     DescribeLoad(load_time);
     state = DescribeState(*executable_);
-    const std::lock_guard guard(commons_->mutex);
-    commons_->sessions.insert(this);
+    const std::lock_guard guard(resources_->mutex);
+    resources_->sessions.insert(this);
   }
 
   ~tare_session() {
-    const std::lock_guard guard(commons_->mutex);
-    commons_->sessions.erase(this);
+    const std::lock_guard guard(resources_->mutex);
+    resources_->sessions.erase(this);
   }
 
   Status Resize(std::span<const tare_shape> given) {
@@ -260,7 +261,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     return {};
   }
 
-  std::shared_ptr<Commons> commons_;  // first, so that the pool outlives the executable
+  std::shared_ptr<SharedResources> resources_;  // first, so that the pool outlives the executable
   std::unique_ptr<Executable> executable_;
   Profile profile_;
   mutable std::optional<GraphInfo> graph_info_;
@@ -278,7 +279,7 @@ tare_status tare_session_open(tare_context* context, const tare_model* model, co
     const Clock::time_point start = Clock::now();
     TARE_ASSIGN(const tare_session_options known, ReadLoadArguments(context, model, options));
     TARE_ASSIGN(auto executable, Load(*context, *model->file, known.method, known));
-    return std::make_unique<tare_session>(context->commons, std::move(executable), Clock::now() - start);
+    return std::make_unique<tare_session>(context->resources, std::move(executable), Clock::now() - start);
   });
 }
 
@@ -294,8 +295,8 @@ tare_status tare_cache_fill(tare_context* context, const tare_model* model, cons
 tare_status tare_context_release_memory(tare_context* context) {
   return Guard([&]() -> Status {
     TARE_TRY(Require(context, "the context"));
-    const std::lock_guard guard(context->commons->mutex);
-    for (tare_session* session : context->commons->sessions) session->ReleaseMemoryUnlessBusy();
+    const std::lock_guard guard(context->resources->mutex);
+    for (tare_session* session : context->resources->sessions) session->ReleaseMemoryUnlessBusy();
     platform::ReleaseFreeHeap();
     return {};
   });

@@ -147,7 +147,7 @@ class Backend final : public host::BackendInterface {
  private:
   // A transformer has the same few payloads without weights in each of its layers. Those that share a workspace take
   // turns anyway, so one delegate serves all that are equal in these.
-  using Twins = std::tuple<Digest, const Workspace*, const SharedCache*, pthreadpool_t, EngineChoice, bool>;
+  using DelegateKey = std::tuple<Digest, const Workspace*, const SharedCache*, pthreadpool_t, EngineChoice, bool>;
 
   // A load's own options go over those set for the process, and those over the environment. Requires `mutex_`.
   Result<Settings> SettingsWith(Span<const BackendOption> for_this_load) const {
@@ -226,14 +226,14 @@ class Backend final : public host::BackendInterface {
     CompileOptions options = OptionsFor(settings, context);
     const std::shared_ptr<SharedCache> cache = CacheFor(settings, /*for_packed_model=*/false);
     const bool is_shareable = digest && options.workspace != nullptr;
-    const Twins twins(digest.value_or(Digest()), options.workspace.get(), cache.get(), options.pool, settings.engine,
-                      options.profile);
-    if (Handle twin = is_shareable ? twins_.Find(twins) : nullptr) return twin;
+    const DelegateKey key(digest.value_or(Digest()), options.workspace.get(), cache.get(), options.pool,
+                          settings.engine, options.profile);
+    if (Handle existing = is_shareable ? delegates_.Find(key) : nullptr) return existing;
     guard.unlock();
 
     TARE_ASSIGN(Handle delegate, PayloadDelegate::Load(std::move(read), cache, std::move(options)));
     guard.lock();
-    return is_shareable ? twins_.Get(twins, [&] { return delegate; }) : delegate;
+    return is_shareable ? delegates_.Get(key, [&] { return delegate; }) : delegate;
   }
 
   void Count(const CacheStats& load) const {
@@ -264,7 +264,7 @@ class Backend final : public host::BackendInterface {
   std::map<std::string, BackendOption> options_;
   mutable SharedByKey<std::tuple<std::string, bool, int>, SharedCache> caches_;
   mutable SharedByKey<const void*, Workspace> workspaces_;
-  mutable SharedByKey<Twins, Delegate> twins_;
+  mutable SharedByKey<DelegateKey, Delegate> delegates_;
   mutable SharedByKey<const Delegate::NamedDataMap*, ModelFile> packed_models_;
   mutable tare_executorch_stats stats_{};
 };

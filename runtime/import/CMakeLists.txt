@@ -1,11 +1,11 @@
 # libtare_import: the importer, with all of libtare_text, or of libtare if there is no text library.
 tare_library(tare_import_core
   SOURCES bit_allocation.cc checkpoint.cc decoder_blocks.cc decoder_graph.cc encodings.cc family.cc fitted_blocks.cc
-          gguf.cc gguf_architecture.cc gguf_checkpoint.cc gguf_vocabulary.cc hub_checkpoint.cc hub_config.cc import.cc
-          imported_file.cc quantize.cc rope.cc safetensors.cc tensor.cc transfer.cc weights.cc
+          gguf.cc gguf_architecture.cc gguf_checkpoint.cc gguf_vocabulary.cc hf_checkpoint.cc hf_config.cc import.cc
+          imported_file.cc quantize.cc rope.cc safetensors.cc tensor.cc tensor_converter.cc weights.cc
           families/gemma3.cc families/lfm2.cc families/llama.cc families/mistral.cc families/phi3.cc families/qwen.cc
           families/smollm3.cc
-  LINKS tare_hub tare_runtime)
+  LINKS tare_huggingface tare_runtime)
 # The same checkpoint gives the same file on every machine.
 target_compile_options(tare_import_core PRIVATE -ffp-contract=off)
 

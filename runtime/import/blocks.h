@@ -11,7 +11,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 #include "kernels/formats.h"
 
 namespace tare::importer {

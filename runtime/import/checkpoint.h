@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 #include "runtime/import/architecture.h"
 #include "runtime/import/tensor.h"
 
@@ -26,12 +26,12 @@ Status Rename(std::span<const Renaming> renamings, TensorTable& tensors);
 struct Checkpoint {
   Architecture architecture;
   TensorTable tensors;
-  std::optional<hub::Vocabulary> vocabulary;
+  std::optional<hf::Vocabulary> vocabulary;
   std::vector<std::string> files;  // that hold the tensors
 };
 
 Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path);
-Result<Checkpoint> ReadHubCheckpoint(const std::filesystem::path& folder);
+Result<Checkpoint> ReadHfCheckpoint(const std::filesystem::path& folder);
 
 // For a file that ends before what its header promises.
 Status CutShort(uint64_t size, uint64_t needed);

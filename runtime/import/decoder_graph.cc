@@ -23,7 +23,7 @@ Result<DecoderPlan> Plan(const Architecture& architecture, TensorTable tensors, 
   graph.Output(DecoderBlocks(architecture, graph, weights, {list(), list(), list()}).Decoder());
   float_matrices = weights.float_matrices();
   DecoderPlan plan;
-  TARE_ASSIGN(plan.transfers, std::move(weights).Finish());
+  TARE_ASSIGN(plan.converters, std::move(weights).Finish());
   TARE_ASSIGN(plan.graph, std::move(graph).Build().In("the tensors' shapes do not fit the architecture"));
   return plan;
 }

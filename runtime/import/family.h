@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "runtime/hub/json_fields.h"
+#include "runtime/huggingface/json_fields.h"
 #include "runtime/import/decoder_blocks.h"
 #include "runtime/import/gguf.h"
 
@@ -32,10 +32,10 @@ struct Family {
   bool gguf_has_window = false;  // otherwise the key is a leftover of a setting that was off
 
   // These follow the reading of what all families share.
-  Status (*read_config)(const hub::Fields& config, Architecture& model) = nullptr;
+  Status (*read_config)(const hf::Fields& config, Architecture& model) = nullptr;
   Status (*read_gguf)(const GgufSettings& settings, Architecture& model) = nullptr;
   // Blocks know tensors by their names in a Llama folder. These bring each kind of source to those.
-  std::span<const Renaming> hub_names, gguf_names;
+  std::span<const Renaming> hf_names, gguf_names;
 
   // Adds one layer to the residual stream `x`.
   ValueId (*add_layer)(DecoderBlocks& blocks, ValueId x);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "kernels/decoder_kernels.h"
-#include "runtime/hub/files.h"
+#include "runtime/huggingface/files.h"
 #include "runtime/import/family.h"
 #include "runtime/import/gguf_settings.h"
 
@@ -14,7 +14,7 @@ namespace {
 using Names = std::map<std::string_view, std::string_view>;
 
 // A part that is not listed stays as it is, for the model's family to rename, or to be refused later.
-std::string HubName(const std::string& name) {
+std::string HfName(const std::string& name) {
   static const Names kParts = {{"token_embd", "model.embed_tokens"},
                                {"output_norm", "model.norm"},
                                {"output", "lm_head"},
@@ -84,7 +84,7 @@ std::string SplitSuffix(uint32_t index, uint32_t count) {
 
 Result<std::vector<std::string>> PartsOf(const std::string& path) {
   constexpr uint32_t kMostParts = 99999;
-  TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(path));
+  TARE_ASSIGN(const SharedBytes file, hf::MapCheckpointFile(path));
   // Only a name of that form is worth parsing twice.
   if (path.find("-of-") == std::string::npos) return std::vector{path};
   TARE_ASSIGN(const GgufHeader header, GgufHeader::Parse(file.bytes, path).In(path));
@@ -113,7 +113,7 @@ Status AddPart(Bytes file, size_t index, Checkpoint& checkpoint) {
     }
   }
   for (const Tensor& tensor : header.tensors) {
-    if (!checkpoint.tensors.try_emplace(HubName(tensor.name), 1, tensor).second)
+    if (!checkpoint.tensors.try_emplace(HfName(tensor.name), 1, tensor).second)
       return BadModel("'", tensor.name, "' comes twice");
   }
   return {};
@@ -125,7 +125,7 @@ Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path) {
   Checkpoint checkpoint;
   TARE_ASSIGN(checkpoint.files, PartsOf(path));
   for (size_t i = 0; i < checkpoint.files.size(); ++i) {
-    TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(checkpoint.files[i]));
+    TARE_ASSIGN(const SharedBytes file, hf::MapCheckpointFile(checkpoint.files[i]));
     TARE_TRY(AddPart(file.bytes, i, checkpoint).In(checkpoint.files[i]));
   }
   TARE_TRY(ApplyTensorScales(checkpoint.tensors).In(path.string()));

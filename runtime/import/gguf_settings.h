@@ -8,6 +8,6 @@
 namespace tare::importer {
 
 Result<Architecture> GgufArchitecture(const GgufHeader& header);
-Result<hub::Vocabulary> GgufVocabulary(const GgufHeader& header);
+Result<hf::Vocabulary> GgufVocabulary(const GgufHeader& header);
 
 }  // namespace tare::importer

@@ -1,19 +1,19 @@
 // What llama.cpp's tokenizer keys mean.
 
-#include "runtime/hub/split_patterns.h"
+#include "runtime/huggingface/split_patterns.h"
 #include "runtime/import/gguf_settings.h"
 
 namespace tare::importer {
 namespace {
 
-using hub::Vocabulary;
+using hf::Vocabulary;
 
 // Without tokens. Its start token is 0 if texts begin with one by default.
 Result<Vocabulary> GgufSplitting(const GgufHeader& header) {
   TARE_ASSIGN(const std::string model, header.Text("tokenizer.ggml.model"));
   if (model == "gpt2") {
     TARE_ASSIGN(const std::string name, header.Text("tokenizer.ggml.pre", ""));
-    TARE_ASSIGN(Vocabulary result, hub::NamedSplitting(name.empty() ? "default" : name));
+    TARE_ASSIGN(Vocabulary result, hf::NamedSplitting(name.empty() ? "default" : name));
     TARE_ASSIGN(result.merges, header.Texts("tokenizer.ggml.merges"));
     return result;
   }

@@ -17,10 +17,10 @@ constexpr size_t kMaxImportThreads = 8;
 
 Result<Checkpoint> ReadCheckpoint(const std::filesystem::path& source) {
   std::error_code ignored;
-  if (std::filesystem::is_directory(source, ignored)) return ReadHubCheckpoint(source);
+  if (std::filesystem::is_directory(source, ignored)) return ReadHfCheckpoint(source);
   const bool is_in_folder = source.extension() == ".safetensors" || source.extension() == ".json";
   if (!is_in_folder || !std::filesystem::exists(source, ignored)) return ReadGgufCheckpoint(source);
-  return ReadHubCheckpoint(source.has_parent_path() ? source.parent_path() : ".");
+  return ReadHfCheckpoint(source.has_parent_path() ? source.parent_path() : ".");
 }
 
 // A mistyped output must not cost the user a download.
@@ -35,12 +35,12 @@ Status CheckOutput(const std::string& output) {
   return BadArgument(output, " exists and is not a .tare file, so it is left as it is; choose another name");
 }
 
-void Record(const Transfer& transfer, Summary& summary) {
-  const Tensor& first = transfer.parts()[0];
-  const Distortion& distortion = transfer.distortion();
-  Summary::Conversion& conversion = summary.conversions[{std::string(first.encoding->name), transfer.type()}];
+void Record(const TensorConverter& converter, Summary& summary) {
+  const Tensor& first = converter.parts()[0];
+  const Distortion distortion = converter.distortion();
+  Summary::Conversion& conversion = summary.conversions[{std::string(first.encoding->name), converter.type()}];
   ++conversion.tensors;
-  for (const Tensor& part : transfer.parts()) conversion.values += part.rows * part.columns;
+  for (const Tensor& part : converter.parts()) conversion.values += part.rows * part.columns;
   conversion.distortion += distortion;
   if (distortion.relative() <= conversion.worst_error) return;
   conversion.worst_error = distortion.relative();
@@ -75,19 +75,19 @@ Result<Summary> RunImport(const std::string& source, const std::string& output, 
     checkpoint.vocabulary.reset();
   }
 
-  const std::vector<std::shared_ptr<Transfer>> transfers = plan.transfers;
+  const std::vector<std::shared_ptr<TensorConverter>> converters = plan.converters;
   uint64_t total_bytes = 0;
-  for (const std::shared_ptr<Transfer>& transfer : transfers) total_bytes += transfer->source_bytes();
+  for (const std::shared_ptr<TensorConverter>& converter : converters) total_bytes += converter->source_bytes();
   ProgressMeter meter(options.progress, total_bytes, "the import");
   TARE_TRY(meter.Advance(0));
-  for (const std::shared_ptr<Transfer>& transfer : transfers) {
-    transfer->on_progress = std::bind_front(&ProgressMeter::Advance, &meter);
+  for (const std::shared_ptr<TensorConverter>& converter : converters) {
+    converter->on_progress = std::bind_front(&ProgressMeter::Advance, &meter);
   }
   const auto file = std::make_shared<ImportedFile>(std::move(plan), tokenizer);
   TARE_TRY(options.packed ? WritePacked(file, output, options) : WriteUnpacked(*file, output, options.threads));
 
   Summary summary{.has_tokenizer = tokenizer.has_value()};
-  for (const std::shared_ptr<Transfer>& transfer : transfers) Record(*transfer, summary);
+  for (const std::shared_ptr<TensorConverter>& converter : converters) Record(*converter, summary);
   return summary;
 }
 

@@ -11,7 +11,7 @@ bool IsConverted(const Constant& constant) { return constant.hash.index() == 0; 
 }  // namespace
 
 ImportedFile::ImportedFile(DecoderPlan plan, const std::optional<SharedBytes>& tokenizer)
-    : transfers_(std::move(plan.transfers)), tables_offset_(sizeof(TareFileHeader)) {
+    : converters_(std::move(plan.converters)), tables_offset_(sizeof(TareFileHeader)) {
   StoredMethod method{"forward", std::move(plan.graph)};
   for (const Constant& constant : method.graph.constants) {
     method.constants.push_back(tables_.constants.size());
@@ -57,7 +57,7 @@ Result<SharedBytes> ImportedFile::Read(uint64_t offset, uint64_t size) const {
 }
 
 Result<std::map<Digest, Digest>> ImportedFile::Settle() {
-  for (const std::shared_ptr<Transfer>& transfer : transfers_) TARE_TRY(transfer->Finish());
+  for (const std::shared_ptr<TensorConverter>& converter : converters_) TARE_TRY(converter->Finish());
   std::map<Digest, Digest> true_ones;
   for (StoredConstant& stored : tables_.constants) {
     const std::optional<Digest> digest = pieces_[stored.offset].source->KnownDigest(0, stored.size);
@@ -70,8 +70,8 @@ Result<std::map<Digest, Digest>> ImportedFile::Settle() {
 Status ImportedFile::WriteTo(File& file, pthreadpool_t pool) {
   std::map<const Source*, uint64_t> starts;
   for (const auto& [start, piece] : pieces_) starts[piece.source.get()] = start;
-  TARE_TRY(ForEachInParallel(pool, transfers_.size(), [&](size_t i) {
-    return transfers_[i]->Finish([&](const Source& output, uint64_t offset, Bytes bytes) {
+  TARE_TRY(ForEachInParallel(pool, converters_.size(), [&](size_t i) {
+    return converters_[i]->Finish([&](const Source& output, uint64_t offset, Bytes bytes) {
       return file.Write(starts.at(&output) + offset, bytes);
     });
   }));

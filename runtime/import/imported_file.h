@@ -26,7 +26,7 @@ class ImportedFile final : public Source {
   StoredConstant Append(const Constant& constant);
   void PlaceTables();
 
-  std::vector<std::shared_ptr<Transfer>> transfers_;
+  std::vector<std::shared_ptr<TensorConverter>> converters_;
   std::map<uint64_t, Constant> pieces_;  // by offset; zeros lie between them
   uint64_t tables_offset_;
   TareTables tables_;

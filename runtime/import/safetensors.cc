@@ -1,11 +1,11 @@
 #include "runtime/import/safetensors.h"
 
-#include "runtime/hub/json_fields.h"
+#include "runtime/huggingface/json_fields.h"
 
 namespace tare::importer {
 namespace {
 
-using hub::Fields;
+using hf::Fields;
 
 // How tools name the tensors of one 4-bit weight, after its stem.
 struct Fp4Naming {
@@ -84,11 +84,10 @@ Result<StoredTensors> ParseSafetensors(Bytes file, const std::string& path) {
   constexpr uint64_t kMostBytes = uint64_t{1} << 50;
   if (file.size() <= kLengthBytes) return CutShort(file.size(), kLengthBytes + 2);
   const auto length = LoadUnaligned<uint64_t>(file, 0);
-  if (length > hub::kMaxJsonBytes || !HasTag(file, kLengthBytes, "{"))
-    return BadModel("this is not a safetensors file");
+  if (length > hf::kMaxJsonBytes || !HasTag(file, kLengthBytes, "{")) return BadModel("this is not a safetensors file");
   const uint64_t start = kLengthBytes + length;
   if (start > file.size()) return CutShort(file.size(), start);
-  TARE_ASSIGN(const nlohmann::json json, hub::ParseJsonObject(file.subspan(kLengthBytes, length)));
+  TARE_ASSIGN(const nlohmann::json json, hf::ParseJsonObject(file.subspan(kLengthBytes, length)));
 
   Status mistake;
   const Fields header(json, mistake);

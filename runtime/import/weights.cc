@@ -91,9 +91,10 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
   Note(shape.CheckLimits().In("'", name, "'"));
   if (!ok()) return 0;
 
-  Transfer& transfer = *transfers_.emplace_back(std::make_shared<Transfer>(std::move(parts), type, interleaved_head));
-  if (!HasScaleTable(type)) return graph_.Refer(transfer.Data(name), type, shape);
-  return graph_.Refer(transfer.Data(name), type, shape, transfer.Scales(name + ".scales"), GroupSizeOf(type));
+  TensorConverter& converter =
+      *converters_.emplace_back(std::make_shared<TensorConverter>(std::move(parts), type, interleaved_head));
+  if (!HasScaleTable(type)) return graph_.Refer(converter.Data(name), type, shape);
+  return graph_.Refer(converter.Data(name), type, shape, converter.Scales(name + ".scales"), GroupSizeOf(type));
 }
 
 ValueId Weights::Vector(const std::string& name, size_t interleaved_head) {
@@ -144,9 +145,9 @@ ValueId Weights::Experts(const std::string& prefix, const std::string& which, si
   return ok() ? Matrix(name, place) : 0;
 }
 
-Result<std::vector<std::shared_ptr<Transfer>>> Weights::Finish() && {
+Result<std::vector<std::shared_ptr<TensorConverter>>> Weights::Finish() && {
   TARE_TRY(mistake_);
-  if (tensors_.empty()) return std::move(transfers_);
+  if (tensors_.empty()) return std::move(converters_);
   return Unsupported("the tensor '", tensors_.begin()->second[0].name, "' has no place in this architecture");
 }
 

@@ -3,7 +3,7 @@
 #include "backend/graph/builder.h"
 #include "runtime/import/bit_allocation.h"
 #include "runtime/import/checkpoint.h"
-#include "runtime/import/transfer.h"
+#include "runtime/import/tensor_converter.h"
 
 namespace tare::importer {
 
@@ -49,7 +49,7 @@ class Weights {
   // Those taken so far whose type is open to choice.
   const std::vector<FloatMatrix>& float_matrices() const { return float_matrices_; }
   // Fails with the first mistake, or with a tensor that nothing took.
-  Result<std::vector<std::shared_ptr<Transfer>>> Finish() &&;
+  Result<std::vector<std::shared_ptr<TensorConverter>>> Finish() &&;
 
  private:
   std::vector<Tensor> Take(const std::string& name);
@@ -62,7 +62,7 @@ class Weights {
   TensorTable tensors_;
   const Choice& choice_;
   GraphBuilder& graph_;
-  std::vector<std::shared_ptr<Transfer>> transfers_;
+  std::vector<std::shared_ptr<TensorConverter>> converters_;
   std::vector<FloatMatrix> float_matrices_;
   Status mistake_;
 };

@@ -12,8 +12,8 @@ add_subdirectory(../jinja ../jinja)
 
 tare_library(tare_text_core
   SOURCES bpe.cc chat.cc constant_methods.cc decoder.cc forward.cc generate.cc json_argument.cc sampler.cc signature.cc
-          splitter.cc stop_strings.cc tokenizer.cc unicode.cc
-  LINKS tare_runtime tare_hub tare_jinja "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
+          pre_tokenizer.cc stop_strings.cc tokenizer.cc unicode.cc
+  LINKS tare_runtime tare_huggingface tare_jinja "${TARE_PCRE2_LIBRARY}" "${TARE_UTF8PROC_LIBRARY}")
 if(TARE_XGRAMMAR_ROOT)
   target_sources(tare_text_core PRIVATE grammar.cc json_schema.cc)
   target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_XGRAMMAR_ROOT}/include")

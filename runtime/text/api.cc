@@ -2,7 +2,7 @@
 
 #include "backend/formats/flatbuffer.h"
 #include "runtime/api/handles.h"
-#include "runtime/hub/tokenizer_folder.h"
+#include "runtime/huggingface/tokenizer_folder.h"
 #include "runtime/platform.h"
 #include "runtime/text/handles.h"
 
@@ -25,7 +25,7 @@ Result<Tokenizer> OpenStoredTokenizer(const ModelFile& model) {
 
 Result<Tokenizer> OpenTokenizerAt(const char* path) {
   if (*path == 0) return BadArgument("the tokenizer's path is empty");
-  TARE_ASSIGN(const hub::Vocabulary vocabulary, hub::ReadTokenizer(path));
+  TARE_ASSIGN(const hf::Vocabulary vocabulary, hf::ReadTokenizer(path));
   TARE_ASSIGN(SharedBytes tables, vocabulary.Serialize(/*context_limit=*/0).In(path));
   return Tokenizer::Open(ModelBytes::FromMemory(path, std::move(tables))).In(path);
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "backend/base/bytes.h"
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 #include "runtime/text/calls.h"
 
 namespace tare::text {

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "backend/formats/flatbuffer.h"
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 #include "runtime/text/unicode.h"
 
 namespace tare::text {
 namespace {
 
-using hub::kSpaceMark;
+using hf::kSpaceMark;
 using schema::text::SpacePrefix;
 
 constexpr size_t kByteValues = 256;
@@ -113,7 +113,7 @@ class Tokenizer::Encoder {
     const bool wants_space =
         prefix == SpacePrefix::UnlessSpaced || (prefix == SpacePrefix::FirstUnspaced && run.is_first);
     if (wants_space && !text.starts_with(space)) text = Concat(space, text);
-    return tokenizer_.splitter_.Split(text, [&](std::string_view word) { AppendWord(tables_, word, tokens_); });
+    return tokenizer_.pre_tokenizer_.Split(text, [&](std::string_view word) { AppendWord(tables_, word, tokens_); });
   }
 
   const Tokenizer& tokenizer_;
@@ -132,7 +132,7 @@ Result<Tokenizer> Tokenizer::Open(ModelBytes stored) {
       ends.back() > tables.spellings()->size()) {
     return BadModel("the tokenizer's tables do not fit each other");
   }
-  TARE_ASSIGN(tokenizer.splitter_, Splitter::Make(tables));
+  TARE_ASSIGN(tokenizer.pre_tokenizer_, PreTokenizer::Make(tables));
   TARE_TRY(tokenizer.ListAddedTokens());
   return tokenizer;
 }

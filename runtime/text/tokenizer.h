@@ -5,7 +5,7 @@
 
 #include "backend/formats/model_bytes.h"
 #include "runtime/text/bpe.h"
-#include "runtime/text/splitter.h"
+#include "runtime/text/pre_tokenizer.h"
 
 namespace tare::text {
 
@@ -46,7 +46,7 @@ class Tokenizer {
 
   ModelBytes stored_;
   const schema::text::Tokenizer* tables_ = nullptr;
-  Splitter splitter_;
+  PreTokenizer pre_tokenizer_;
   std::vector<Added> added_;  // sorted by how they are written
 };
 

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "backend/base/float16.h"
 #include "backend/passes/passes.h"
+#include "kernels/float16.h"
 #include "tests/support/running.h"
 
 namespace tare::test {

@@ -1,6 +1,6 @@
 // Checkpoints, through import and generation; tokenizers, through encoding.
 
-#include "runtime/hub/tokenizer_json.h"
+#include "runtime/huggingface/tokenizer_json.h"
 #include "runtime/import/import.h"
 #include "runtime/text/chat.h"
 #include "runtime/text/unicode.h"
@@ -51,7 +51,7 @@ bool ImportFolderWith(Bytes input, std::initializer_list<const char*> names, con
 }
 
 Result<text::Tokenizer> TokenizerOf(Bytes json) {
-  TARE_ASSIGN(const hub::Vocabulary vocabulary, hub::ParseTokenizerJson(json));
+  TARE_ASSIGN(const hf::Vocabulary vocabulary, hf::ParseTokenizerJson(json));
   TARE_ASSIGN(SharedBytes tables, vocabulary.Serialize(64));
   return text::Tokenizer::Open(ModelBytes::FromMemory("tokenizer", std::move(tables)));
 }
@@ -86,7 +86,7 @@ bool FuzzGguf(Bytes input) {
 bool FuzzSafetensors(Bytes input) { return ImportFolderWith(input, {"model.safetensors"}, "model.safetensors"); }
 
 // One object can hold the fields of all four files.
-bool FuzzHubJson(Bytes input) {
+bool FuzzHfJson(Bytes input) {
   return ImportFolderWith(
       input, {"config.json", "generation_config.json", "tokenizer_config.json", "model.safetensors.index.json"}, "s");
 }

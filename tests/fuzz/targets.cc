@@ -34,7 +34,7 @@ constexpr Target kTargets[] = {
 #if defined(TARE_BUILD_TEXT)
     {"gguf", FuzzGguf},
     {"safetensors", FuzzSafetensors},
-    {"config", FuzzHubJson},
+    {"config", FuzzHfJson},
     {"tokenizer_json", FuzzTokenizerJson},
     {"tokenizer", FuzzStoredTokenizer},
     {"text", FuzzText},

@@ -23,7 +23,7 @@ bool FuzzPackedFile(Bytes input);
 bool FuzzCacheFile(Bytes input);
 bool FuzzGguf(Bytes input);
 bool FuzzSafetensors(Bytes input);
-bool FuzzHubJson(Bytes input);
+bool FuzzHfJson(Bytes input);
 bool FuzzTokenizerJson(Bytes input);
 bool FuzzStoredTokenizer(Bytes input);
 bool FuzzText(Bytes input);

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <deque>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 #include "tests/kernels/guarded_buffer.h"
 #include "tests/kernels/kernel_test.h"
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 #include "tare/tare.hpp"
 
 namespace tare::test {

@@ -15,7 +15,7 @@ using Machine = std::vector<Processor>;
 struct Cluster {
   uint32_t cores;
   uint64_t speed;
-  bool frugal = false;
+  bool is_efficiency_core = false;
   uint32_t threads_per_core = 1;
 };
 
@@ -24,7 +24,7 @@ Machine Describe(std::initializer_list<Cluster> clusters) {
   for (const Cluster& cluster : clusters) {
     for (uint32_t i = 0; i < cluster.cores * cluster.threads_per_core; ++i) {
       const auto id = static_cast<uint32_t>(machine.size());
-      machine.push_back({id, id - i % cluster.threads_per_core, cluster.speed, cluster.frugal});
+      machine.push_back({id, id - i % cluster.threads_per_core, cluster.speed, cluster.is_efficiency_core});
     }
   }
   return machine;

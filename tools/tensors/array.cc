@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 
 namespace tare::tools {
 

@@ -1,4 +1,4 @@
-#include "backend/engines/native/key_value_cache.h"
+#include "backend/engines/native/kv_cache.h"
 #include "backend/engines/native/paged_attention.h"
 #include "backend/engines/native/parallel.h"
 #include "backend/engines/native/sequence.h"
@@ -19,13 +19,13 @@ class CachedAttentionStep final : public Step {
         size_(node_.get<Heads>().size),
         pool_(context.pool),
         keys_(context.graph.input(node_, 1).shape),
-        cache_(StateOf<KeyValueCache>(context, node_.get<Heads>(), keys_[1] / size_, keys_[0])) {}
+        cache_(StateOf<KvCache>(context, node_.get<Heads>(), keys_[1] / size_, keys_[0])) {}
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
     tokens_ = shapes[node_.inputs[0]][0];
     heads_ = shapes[node_.inputs[1]][1] / size_;
     // Keys of another width are of no use.
-    if (cache_.key_heads() != heads_) cache_ = KeyValueCache(node_.get<Heads>(), heads_, keys_[0]);
+    if (cache_.key_heads() != heads_) cache_ = KvCache(node_.get<Heads>(), heads_, keys_[0]);
     const size_t query_heads = shapes[node_.inputs[0]][1] / size_;
     attention_ = PagedAttention(kernels_, {tokens_, query_heads, heads_, size_, node_.get<Heads>().window}, pool_);
     return attention_.scratch_bytes();
@@ -65,7 +65,7 @@ class CachedAttentionStep final : public Step {
   const size_t size_;  // of a head
   pthreadpool_t pool_;
   const Shape keys_;  // at their largest
-  KeyValueCache& cache_;
+  KvCache& cache_;
   PagedAttention attention_;
   size_t tokens_ = 0;
   size_t heads_ = 0;  // of keys and values

@@ -3,11 +3,11 @@
 
 #include <cstring>
 
-#include "backend/base/float16.h"
 #include "backend/engines/native/bands.h"
 #include "backend/engines/native/patches.h"
 #include "backend/engines/native/steps.h"
 #include "backend/engines/weight_sources.h"
+#include "kernels/float16.h"
 
 namespace tare::native {
 namespace {

@@ -9,6 +9,7 @@ namespace tare::xnnpack {
 namespace {
 
 Result<xnn_workspace_t> WorkspaceIn(Workspace& workspace) {
+  workspace.mutex.AssertHeld();  // by the executable, in every call of a step
   if (workspace.xnnpack == nullptr) {
     xnn_workspace_t created = nullptr;
     TARE_TRY(Check(xnn_create_workspace(&created), "create a workspace"));
@@ -33,7 +34,7 @@ class RuntimeStep final : public Step {
     Result<Runtime> runtime = subgraph.CreateRuntime(weights_.table(), workspace, context.pool);
     if (!runtime.ok()) return context.nodes.size() == 1 ? runtime.status().In(*context.nodes[0]) : runtime.status();
     runtime_ = *std::move(runtime);
-    return weights_.Settle(context);
+    return weights_.FinishBinding(context);
   }
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {

@@ -1,6 +1,6 @@
 #include "backend/engines/xnnpack/stored_weights.h"
 
-#include "backend/base/float16.h"
+#include "kernels/float16.h"
 
 namespace tare::xnnpack {
 
@@ -65,14 +65,14 @@ void* StoredWeights::Reserve(size_t size) {
 size_t StoredWeights::Insert(const void* weights, size_t size) {
   const size_t position = LookUp(weights);
   if (position == kMiss) {
-    saw_stranger_ = true;
+    saw_unknown_weights_ = true;
     return 0;
   }
   uses_[position].wrong_layout |= size + sizeof(LayoutTag) != uses_[position].entry.size();
   return position;
 }
 
-Status StoredWeights::Settle(const StepContext& context) {
+Status StoredWeights::FinishBinding(const StepContext& context) {
   zeros_ = {};
   discarded_ = {};
   channel_scales_ = std::vector<float>();
@@ -83,7 +83,7 @@ Status StoredWeights::Settle(const StepContext& context) {
     return CacheBypassed(node, ": XNNPACK did not take '", context.graph.name(*context.graph.input(node, 1).data),
                          "' from the cache");
   }
-  return saw_stranger_ ? CacheBypassed("XNNPACK packed a constant of its own outside the cache") : Status();
+  return saw_unknown_weights_ ? CacheBypassed("XNNPACK packed a constant of its own outside the cache") : Status();
 }
 
 }  // namespace tare::xnnpack

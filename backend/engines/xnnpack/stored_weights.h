@@ -17,7 +17,7 @@ class StoredWeights final : public Provider {
   // `position` is the node's place in the step.
   WeightPointers PlaceholdersFor(size_t position, DataType weights) const;
   // Call once the runtime exists. Fails if XNNPACK kept any placeholder as weights, or packed anything else.
-  Status Settle(const StepContext& context);
+  Status FinishBinding(const StepContext& context);
 
   size_t LookUp(const void* weights) override;
   void* Reserve(size_t size) override;
@@ -36,9 +36,9 @@ class StoredWeights final : public Provider {
   size_t PositionOf(const void* weights) const;
 
   std::vector<Use> uses_;  // per node
-  bool saw_stranger_ = false;
+  bool saw_unknown_weights_ = false;
 
-  // Needed only until Settle.
+  // Needed only until FinishBinding.
   Block zeros_;
   Block discarded_;  // what operators that always pack made of the zeros
   std::vector<float> channel_scales_;

@@ -1,7 +1,7 @@
 // Gemma 3: five sliding layers to each global one, with a RoPE for each kind, and a norm on both sides of each block.
 
 #include "runtime/import/family.h"
-#include "runtime/import/hub.h"
+#include "runtime/import/hf_config.h"
 
 namespace tare::importer {
 namespace {
@@ -11,7 +11,7 @@ constexpr char kGemma3Defaults[] = R"({
   "max_position_embeddings": 131072, "num_attention_heads": 8, "sliding_window": 4096, "rope_theta": 1e6,
   "hidden_activation": "gelu_pytorch_tanh"})";
 
-Status ReadGemma3Config(const hub::Fields& config, Architecture& model) {
+Status ReadGemma3Config(const hf::Fields& config, Architecture& model) {
   if (const std::string activation = config["hidden_activation"].Text(); activation != "gelu_pytorch_tanh") {
     return Unsupported("'hidden_activation' is '", activation, "'; Tare runs only gelu_pytorch_tanh");
   }
@@ -24,12 +24,12 @@ Status ReadGemma3Config(const hub::Fields& config, Architecture& model) {
     model.slides = AllButEvery(config["sliding_window_pattern"].Count(kGlobalPeriod));
 
   // transformers 5 has settings for each kind of layer.
-  const hub::Fields global = config["rope_parameters"]["full_attention"];
+  const hf::Fields global = config["rope_parameters"]["full_attention"];
   if (global.present()) {
-    TARE_ASSIGN(model.rope, HubRope(global, config, model.rope.base));
+    TARE_ASSIGN(model.rope, HfRope(global, config, model.rope.base));
   }
-  TARE_ASSIGN(model.sliding_rope, HubRope(config["rope_parameters"]["sliding_attention"], config,
-                                          config["rope_local_base_freq"].Number(10000)));
+  TARE_ASSIGN(model.sliding_rope, HfRope(config["rope_parameters"]["sliding_attention"], config,
+                                         config["rope_local_base_freq"].Number(10000)));
   return {};
 }
 
@@ -80,7 +80,7 @@ const Family kGemma3WithVision = {.model_type = "gemma3",
                                   .class_name = "Gemma3ForConditionalGeneration",
                                   .config_defaults = kGemma3Defaults,
                                   .read_config = ReadGemma3Config,
-                                  .hub_names = kGemma3VisionNames,
+                                  .hf_names = kGemma3VisionNames,
                                   .add_layer = AddGemma3Layer};
 
 }  // namespace tare::importer

@@ -5,9 +5,9 @@
 namespace tare::importer {
 namespace {
 
-Status ReadLfm2Config(const hub::Fields& config, Architecture& model) {
+Status ReadLfm2Config(const hf::Fields& config, Architecture& model) {
   model.norm_epsilon = static_cast<float>(config["norm_eps"].Number(1e-5));
-  if (const hub::Fields tied = config["tie_embedding"]; tied.present()) model.tied = tied.Flag(true);
+  if (const hf::Fields tied = config["tie_embedding"]; tied.present()) model.tied = tied.Flag(true);
   return {};
 }
 
@@ -28,15 +28,15 @@ ValueId AddLfm2Layer(DecoderBlocks& blocks, ValueId x) {
   return blocks.Add(x, blocks.GatedMlp(blocks.Norm(x, "post_attention_layernorm")));
 }
 
-constexpr Renaming kLfm2HubNames[] = {{".embedding_norm.", ".norm."},
-                                      {".operator_norm.", ".input_layernorm."},
-                                      {".ffn_norm.", ".post_attention_layernorm."},
-                                      {".q_layernorm.", ".q_norm."},
-                                      {".k_layernorm.", ".k_norm."},
-                                      {".self_attn.out_proj.", ".self_attn.o_proj."},
-                                      {".feed_forward.w1.", ".mlp.gate_proj."},
-                                      {".feed_forward.w3.", ".mlp.up_proj."},
-                                      {".feed_forward.w2.", ".mlp.down_proj."}};
+constexpr Renaming kLfm2HfNames[] = {{".embedding_norm.", ".norm."},
+                                     {".operator_norm.", ".input_layernorm."},
+                                     {".ffn_norm.", ".post_attention_layernorm."},
+                                     {".q_layernorm.", ".q_norm."},
+                                     {".k_layernorm.", ".k_norm."},
+                                     {".self_attn.out_proj.", ".self_attn.o_proj."},
+                                     {".feed_forward.w1.", ".mlp.gate_proj."},
+                                     {".feed_forward.w3.", ".mlp.up_proj."},
+                                     {".feed_forward.w2.", ".mlp.down_proj."}};
 constexpr Renaming kLfm2GgufNames[] = {{"token_embd_norm.", "model.norm."}, {".shortconv.", ".conv."}};
 
 }  // namespace
@@ -47,7 +47,7 @@ const Family kLfm2 = {.model_type = "lfm2",
                       .config_defaults = R"({"max_position_embeddings": 128000, "rope_theta": 1e6})",
                       .gguf_has_window = true,
                       .read_config = ReadLfm2Config,
-                      .hub_names = kLfm2HubNames,
+                      .hf_names = kLfm2HfNames,
                       .gguf_names = kLfm2GgufNames,
                       .add_layer = AddLfm2Layer};
 

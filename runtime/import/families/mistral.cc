@@ -5,7 +5,7 @@
 namespace tare::importer {
 namespace {
 
-Status ReadMistralConfig(const hub::Fields& config, Architecture& model) {
+Status ReadMistralConfig(const hf::Fields& config, Architecture& model) {
   if (!config["layer_types"].present()) model.slides = AllLayers(true);
   return {};
 }

@@ -5,7 +5,7 @@
 namespace tare::importer {
 namespace {
 
-Status ReadPhi3Config(const hub::Fields& config, Architecture& model) {
+Status ReadPhi3Config(const hf::Fields& config, Architecture& model) {
   model.slides = AllLayers(true);
   return config["lm_head_bias"].Flag(false) ? Unsupported("'lm_head_bias' is set, which Tare lacks") : Status();
 }

@@ -7,13 +7,13 @@ namespace {
 
 constexpr char kQwenDefaults[] = R"({"max_position_embeddings": 32768, "sliding_window": 4096})";
 
-Status ReadQwenConfig(const hub::Fields& config, Architecture& model) {
+Status ReadQwenConfig(const hf::Fields& config, Architecture& model) {
   if (config["layer_types"].present() || !config["use_sliding_window"].Flag(false)) return {};
   model.slides = [first = config["max_window_layers"].Count(28)](size_t layer) { return layer >= first; };
   return {};
 }
 
-Status ReadQwenMoeConfig(const hub::Fields& config, Architecture& model) {
+Status ReadQwenMoeConfig(const hf::Fields& config, Architecture& model) {
   model.slides = AllLayers(config["use_sliding_window"].Flag(false));
   model.experts_per_token = config["num_experts_per_tok"].Count(8);
   model.normalize_shares = config["norm_topk_prob"].Flag(false);

@@ -7,10 +7,10 @@ namespace {
 
 constexpr size_t kNoRopePeriod = 4;
 
-Status ReadSmolLm3Config(const hub::Fields& config, Architecture& model) {
+Status ReadSmolLm3Config(const hf::Fields& config, Architecture& model) {
   // Despite its name, the list has a 1 for each layer that has RoPE.
   std::vector<bool> listed;
-  for (const hub::Fields& layer : config["no_rope_layers"].List()) listed.push_back(layer.Count(1) != 0);
+  for (const hf::Fields& layer : config["no_rope_layers"].List()) listed.push_back(layer.Count(1) != 0);
   model.uses_rope = listed.empty() ? AllButEvery(config["no_rope_layer_interval"].Count(kNoRopePeriod))
                                    : ListedLayers(std::move(listed));
   if (!config["layer_types"].present() && config["use_sliding_window"].Flag(false))

@@ -1,10 +1,10 @@
-#include "runtime/hub/tokenizer_json.h"
+#include "runtime/huggingface/tokenizer_json.h"
 
 #include <cctype>
 
-#include "runtime/hub/split_patterns.h"
+#include "runtime/huggingface/split_patterns.h"
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 // Takes the tokens and the merges as the parser meets them. As a tree they would take ten times the memory.
@@ -182,4 +182,4 @@ Result<Vocabulary> ParseTokenizerJson(Bytes text) {
   return result;
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

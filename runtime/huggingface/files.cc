@@ -1,8 +1,8 @@
-#include "runtime/hub/files.h"
+#include "runtime/huggingface/files.h"
 
 #include "backend/formats/model_bytes.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 bool IsListed(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -31,4 +31,4 @@ Status WithJsonFile(const std::filesystem::path& path, const std::function<Statu
   return (mistake.ok() ? status : mistake).In(path.string());
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

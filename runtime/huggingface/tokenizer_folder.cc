@@ -1,10 +1,10 @@
-#include "runtime/hub/tokenizer_folder.h"
+#include "runtime/huggingface/tokenizer_folder.h"
 
-#include "runtime/hub/files.h"
-#include "runtime/hub/tokenizer_config.h"
-#include "runtime/hub/tokenizer_json.h"
+#include "runtime/huggingface/files.h"
+#include "runtime/huggingface/tokenizer_config.h"
+#include "runtime/huggingface/tokenizer_json.h"
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 using Path = std::filesystem::path;
@@ -35,4 +35,4 @@ Result<Vocabulary> ReadTokenizer(const Path& path) {
   return vocabulary;
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 // What the files beside a tokenizer.json add to it: more tokens, their roles, stop tokens and chat templates.
 Status ReadTokenizerConfig(const std::filesystem::path& folder, Vocabulary& vocabulary);
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -2,18 +2,18 @@
 
 #include <utility>
 
-#include "runtime/hub/files.h"
-#include "runtime/hub/tokenizer_folder.h"
+#include "runtime/huggingface/files.h"
+#include "runtime/huggingface/tokenizer_folder.h"
 #include "runtime/import/family.h"
-#include "runtime/import/hub.h"
+#include "runtime/import/hf_config.h"
 #include "runtime/import/safetensors.h"
 
 namespace tare::importer {
 namespace {
 
-using hub::Fields;
-using hub::IsListed;
-using hub::WithJsonFile;
+using hf::Fields;
+using hf::IsListed;
+using hf::WithJsonFile;
 using Path = std::filesystem::path;
 
 // The files themselves may be links to anywhere, as they are in the hub's cache.
@@ -52,7 +52,7 @@ Status ReadShards(const Path& folder, Checkpoint& checkpoint) {
   StoredTensors stored;
   for (auto& [name, wanted] : shards) {
     const std::string& path = checkpoint.files.emplace_back(folder / name);
-    TARE_ASSIGN(const SharedBytes file, hub::MapCheckpointFile(path));
+    TARE_ASSIGN(const SharedBytes file, hf::MapCheckpointFile(path));
     TARE_ASSIGN(StoredTensors found, ParseSafetensors(file.bytes, path).In(path));
     if (wanted.empty()) stored.merge(found);
     for (const std::string& tensor : std::exchange(wanted, {})) {
@@ -66,7 +66,7 @@ Status ReadShards(const Path& folder, Checkpoint& checkpoint) {
 
 }  // namespace
 
-Result<Checkpoint> ReadHubCheckpoint(const Path& folder) {
+Result<Checkpoint> ReadHfCheckpoint(const Path& folder) {
   if (!IsListed(folder / "config.json")) {
     return IoError((folder / "config.json").string(),
                    " is missing; for a GGUF model, name its file and not its folder");
@@ -76,13 +76,13 @@ Result<Checkpoint> ReadHubCheckpoint(const Path& folder) {
   }
   Checkpoint checkpoint;
   TARE_TRY(WithJsonFile(folder / "config.json", [&](const Fields& config) -> Status {
-    TARE_ASSIGN(checkpoint.architecture, HubArchitecture(config));
+    TARE_ASSIGN(checkpoint.architecture, HfArchitecture(config));
     return {};
   }));
   TARE_TRY(ReadShards(folder, checkpoint));
-  TARE_TRY(Rename(checkpoint.architecture.family->hub_names, checkpoint.tensors).In(folder.string()));
-  if (hub::HasTokenizer(folder)) {
-    TARE_ASSIGN(checkpoint.vocabulary, hub::ReadTokenizer(folder));
+  TARE_TRY(Rename(checkpoint.architecture.family->hf_names, checkpoint.tensors).In(folder.string()));
+  if (hf::HasTokenizer(folder)) {
+    TARE_ASSIGN(checkpoint.vocabulary, hf::ReadTokenizer(folder));
   }
   return checkpoint;
 }

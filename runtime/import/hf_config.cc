@@ -1,12 +1,12 @@
 #include <cmath>
 
 #include "runtime/import/family.h"
-#include "runtime/import/hub.h"
+#include "runtime/import/hf_config.h"
 
 namespace tare::importer {
 namespace {
 
-using hub::Fields;
+using hf::Fields;
 
 Result<const Family*> FamilyOf(const Fields& config) {
   const std::vector<Fields> classes = config["architectures"].List();
@@ -85,8 +85,8 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
 
   // transformers 4 has `rope_theta` and `rope_scaling`, and transformers 5 has both in `rope_parameters`.
   const Fields rope = config[config["rope_scaling"].present() ? "rope_scaling" : "rope_parameters"];
-  TARE_ASSIGN(model.rope, HubRope(rope, config,
-                                  config["rope_parameters"]["rope_theta"].Number(config["rope_theta"].Number(10000))));
+  TARE_ASSIGN(model.rope,
+              HfRope(rope, config, config["rope_parameters"]["rope_theta"].Number(config["rope_theta"].Number(10000))));
   if (model.rope.share != 1 && &family != &kPhi3) {
     return Unsupported("'partial_rotary_factor' is not 1, and this architecture rotates whole heads");
   }
@@ -99,7 +99,7 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
 
 }  // namespace
 
-Result<Rope> HubRope(const Fields& settings, const Fields& config, double default_base) {
+Result<Rope> HfRope(const Fields& settings, const Fields& config, double default_base) {
   Rope rope{.base = settings["rope_theta"].Number(default_base),
             .share = settings["partial_rotary_factor"].Number(config["partial_rotary_factor"].Number(1))};
   if (rope.share <= 0 || rope.share > 1) return BadModel("'partial_rotary_factor' must be over 0, and at most 1");
@@ -128,7 +128,7 @@ Result<Rope> HubRope(const Fields& settings, const Fields& config, double defaul
   return rope;
 }
 
-Result<Architecture> HubArchitecture(const Fields& config) {
+Result<Architecture> HfArchitecture(const Fields& config) {
   TARE_ASSIGN(const Family* family, FamilyOf(config));
   // Null counts as absent, except that it turns a window off.
   nlohmann::json complete = nlohmann::json::parse(family->config_defaults);

@@ -10,10 +10,10 @@ namespace tare::native {
 
 // One layer's keys and values. A block holds a page for each head, and is allocated when its first token arrives. With
 // a window, the blocks that no token will see again are freed.
-class KeyValueCache final : public StepState {
+class KvCache final : public StepState {
  public:
   // `max_batch` is the most tokens in a run.
-  KeyValueCache(const Heads& heads, size_t key_heads, size_t max_batch);
+  KvCache(const Heads& heads, size_t key_heads, size_t max_batch);
 
   size_t tokens() const { return tokens_; }
   size_t key_heads() const { return key_heads_; }

@@ -1,11 +1,11 @@
-#include "runtime/hub/tokenizer_config.h"
+#include "runtime/huggingface/tokenizer_config.h"
 
 #include <charconv>
 
-#include "runtime/hub/files.h"
-#include "runtime/hub/tokenizer_json.h"
+#include "runtime/huggingface/files.h"
+#include "runtime/huggingface/tokenizer_json.h"
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 using Path = std::filesystem::path;
@@ -171,4 +171,4 @@ Status ReadTokenizerConfig(const Path& folder, Vocabulary& vocabulary) {
   return ConfigReader(folder, vocabulary).Read();
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

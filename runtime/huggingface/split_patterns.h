@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 inline constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
@@ -20,4 +20,4 @@ Status AddSplitStep(Vocabulary::SplitStep step, Vocabulary& vocabulary);
 // one by default.
 Result<Vocabulary> NamedSplitting(std::string_view name);
 
-}  // namespace tare::hub
+}  // namespace tare::hf

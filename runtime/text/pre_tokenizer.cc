@@ -1,4 +1,4 @@
-#include "runtime/text/splitter.h"
+#include "runtime/text/pre_tokenizer.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "backend/formats/flatbuffer.h"
-#include "runtime/hub/split_patterns.h"
+#include "runtime/huggingface/split_patterns.h"
 
 namespace tare::text {
 namespace {
@@ -29,7 +29,7 @@ bool JoinsPrevious(SplitBehavior behavior, bool previous_is_match, bool is_match
 
 }  // namespace
 
-struct Splitter::Step {
+struct PreTokenizer::Step {
   // The pieces, end to end, are the text.
   Result<std::vector<Piece>> Cut(std::string_view text) const {
     std::vector<Piece> pieces;
@@ -57,22 +57,23 @@ struct Splitter::Step {
                                                                             pcre2_match_data_free};
 };
 
-Result<Splitter> Splitter::Make(const schema::text::Tokenizer& tables) {
-  Splitter splitter;
+Result<PreTokenizer> PreTokenizer::Make(const schema::text::Tokenizer& tables) {
+  PreTokenizer pre_tokenizer;
   if (tables.splitter() == schema::text::Splitter::BySteps) {
     for (const schema::text::SplitStep* step : OrEmpty(tables.split_steps()))
-      TARE_TRY(splitter.Add(TextOf(step->pattern()), step->behavior(), step->invert()));
-    return splitter;
+      TARE_TRY(pre_tokenizer.Add(TextOf(step->pattern()), step->behavior(), step->invert()));
+    return pre_tokenizer;
   }
   constexpr std::array kNames = {"gpt-2", "smollm", "llama3", "qwen2"};  // in the order of the schema
   const auto kind = static_cast<size_t>(tables.splitter());
   if (kind >= kNames.size()) return Unsupported("the tokenizer splits words in a way that this Tare does not know");
-  TARE_ASSIGN(const hub::Vocabulary named, hub::NamedSplitting(kNames[kind]));
-  for (const auto& [pattern, behavior, invert] : named.split_steps) TARE_TRY(splitter.Add(pattern, behavior, invert));
-  return splitter;
+  TARE_ASSIGN(const hf::Vocabulary named, hf::NamedSplitting(kNames[kind]));
+  for (const auto& [pattern, behavior, invert] : named.split_steps)
+    TARE_TRY(pre_tokenizer.Add(pattern, behavior, invert));
+  return pre_tokenizer;
 }
 
-Status Splitter::Add(std::string_view pattern, SplitBehavior behavior, bool invert) {
+Status PreTokenizer::Add(std::string_view pattern, SplitBehavior behavior, bool invert) {
   if (steps_.size() == kMaxSplitSteps) return Unsupported("the tokenizer has more than ", kMaxSplitSteps, " patterns");
   if (behavior > SplitBehavior::MAX) return Unsupported("the tokenizer splits in a way that this Tare does not know");
   Step& step = *steps_.emplace_back(std::make_shared<Step>(Step{behavior, invert}));
@@ -89,7 +90,7 @@ Status Splitter::Add(std::string_view pattern, SplitBehavior behavior, bool inve
                      reinterpret_cast<const char*>(reason.data()));
 }
 
-Status Splitter::SplitBy(size_t step, std::string_view text, const Sink& sink) const {
+Status PreTokenizer::SplitBy(size_t step, std::string_view text, const Sink& sink) const {
   if (text.empty()) return {};
   if (step == steps_.size()) {
     sink(text);

@@ -1,8 +1,8 @@
-#include "runtime/hub/json_fields.h"
+#include "runtime/huggingface/json_fields.h"
 
 #include <cmath>
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 // Python writes numbers that JSON has no spelling for. Empty if there are none.
@@ -86,4 +86,4 @@ std::vector<std::string> Fields::Keys() const {
   return keys;
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

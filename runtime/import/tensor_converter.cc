@@ -1,4 +1,4 @@
-#include "runtime/import/transfer.h"
+#include "runtime/import/tensor_converter.h"
 
 #include <cmath>
 
@@ -27,7 +27,7 @@ Result<Distortion> ConvertRows(const Tensor& tensor, TensorReader& reader, uint6
 
 }  // namespace
 
-Transfer::Transfer(std::vector<Tensor> parts, DataType type, size_t interleaved_head)
+TensorConverter::TensorConverter(std::vector<Tensor> parts, DataType type, size_t interleaved_head)
     : parts_(std::move(parts)), type_(type), interleaved_head_(interleaved_head) {
   const uint64_t columns = parts_[0].columns;
   data_.row_bytes = ByteSize(type, {1, columns});
@@ -41,17 +41,17 @@ Transfer::Transfer(std::vector<Tensor> parts, DataType type, size_t interleaved_
   }
 }
 
-uint64_t Transfer::source_bytes() const {
+uint64_t TensorConverter::source_bytes() const {
   uint64_t total = 0;
   for (const Tensor& part : parts_) total += part.bytes();
   return total;
 }
 
-Constant Transfer::Share(const Output& output, std::string name) {
+Constant TensorConverter::Share(const Output& output, std::string name) {
   return {.name = std::move(name), .size = rows_ * output.row_bytes, .source = {shared_from_this(), &output}};
 }
 
-Status Transfer::Convert(size_t slice, OpenPart& open, Converted& into) {
+Status TensorConverter::Convert(size_t slice, OpenPart& open, Converted& into) {
   const auto [index, first_in_part, first, rows] = slices_[slice];
   const Tensor& part = parts_[index];
   if (!open || open->first != index) {
@@ -74,9 +74,9 @@ Status Transfer::Convert(size_t slice, OpenPart& open, Converted& into) {
   return on_progress ? on_progress(rows * part.row_bytes()) : Status();
 }
 
-Result<SharedBytes> Transfer::Read(const Output& output, uint64_t offset, uint64_t size) {
+Result<SharedBytes> TensorConverter::Read(const Output& output, uint64_t offset, uint64_t size) {
   TARE_ASSIGN(Block block, Block::Allocate(size));
-  const std::lock_guard guard(mutex_);
+  const MutexLock guard(mutex_);
   size_t slice = std::ranges::upper_bound(slices_, offset / output.row_bytes, {}, &Slice::end) - slices_.begin();
   window_.erase(window_.begin(), window_.lower_bound(slice));
   OpenPart open;
@@ -97,8 +97,8 @@ Result<SharedBytes> Transfer::Read(const Output& output, uint64_t offset, uint64
   return std::move(block).Share();
 }
 
-Status Transfer::Finish(const Consumer& consume) {
-  const std::lock_guard guard(mutex_);
+Status TensorConverter::Finish(const Consumer& consume) {
+  const MutexLock guard(mutex_);
   OpenPart open;
   Converted converted;
   for (size_t slice = slices_counted_; slice < slices_.size(); ++slice) {

@@ -12,11 +12,11 @@
 namespace tare::text {
 
 // Cuts text into words, within which BPE merges. Use from one thread at a time.
-class Splitter {
+class PreTokenizer {
  public:
   using Sink = std::function<void(std::string_view word)>;
 
-  static Result<Splitter> Make(const schema::text::Tokenizer& tables);
+  static Result<PreTokenizer> Make(const schema::text::Tokenizer& tables);
 
   // Requires valid UTF-8.
   Status Split(std::string_view text, const Sink& sink) const { return SplitBy(0, text, sink); }

@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 
+#include "backend/base/mutex.h"
 #include "backend/formats/model_bytes.h"
 #include "runtime/import/quantize.h"
 #include "runtime/import/tensor.h"
@@ -12,10 +12,10 @@ namespace tare::importer {
 
 // The making of one constant and its scales, from tensors whose rows follow each other. It converts as it is read, in
 // slices that fit a core's cache. Reading some rows' data and then their scales, in order, converts each slice once.
-class Transfer : public std::enable_shared_from_this<Transfer> {
+class TensorConverter : public std::enable_shared_from_this<TensorConverter> {
  public:
   // `interleaved_head` is as for TensorReader.
-  Transfer(std::vector<Tensor> parts, DataType type, size_t interleaved_head);
+  TensorConverter(std::vector<Tensor> parts, DataType type, size_t interleaved_head);
 
   // Each keeps this alive, and knows its digest once all is converted.
   Constant Data(std::string name) { return Share(data_, std::move(name)); }
@@ -28,17 +28,20 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   const std::vector<Tensor>& parts() const { return parts_; }
   DataType type() const { return type_; }
   uint64_t source_bytes() const;
-  const Distortion& distortion() const { return distortion_; }
+  Distortion distortion() const {
+    const MutexLock guard(mutex_);
+    return distortion_;
+  }
 
   std::function<Status(uint64_t source_bytes)> on_progress;  // a failure ends the conversion
 
  private:
   struct Output final : Source {
-    explicit Output(Transfer& transfer) : owner(transfer) {}
+    explicit Output(TensorConverter& converter) : owner(converter) {}
     Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override { return owner.Read(*this, offset, size); }
     std::optional<Digest> KnownDigest(uint64_t, uint64_t) const override { return digest; }
 
-    Transfer& owner;
+    TensorConverter& owner;
     uint64_t row_bytes = 0;
     std::unique_ptr<DigestStream> so_far;
     std::optional<Digest> digest;
@@ -60,7 +63,7 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
 
   Constant Share(const Output& output, std::string name);
   Result<SharedBytes> Read(const Output& output, uint64_t offset, uint64_t size);
-  Status Convert(size_t slice, OpenPart& open, Converted& into);
+  Status Convert(size_t slice, OpenPart& open, Converted& into) TARE_REQUIRES(mutex_);
 
   const std::vector<Tensor> parts_;
   const DataType type_;
@@ -70,10 +73,10 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   Output data_{*this};
   Output scales_{*this};
 
-  std::mutex mutex_;
-  std::map<size_t, Converted> window_;  // the slices of the latest read
-  size_t slices_counted_ = 0;           // in the digests and the distortion
-  Distortion distortion_;
+  mutable Mutex mutex_;
+  std::map<size_t, Converted> window_ TARE_GUARDED_BY(mutex_);  // the slices of the latest read
+  size_t slices_counted_ TARE_GUARDED_BY(mutex_) = 0;           // in the digests and the distortion
+  Distortion distortion_ TARE_GUARDED_BY(mutex_);
 };
 
 }  // namespace tare::importer

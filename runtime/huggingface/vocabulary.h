@@ -10,7 +10,7 @@
 #include "backend/base/bytes.h"
 #include "backend/base/status.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 inline constexpr size_t kMaxTokens = 1 << 21;
 // How SentencePiece writes a space.
@@ -58,4 +58,4 @@ struct Vocabulary {
   Result<SharedBytes> Serialize(uint32_t context_limit) const;
 };
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -1,9 +1,9 @@
-#include "runtime/hub/split_patterns.h"
+#include "runtime/huggingface/split_patterns.h"
 
 #include <array>
 #include <cctype>
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 constexpr std::string_view kLlama3Pattern =
@@ -96,4 +96,4 @@ Result<Vocabulary> NamedSplitting(std::string_view name) {
                      "import the model's Hugging Face folder, which holds the pattern itself");
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -1,4 +1,4 @@
-#include "backend/engines/native/key_value_cache.h"
+#include "backend/engines/native/kv_cache.h"
 
 #include "backend/engines/native/sequence.h"
 
@@ -8,16 +8,16 @@ using kernels::DivideRoundingUp;
 using kernels::kPageTokens;
 using kernels::kSegmentTokens;
 
-KeyValueCache::KeyValueCache(const Heads& heads, size_t key_heads, size_t max_batch)
+KvCache::KvCache(const Heads& heads, size_t key_heads, size_t max_batch)
     : heads_(heads), key_heads_(key_heads), max_batch_(max_batch) {}
 
-size_t KeyValueCache::block_bytes() const { return key_heads_ * kernels::PageBytes(heads_.size); }
+size_t KvCache::block_bytes() const { return key_heads_ * kernels::PageBytes(heads_.size); }
 
-size_t KeyValueCache::FirstNeeded(size_t position) const {
+size_t KvCache::FirstNeeded(size_t position) const {
   return kernels::HiddenKeys(position + 1, heads_.window) / kSegmentTokens * kSegmentTokens;
 }
 
-Status KeyValueCache::Hold(size_t first, size_t end) {
+Status KvCache::Hold(size_t first, size_t end) {
   const size_t pages = DivideRoundingUp(end, kPageTokens);
   for (size_t page = first_held_ / kPageTokens; page < std::min(first / kPageTokens, blocks_.size()); ++page) {
     blocks_[page] = {};
@@ -36,7 +36,7 @@ Status KeyValueCache::Hold(size_t first, size_t end) {
   return {};
 }
 
-Status KeyValueCache::Replace(size_t start, size_t count) {
+Status KvCache::Replace(size_t start, size_t count) {
   if (start + count > heads_.capacity)
     return Unsupported("the context is full, at its limit of ", heads_.capacity, " tokens");
   if (PlanSequence(start, start + count) != start) return CannotResume(start, 0);
@@ -47,26 +47,26 @@ Status KeyValueCache::Replace(size_t start, size_t count) {
   return {};
 }
 
-size_t KeyValueCache::PlanSequence(size_t shared, size_t /*length*/) {
+size_t KvCache::PlanSequence(size_t shared, size_t /*length*/) {
   const size_t start = std::min(shared, tokens_);
   return FirstNeeded(start) >= first_held_ ? start : 0;
 }
 
-uint64_t KeyValueCache::MaxBytes(size_t tokens) const {
+uint64_t KvCache::MaxBytes(size_t tokens) const {
   const uint64_t in_window = uint64_t{heads_.window} + std::max(kFreeStepBack, max_batch_) + kSegmentTokens;
   const uint64_t held = std::min<uint64_t>({tokens, heads_.capacity, heads_.window != 0 ? in_window : tokens});
   return uint64_t{DivideRoundingUp(held, kPageTokens)} * block_bytes();
 }
 
 // The count of tokens, the first that is held, and then the blocks.
-Status KeyValueCache::Save(const StateWriter& write) const {
+Status KvCache::Save(const StateWriter& write) const {
   TARE_TRY(write(BytesOf(std::array<uint64_t, 2>{tokens_, first_held_})));
   for (size_t page = first_held_ / kPageTokens; page < DivideRoundingUp(tokens_, kPageTokens); ++page)
     TARE_TRY(write(blocks_[page].bytes()));
   return {};
 }
 
-Status KeyValueCache::Restore(const StateReader& read) {
+Status KvCache::Restore(const StateReader& read) {
   TARE_ASSIGN(const uint64_t tokens, ReadStateField<uint64_t>(read));
   TARE_ASSIGN(const uint64_t first, ReadStateField<uint64_t>(read));
   if (tokens > heads_.capacity || first % kSegmentTokens != 0 || first > FirstNeeded(tokens)) return DamagedState();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace tare::hub {
+namespace tare::hf {
 
 // Finds tokens by spelling. Open addressing takes a tenth of the memory of a node for each.
 class TokenIndex {
@@ -31,4 +31,4 @@ class TokenIndex {
   std::vector<int32_t> slots_;
 };
 
-}  // namespace tare::hub
+}  // namespace tare::hf

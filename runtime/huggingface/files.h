@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <functional>
 
-#include "runtime/hub/json_fields.h"
+#include "runtime/huggingface/json_fields.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 // A link whose file is missing counts, so that it is reported.
 bool IsListed(const std::filesystem::path& path);
@@ -18,4 +18,4 @@ Result<SharedBytes> MapCheckpointFile(const std::filesystem::path& path);
 // A field of the wrong type is reported before what `read` returns.
 Status WithJsonFile(const std::filesystem::path& path, const std::function<Status(const Fields&)>& read);
 
-}  // namespace tare::hub
+}  // namespace tare::hf

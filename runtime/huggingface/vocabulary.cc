@@ -1,12 +1,12 @@
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/hub/spelling.h"
-#include "runtime/hub/token_index.h"
+#include "runtime/huggingface/token_bytes.h"
+#include "runtime/huggingface/token_index.h"
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 namespace tables = schema::text;
@@ -213,4 +213,4 @@ Result<SharedBytes> Vocabulary::Serialize(uint32_t context_limit) const {
   return TableWriter(*this).Write(context_limit);
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -7,7 +7,7 @@
 #include "backend/base/bytes.h"
 #include "backend/base/status.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 inline constexpr size_t kMaxJsonBytes = 256 << 20;
 
@@ -42,4 +42,4 @@ class Fields {
   std::string name_;
 };
 
-}  // namespace tare::hub
+}  // namespace tare::hf

@@ -1,12 +1,12 @@
-#include "runtime/hub/spelling.h"
+#include "runtime/huggingface/token_bytes.h"
 
 #include <array>
 #include <bit>
 #include <charconv>
 
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 
-namespace tare::hub {
+namespace tare::hf {
 namespace {
 
 // Visible bytes stand for themselves, and the others take the code points from 256 on, in order.
@@ -50,8 +50,8 @@ std::optional<uint8_t> FallbackByte(std::string_view token) {
 
 std::string WithPlainSpaces(std::string token) {
   for (size_t at = 0; (at = token.find(kSpaceMark, at)) != std::string::npos;)
-    token.replace(at, kSpaceMark.size(), " ");
+    token.replace(at, kSpaceMark.size(), 1, ' ');
   return token;
 }
 
-}  // namespace tare::hub
+}  // namespace tare::hf

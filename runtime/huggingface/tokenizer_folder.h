@@ -5,9 +5,9 @@
 
 #include <filesystem>
 
-#include "runtime/hub/vocabulary.h"
+#include "runtime/huggingface/vocabulary.h"
 
-namespace tare::hub {
+namespace tare::hf {
 
 // Of any kind, so also one that ReadTokenizer refuses.
 bool HasTokenizer(const std::filesystem::path& folder);
@@ -15,4 +15,4 @@ bool HasTokenizer(const std::filesystem::path& folder);
 // `path` is the folder, or its tokenizer.json under any name.
 Result<Vocabulary> ReadTokenizer(const std::filesystem::path& path);
 
-}  // namespace tare::hub
+}  // namespace tare::hf

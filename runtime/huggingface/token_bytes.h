@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace tare::hub {
+namespace tare::hf {
 
 // GPT-2's. None if the token has other characters, and so can never come of merging bytes.
 std::optional<std::string> DecodeVisibleBytes(std::string_view token);
@@ -18,4 +18,4 @@ std::string WithPlainSpaces(std::string token);
 // None unless the token is one character.
 std::optional<uint32_t> OnlyCodePoint(std::string_view token);
 
-}  // namespace tare::hub
+}  // namespace tare::hf
