@@ -4,14 +4,14 @@
 
 import java.nio.ByteBuffer;
 import java.util.Locale;
-import tare.Context;
 import tare.Model;
 import tare.Port;
 import tare.Session;
+import tare.TareContext;
 
 public class RunModel {
   public static void main(String[] arguments) {
-    try (Context context = new Context(arguments[1]);
+    try (TareContext context = new TareContext(arguments[1]);
         Model model = new Model(arguments[0]);
         Session session = new Session(context, model)) {
       System.out.printf("%d hits, %d misses%n", session.stats().hits, session.stats().misses);

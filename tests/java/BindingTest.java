@@ -5,7 +5,6 @@ import static org.junit.Assert.assertSame;
 import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
-import java.io.File;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -16,72 +15,27 @@ import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.List;
-import org.junit.Rule;
 import org.junit.Test;
-import org.junit.function.ThrowingRunnable;
-import org.junit.rules.TemporaryFolder;
 import tare.Context;
 import tare.Model;
 import tare.Port;
+import tare.Progress;
 import tare.Session;
 import tare.Source;
+import tare.Tare;
+import tare.TareContext;
 import tare.TareException;
 import tare.TareException.Status;
 
-/** Runs in tests/cases. */
-public class BindingTest {
-  private static final String MODEL = "gated_qb4/model.pte";
-
-  @Rule public TemporaryFolder folder = new TemporaryFolder();
-
-  private static ByteBuffer direct(String path) throws IOException {
-    byte[] bytes = Files.readAllBytes(Paths.get(path));
-    return ByteBuffer.allocateDirect(bytes.length).order(ByteOrder.LITTLE_ENDIAN).put(bytes).flip();
-  }
-
-  /** Positioned at the elements. */
-  private static ByteBuffer npy(String path) throws IOException {
-    ByteBuffer file = direct(path);
-    return file.position(10 + file.getShort(8));
-  }
-
-  private static void assertRunsTheCase(Session session) throws IOException {
-    for (int run = 0; run < 3; ++run) {
-      ByteBuffer input = npy("gated_qb4/run" + run + "_in0.npy");
-      long[] shape = session.inputs().get(0).maxShape;
-      shape[shape.length - 2] = input.remaining() / Float.BYTES / shape[shape.length - 1];
-      session.resize(shape);
-      ByteBuffer output = session.outputs().get(0).allocate();
-      session.run(input, output);
-
-      ByteBuffer expected = npy("gated_qb4/run" + run + "_out0.npy");
-      assertEquals(expected.remaining(), output.remaining());
-      double error = 0;
-      double size = 0;
-      while (expected.hasRemaining()) {
-        float number = expected.getFloat();
-        error += Math.pow(output.getFloat() - number, 2);
-        size += number * number;
-      }
-      assertTrue(Math.sqrt(error / size) < 0.02);
-    }
-  }
-
-  private static void assertFails(Status status, String text, ThrowingRunnable call) {
-    TareException error = assertThrows(TareException.class, call);
-    assertEquals(status, error.status());
-    assertTrue(error.getMessage(), error.getMessage().contains(text));
-  }
-
-  private Context context() {
+/** Contexts, models and sessions. */
+public class BindingTest extends Fixture {
+  /** Under the shorter name, which these tests keep covered. */
+  @Override
+  Context context() {
     Context.Options options = new Context.Options();
     options.cache = Source.path(cache().getPath());
     options.threads = 3;
     return new Context(options);
-  }
-
-  private File cache() {
-    return new File(folder.getRoot(), "weights \uD83D\uDE00.cache");
   }
 
   @Test
@@ -101,14 +55,6 @@ public class BindingTest {
       }
     }
     assertTrue(cache().exists());
-  }
-
-  private static Session method(Context context, String program, String name) {
-    Session.Options options = new Session.Options();
-    options.method = name;
-    try (Model model = new Model("../programs/" + program + "/model.pte")) {
-      return new Session(context, model, options);
-    }
   }
 
   @Test
@@ -134,6 +80,73 @@ public class BindingTest {
       session.run(addend, total);
       assertEquals(2, total.getFloat(0), 0);
     }
+  }
+
+  @Test
+  public void savesAndRestoresState() {
+    byte[] note = {1, 0, -1};
+    try (Context context = context();
+        Session saver = method(context, "ops_state", "accumulate");
+        Session restorer = method(context, "ops_state", "accumulate")) {
+      ByteBuffer addend = saver.inputs().get(0).allocate().putFloat(0, 2);
+      ByteBuffer total = saver.outputs().get(0).allocate();
+      saver.run(addend, total);
+      saver.saveState(path("state"), note);
+      assertArrayEquals(note, restorer.restoreState(path("state")));
+      restorer.run(addend, total);
+      assertEquals(4, total.getFloat(0), 0);
+      assertEquals(saver.describeState().maxBytes, saver.stateBytes(1));
+      assertTrue(saver.describeState().buffers > 0);
+      assertFails(Status.BAD_MODEL, "state", () -> restorer.restoreState(MODEL));
+    }
+  }
+
+  @Test
+  public void cancelsOneRun() {
+    try (Context context = context();
+        Model model = new Model("../programs/bert/model.pte");
+        Session session = new Session(context, model)) {
+      ByteBuffer[] inputs = allocate(session.inputs());
+      ByteBuffer[] outputs = allocate(session.outputs());
+      assertFails(Status.CANCELLED, "cancelled", () -> session.run(inputs, outputs, (done, total) -> done < 2));
+      Progress cancel =
+          (done, total) -> {
+            session.cancel();
+            return true;
+          };
+      assertFails(Status.CANCELLED, "cancelled", () -> session.run(inputs, outputs, cancel));
+
+      session.cancel();
+      List<Long> steps = new ArrayList<>();
+      session.run(inputs, outputs, (done, total) -> steps.add(done));
+      assertEquals(session.describeGraph().steps, steps.size());
+    }
+  }
+
+  @Test
+  public void takesOptionsAsTextAndFromTheEnvironment() throws IOException {
+    TareContext.Options shared = new TareContext.Options();
+    Session.Options options = new Session.Options();
+    Tare.setOption(shared, options, "cache", cache().getPath());
+    Tare.setOption(shared, options, "cache_max_bytes", "500M");
+    Tare.setOption(shared, options, "skip_checksums", "true");
+    Tare.setOption(shared, options, "threads", "2");
+    Tare.setOption(shared, options, "engine", "native");
+    Tare.setOptionsFromEnvironment(shared, options); // CMakeLists.txt sets TARE_MAX_RUN_BYTES
+    assertEquals(
+        List.of(500L << 20, true, 2, Session.Engine.NATIVE, 3L << 20),
+        List.of(shared.cacheMaxBytes, shared.skipChecksums, shared.threads, options.engine, options.maxRunBytes));
+    assertFails(Status.BAD_ARGUMENT, "a size", () -> Tare.setOption(shared, options, "max_run_bytes", "much"));
+
+    options.maxRunBytes = 1;
+    try (TareContext context = new TareContext(shared);
+        Model model = new Model(MODEL);
+        Session session = new Session(context, model, options)) {
+      assertEquals(cache().getCanonicalPath(), context.describeCache().path);
+      assertFails(Status.UNSUPPORTED, "past the limit of 1", () -> assertRunsTheCase(session));
+    }
+    Tare.setOption(shared, options, "cache", "");
+    assertNull(shared.cache);
   }
 
   @Test
@@ -207,14 +220,16 @@ public class BindingTest {
     assertFails(Status.NEEDS_HOST, "aten::",
         () -> new Session(context(), new Model("../programs_refused/unknown_operators.pte")));
     assertThrows(IllegalArgumentException.class, () -> new Model(MODEL + "\0.txt"));
+    assertThrows(IllegalArgumentException.class, () -> new Model("\uD83D.pte"));
 
     Session session = new Session(context(), new Model(MODEL));
     ByteBuffer input = session.inputs().get(0).allocate();
     ByteBuffer output = session.outputs().get(0).allocate();
-    assertFails(Status.BAD_ARGUMENT, "needs", () -> session.run(input, ByteBuffer.allocateDirect(4)));
+    ByteBuffer small = ByteBuffer.allocateDirect(4).order(ByteOrder.nativeOrder());
+    assertFails(Status.BAD_ARGUMENT, "needs", () -> session.run(input, small));
     assertThrows(TareException.class, () -> session.resize(new long[] {-1, 64}));
     assertThrows(TareException.class, () -> session.resize(new long[9]));
-    assertThrows(IllegalArgumentException.class, () -> session.run(ByteBuffer.allocate(input.capacity()), output));
+    assertFails(Status.BAD_ARGUMENT, "but got 0", () -> session.run(new ByteBuffer[0], new ByteBuffer[] {output}));
     assertThrows(IllegalArgumentException.class, () -> session.run(input, output.asReadOnlyBuffer()));
     assertRunsTheCase(session);
     session.close();

@@ -9,7 +9,7 @@ import java.util.function.LongFunction;
 abstract class Handle implements AutoCloseable {
   private final ReadWriteLock lock = new ReentrantReadWriteLock();
   private final LongConsumer closer;
-  private long pointer;
+  private long pointer; // guarded by lock: calls share it, and closing takes it alone
 
   Handle(long pointer, LongConsumer closer) {
     this.pointer = pointer;
@@ -27,16 +27,38 @@ abstract class Handle implements AutoCloseable {
   }
 
   final void call(LongConsumer call) {
-    get(
-        handle -> {
-          call.accept(handle);
-          return null;
-        });
+    get(returningNull(call));
   }
+
+  static LongFunction<Void> returningNull(LongConsumer call) {
+    return pointer -> {
+      call.accept(pointer);
+      return null;
+    };
+  }
+
+  /** Never waits, not even behind a {@link #close} that is itself waiting for a call. */
+  final void callIfOpen(LongConsumer call) {
+    if (!lock.readLock().tryLock()) return;
+    try {
+      if (pointer != 0) call.accept(pointer);
+    } finally {
+      lock.readLock().unlock();
+    }
+  }
+
+  /** Told that {@link #close} is about to wait for a call. */
+  void beforeWaitingToClose() {}
 
   @Override
   public void close() {
-    lock.writeLock().lock();
+    if (!lock.writeLock().tryLock()) {
+      if (Native.isInCallback()) {
+        throw new IllegalStateException("a listener cannot close a " + getClass().getSimpleName() + " that is in use");
+      }
+      beforeWaitingToClose();
+      lock.writeLock().lock();
+    }
     try {
       closer.accept(pointer);
       pointer = 0;

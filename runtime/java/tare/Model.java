@@ -4,9 +4,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 
-/** An open .tare or .pte file. Sessions keep nothing of it, so close it once they are open. */
+/** An open .tare or .pte file. Sessions keep nothing of it, so close it once they are open. Calls may overlap. */
 public final class Model extends Handle {
-  private final Source[] files; // keeps their buffers alive
+  private final List<Source> files; // keeps their buffers alive
 
   public Model(String path) {
     this(Source.path(path));
@@ -17,23 +17,59 @@ public final class Model extends Handle {
     this(join(file, dataFiles));
   }
 
-  private Model(Source[] files) {
-    super(Native.openModel(files), Native::closeModel);
+  private Model(List<Source> files) {
+    super(Native.openModel(new Parcel.Writer().putList(files, Source::write).toBytes()), Native::closeModel);
     this.files = files;
   }
 
-  private static Source[] join(Source first, Source[] rest) {
-    Source[] all = new Source[1 + rest.length];
-    for (int i = 0; i < all.length; ++i) all[i] = Objects.requireNonNull(i == 0 ? first : rest[i - 1]);
+  private static List<Source> join(Source first, Source[] rest) {
+    List<Source> all = new ArrayList<>();
+    all.add(Objects.requireNonNull(first));
+    for (Source source : rest) all.add(Objects.requireNonNull(source));
     return all;
   }
 
   public List<String> methods() {
-    return get(
-        model -> {
-          List<String> names = new ArrayList<>();
-          for (byte[] name; (name = Native.method(model, names.size())) != null; ) names.add(Native.decode(name));
-          return names;
-        });
+    return new Parcel.Reader(get(Native::methods)).getList(Parcel.Reader::getString);
+  }
+
+  public ModelInfo describe() {
+    return new ModelInfo(new Parcel.Reader(get(Native::describeModel)));
+  }
+
+  /** As the model declares them, without loading a weight. Null is the default method. */
+  public List<Port> inputs(String method) {
+    return new Parcel.Reader(get(model -> Native.modelInputs(model, Parcel.ofName(method)))).getList(Port::new);
+  }
+
+  public void pack(TareContext context, String path) {
+    pack(context, path, new PackOptions());
+  }
+
+  /**
+   * Writes the model and its data files as one packed file: an ExecuTorch program if {@code path} ends in ".pte". On
+   * success the file is whole and synced, so the source may be deleted. Until then {@code path} is left as it was.
+   */
+  public void pack(TareContext context, String path, PackOptions options) {
+    byte[] parcel = options.writeTo(new Parcel.Writer().putName(path)).toBytes();
+    context.call(owner -> call(model -> Native.pack(owner, model, parcel, options.progress)));
+  }
+
+  public void unpack(TareContext context, List<String> paths) {
+    unpack(context, paths, null);
+  }
+
+  /**
+   * Writes the files that a packed model was made from: the model, and then each data file. One path that does not end
+   * in ".pte" gets all of them in one file.
+   */
+  public void unpack(TareContext context, List<String> paths, Progress progress) {
+    byte[] parcel = new Parcel.Writer().putList(paths, (path, out) -> out.putName(path)).toBytes();
+    context.call(owner -> call(model -> Native.unpack(owner, model, parcel, progress)));
+  }
+
+  /** Throws if a byte of a packed model has changed. Of another model, it checks the weights that have a digest. */
+  public void verify(TareContext context) {
+    context.call(owner -> call(model -> Native.verifyModel(owner, model)));
   }
 }

@@ -1,9 +1,8 @@
 package tare;
 
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
+import java.nio.Buffer;
 
-/** The functions of jni.cc. Text crosses as UTF-8 bytes, since JNI's own encoding garbles emoji in paths. */
+/** The functions in jni/, under the name of their file. Each {@code byte[]} is a {@link Parcel}. */
 final class Native {
   static {
     System.loadLibrary("tare_jni");
@@ -11,24 +10,34 @@ final class Native {
 
   private Native() {}
 
-  /** With a closing zero; null stays null. */
-  static byte[] encode(String text) {
-    if (text == null) return null;
-    if (text.indexOf('\0') >= 0) throw new IllegalArgumentException("a path or name cannot hold a NUL character");
-    return (text + '\0').getBytes(StandardCharsets.UTF_8);
+  /** A callback whose arguments come as a parcel. Returning false cancels the call. */
+  interface Listener {
+    boolean accept(byte[] arguments);
   }
 
-  static String decode(byte[] text) {
-    return text == null ? null : new String(text, StandardCharsets.UTF_8);
-  }
+  // call.cc
 
-  /** The bytes from a direct buffer's position to its limit. The buffer is not moved. */
-  static ByteBuffer remaining(ByteBuffer buffer) {
-    if (!buffer.isDirect()) throw new IllegalArgumentException("the buffer must come from allocateDirect or map");
-    return buffer.slice();
-  }
+  static native boolean isInCallback();
 
-  static native long createContext(Source cache, int threads, boolean skipChecksums, long cacheMaxBytes);
+  // library.cc
+
+  static native byte[] version();
+
+  static native boolean hasText();
+
+  static native boolean hasImporter();
+
+  /** The address of a direct buffer's first element. */
+  static native long address(Buffer buffer);
+
+  // options.cc
+
+  /** With a null name, it reads the environment. */
+  static native byte[] setOption(byte[] optionsNameAndValue);
+
+  // context.cc
+
+  static native long createContext(byte[] options, Listener log);
 
   static native void closeContext(long context);
 
@@ -36,9 +45,9 @@ final class Native {
 
   static native void releaseMemory(long context);
 
-  static native void fillCache(long context, long model, byte[] method, int engine, Progress progress);
+  static native void fillCache(long context, long model, byte[] options, Progress progress);
 
-  static native long cacheBytes(long context);
+  static native byte[] inspectCache(long context, boolean readEntries);
 
   static native void verifyCache(long context);
 
@@ -46,26 +55,105 @@ final class Native {
 
   static native void clearCache(long context);
 
-  static native long openModel(Source[] files);
+  // model.cc
+
+  static native long openModel(byte[] files);
 
   static native void closeModel(long model);
 
-  static native byte[] method(long model, int index);
+  static native byte[] methods(long model);
 
-  static native long openSession(long context, long model, byte[] method, int engine, Progress progress);
+  static native byte[] describeModel(long model);
+
+  static native byte[] modelInputs(long model, byte[] method);
+
+  static native byte[] packTargets();
+
+  static native void pack(long context, long model, byte[] pathAndOptions, Progress progress);
+
+  static native void unpack(long context, long model, byte[] paths, Progress progress);
+
+  static native void verifyModel(long context, long model);
+
+  // session.cc
+
+  static native long openSession(long context, long model, byte[] options, Progress progress);
 
   static native void closeSession(long session);
 
-  /** Null past the last; otherwise laid out as {@link Port} reads it. */
-  static native long[] port(long session, boolean input, int index);
+  static native byte[] ports(long session, boolean inputs);
 
-  static native void resize(long session, long[][] shapes);
+  static native void resize(long session, byte[] shapes);
 
-  static native void run(long session, ByteBuffer[] inputs, ByteBuffer[] outputs);
+  /** The buffers that the addresses point into are an argument only so that they outlive the call. */
+  static native void run(long session, byte[] addresses, Object buffers, Progress progress);
 
   static native void reset(long session);
 
-  static native long[] stats(long session);
+  static native byte[] describeState(long session);
 
-  static native byte[] fallbackReason(long session);
+  static native long stateBytes(long session, int tokens);
+
+  static native int planSequence(long session, int shared, int length);
+
+  static native void saveState(long session, byte[] pathAndNote);
+
+  static native byte[] restoreState(long session, byte[] path);
+
+  // reports.cc
+
+  static native byte[] stats(long session);
+
+  static native byte[] describeGraph(long session);
+
+  static native byte[] audit(long session);
+
+  static native byte[] timings(long session);
+
+  static native byte[] kindTimings(long session);
+
+  static native void sumTimings(long session);
+
+  // text.cc, tokens.cc and generate.cc, which are there only if hasText()
+
+  static native long openText(long context, long model, byte[] options, Progress progress);
+
+  static native void closeText(long text);
+
+  static native long sessionOfText(long text);
+
+  static native byte[] describeText(long text);
+
+  static native byte[] textStats(long text);
+
+  static native void resetText(long text);
+
+  static native void saveTextState(long text, byte[] pathAndNote);
+
+  static native byte[] restoreTextState(long text, byte[] path);
+
+  static native byte[] encode(long text, byte[] stringAndFlags);
+
+  static native byte[] decode(long text, int[] tokens);
+
+  static native byte[] tokenBytes(long text, int token);
+
+  static native byte[] encodeChat(long text, byte[] messagesAndOptions);
+
+  static native long compileGrammar(long text, byte[] source, boolean isJsonSchema);
+
+  static native void closeGrammar(long grammar);
+
+  static native float[] logits(long text, int[] tokens, int rows);
+
+  static native void prefill(long text, int[] tokens, Progress progress);
+
+  static native byte[] generate(
+      long text, int[] prompt, byte[] options, long grammar, Listener onText, Listener onToken, Progress progress);
+
+  static native void cancelText(long text);
+
+  // import.cc, which is there only if hasImporter()
+
+  static native byte[] importModel(long context, byte[] pathsAndOptions, Progress progress);
 }

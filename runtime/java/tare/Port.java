@@ -2,7 +2,6 @@ package tare;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 
 /** An input or an output, as it was when the session was asked. */
 public final class Port {
@@ -43,21 +42,27 @@ public final class Port {
   /** The axes as they lie in the buffer: 0, 1, 2, ... unless the model is channels-last. */
   public final long[] dimOrder;
 
-  /** Five numbers, then three lists of equal length. */
-  Port(long[] fields) {
-    type = Type.values()[(int) fields[0]];
-    bytes = fields[1];
-    scale = Float.intBitsToFloat((int) fields[2]);
-    zeroPoint = (int) fields[3];
-    dynamicAxes = (int) fields[4];
-    int rank = (fields.length - 5) / 3;
-    shape = Arrays.copyOfRange(fields, 5, 5 + rank);
-    maxShape = Arrays.copyOfRange(fields, 5 + rank, 5 + 2 * rank);
-    dimOrder = Arrays.copyOfRange(fields, 5 + 2 * rank, fields.length);
+  private ByteBuffer scratch;
+
+  Port(Parcel.Reader in) {
+    type = Type.values()[in.getInt()];
+    bytes = in.getLong();
+    scale = (float) in.getDouble();
+    zeroPoint = in.getInt();
+    dynamicAxes = in.getInt();
+    shape = in.getLongs();
+    maxShape = in.getLongs();
+    dimOrder = in.getLongs();
   }
 
   /** A direct buffer of this size, in the machine's byte order. */
   public ByteBuffer allocate() {
     return ByteBuffer.allocateDirect(Math.toIntExact(bytes)).order(ByteOrder.nativeOrder());
+  }
+
+  /** For the runs whose buffers must be copied, so that each does not allocate anew. */
+  ByteBuffer scratch() {
+    if (scratch == null) scratch = allocate();
+    return scratch;
   }
 }

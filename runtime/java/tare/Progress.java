@@ -1,7 +1,11 @@
 package tare;
 
-/** Hears how much of a load's packing is done. Calls come one at a time, from any thread, and must not call Tare. */
+/** Hears how much of a call's work is done. Calls come one at a time, from any thread, and must not call Tare. */
+@FunctionalInterface
 public interface Progress {
-  /** Returning false or throwing cancels the load. What was cached by then stays cached. */
-  boolean report(long doneBytes, long totalBytes);
+  /**
+   * The unit is bytes for loading, packing and importing, steps for a run, and tokens for a prompt. Returning false or
+   * throwing cancels the call. What a load had cached by then stays cached.
+   */
+  boolean report(long done, long total);
 }

@@ -8,19 +8,25 @@ public final class Stats {
   public final long heapBytes;
   public final long sourceBytesRead;
   public final long sourceBytesHeld;
+  public final long peakSourceBytes;
+  public final long hashedBytes;
+  public final long namedBytesRead;
   public final long loadNanoseconds;
 
   /** Why the cache file did not serve every weight, or null. */
   public final String fallbackReason;
 
-  Stats(long[] fields, String fallbackReason) {
-    hits = fields[0];
-    misses = fields[1];
-    mappedBytes = fields[2];
-    heapBytes = fields[3];
-    sourceBytesRead = fields[4];
-    sourceBytesHeld = fields[5];
-    loadNanoseconds = fields[6];
-    this.fallbackReason = fallbackReason;
+  Stats(Parcel.Reader in) {
+    hits = in.getLong();
+    misses = in.getLong();
+    mappedBytes = in.getLong();
+    heapBytes = in.getLong();
+    sourceBytesRead = in.getLong();
+    sourceBytesHeld = in.getLong();
+    peakSourceBytes = in.getLong();
+    hashedBytes = in.getLong();
+    namedBytesRead = in.getLong();
+    loadNanoseconds = in.getLong();
+    fallbackReason = in.getString();
   }
 }

@@ -15,14 +15,19 @@ public final class TareException extends RuntimeException {
     IO_ERROR,
     OUT_OF_MEMORY,
     INTERNAL_ERROR,
-    CANCELLED
+    CANCELLED,
+    CONTEXT_FULL
   }
 
   private final Status status;
 
   TareException(int status, byte[] message) {
-    super(new String(message, StandardCharsets.UTF_8));
-    this.status = Status.values()[status - 1];
+    this(Status.values()[status - 1], new String(message, StandardCharsets.UTF_8));
+  }
+
+  TareException(Status status, String message) {
+    super(message);
+    this.status = status;
   }
 
   public Status status() {
