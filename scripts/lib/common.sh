@@ -51,11 +51,6 @@ need_packages() {
       "Check the network, or run as root: apt-get update && apt-get install ${missing[*]}"
 }
 
-# target_name [CMAKE_TOOLCHAIN_FILE]: names the machine that a library is built for. Many toolchain files share a name.
-target_name() {
-  if [ -z "${1:-}" ]; then uname -m; else echo "$(basename "$1" .cmake)-$(sha256sum <"$1" | cut -c1-8)"; fi
-}
-
 # Makes a Python environment from a pinned requirements file, once, and prints its folder.
 python_environment() {
   local requirements=$root/scripts/requirements/$1.txt
