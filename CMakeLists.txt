@@ -8,17 +8,12 @@ cmake_dependent_option(TARE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL
                        "TARE_BUILD_TOOLS;NOT TARE_LINEAR_ONLY" OFF)
 option(TARE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TARE_BUILD_JAVA "Build the Java binding" OFF)
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
-  set(text_by_default ON)
-endif()
-cmake_dependent_option(TARE_BUILD_TEXT "Build the text library, which needs PCRE2, utf8proc and nlohmann-json"
-                       "${text_by_default}" "NOT TARE_LINEAR_ONLY" OFF)
-cmake_dependent_option(TARE_BUILD_IMPORT "Build the importer, which needs nlohmann-json; the command always has it"
-                       ${PROJECT_IS_TOP_LEVEL} "NOT TARE_BUILD_TOOLS" ON)
+cmake_dependent_option(TARE_BUILD_TEXT "Build the text library" ${PROJECT_IS_TOP_LEVEL} "NOT TARE_LINEAR_ONLY" OFF)
+cmake_dependent_option(TARE_BUILD_IMPORT "Build the importer; the command always has it" ${PROJECT_IS_TOP_LEVEL}
+                       "NOT TARE_BUILD_TOOLS" ON)
 option(TARE_INSTALL "Add Tare to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_STATIC_COMMAND "Link the tare command statically, for copying to a device" OFF)
 option(TARE_WERROR "Treat warnings as errors" OFF)
-set(TARE_XGRAMMAR_ROOT "" CACHE PATH "The prefix that scripts/get-xgrammar prints; adds JSON schemas and grammars")
 set(TARE_EXECUTORCH_ROOT "" CACHE PATH "The executorch folder of the 1.6.0 wheel; builds the ExecuTorch backend")
 set(TARE_EXECUTORCH_TARGETS "" CACHE STRING "Your project's ExecuTorch runtime and thread pool; builds tare::executorch")
 
@@ -29,18 +24,19 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
   endif()
+  if(CMAKE_CROSSCOMPILING AND NOT DEFINED CMAKE_UNITY_BUILD)
+    set(CMAKE_UNITY_BUILD ON)  # such a build mostly starts from nothing, and then takes a third of the time
+  endif()
 endif()
 
 find_package(Threads REQUIRED)
 include(cmake/Platform.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Size.cmake)
 include(cmake/Archives.cmake)
 include(cmake/Headers.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Xnnpack.cmake)
-
-if(TARE_BUILD_TEXT OR TARE_BUILD_IMPORT)
-  tare_find_headers(TARE_JSON_INCLUDE nlohmann/json.hpp nlohmann-json3-dev)
-endif()
 
 add_subdirectory(schema)
 add_subdirectory(kernels)

@@ -50,6 +50,7 @@ else()
     engines/xnnpack/subgraph.cc)
   target_link_libraries(tare_backend PUBLIC tare_xnnpack)
   tare_add_xnnpack_build_id(tare_backend)
+  set(fast_xnnpack_sources "engines/xnnpack/(packing|step)")
 endif()
 
 if(TARE_ARCHITECTURE STREQUAL "x86_64")
@@ -60,3 +61,8 @@ elseif(TARE_ARCHITECTURE STREQUAL "arm64")
   target_sources(tare_backend PRIVATE base/sha256_arm.cc)
   set_source_files_properties(base/sha256_arm.cc PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()
+
+# What each run and each change of shapes goes through, and what loops over the weights.
+tare_keep_sources_fast(tare_backend
+  "base/(digest|sha256.*)" "compiler/(arena|executable|state)" "engines/native/.*" engines/weight_sources
+  "graph/(elements|expression|layout|shape|shape_rules|size)" packed/stored_layout ${fast_xnnpack_sources})

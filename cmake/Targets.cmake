@@ -10,9 +10,8 @@ function(tare_configure target)
     # Sealing needs machine code, and a parent that names no build type still wants fast kernels.
     target_compile_options(${target} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)
   endif()
-  if(TARE_LINEAR_ONLY AND NOT target STREQUAL "tare_kernels")
-    # That build is chosen for its size, and a run spends its time in the kernels.
-    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
+  if(TARE_OPTIMIZE_SIZE)  # see Size.cmake
+    target_compile_options(${target} PRIVATE $<$<NOT:$<OR:$<CONFIG:Debug>,$<BOOL:$<TARGET_PROPERTY:TARE_FAST>>>>:-Os>)
   endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD_BATCH_SIZE 12)

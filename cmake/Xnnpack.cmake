@@ -11,23 +11,6 @@ foreach(library xnnpack pthreadpool cpuinfo)
   add_library(tare_${library} INTERFACE)
 endforeach()
 
-function(tare_build_default_xnnpack result)
-  if(CMAKE_CROSSCOMPILING AND NOT (CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_TOOLCHAIN_FILE))
-    message(FATAL_ERROR "Build XNNPACK for ${CMAKE_SYSTEM_NAME} and set TARE_XNNPACK_ROOT, or add XNNPACK to your "
-                        "project before Tare. See docs/building.md.")
-  endif()
-  set(toolchain "")
-  if(CMAKE_CROSSCOMPILING)
-    set(toolchain "${CMAKE_TOOLCHAIN_FILE}")
-  endif()
-  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/get-xnnpack" ${toolchain}
-                  OUTPUT_VARIABLE root OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
-  if(failed)
-    message(FATAL_ERROR "XNNPACK could not be set up; the lines above say what to do.")
-  endif()
-  set(${result} "${root}" PARENT_SCOPE)
-endfunction()
-
 # The first of the named files under `root`, which is an install prefix or a source folder with its build inside.
 function(tare_find_under result root)
   set(${result} "" PARENT_SCOPE)
@@ -76,7 +59,7 @@ if(TARGET XNNPACK OR (TARE_LINEAR_ONLY AND TARGET pthreadpool AND TARGET cpuinfo
 else()
   set(root "${TARE_XNNPACK_ROOT}")
   if(NOT root)
-    tare_build_default_xnnpack(root)
+    tare_build_dependency(root xnnpack)
   endif()
   set(TARE_XNNPACK_FOLDER "${root}")
   tare_import(pthreadpool "${root}")

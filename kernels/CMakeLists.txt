@@ -1,5 +1,6 @@
 tare_library(tare_kernels SOURCES columns.cc kernels.cc portable.cc read_back.cc targets.cc unpack.cc
              LINKS tare_cpuinfo)
+tare_keep_target_fast(tare_kernels)
 # The quantizer must round after every operation, as XNNPACK's does. Kernels fuse where they say so.
 target_compile_options(tare_kernels PRIVATE -ffp-contract=off)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")

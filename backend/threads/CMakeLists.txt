@@ -1,5 +1,6 @@
 add_library(tare_worker_pool OBJECT pthreadpool.cc worker_pool.cc)
 tare_configure(tare_worker_pool)
+tare_keep_target_fast(tare_worker_pool)
 target_include_directories(tare_worker_pool SYSTEM PRIVATE
                            "$<TARGET_PROPERTY:tare_pthreadpool,INTERFACE_INCLUDE_DIRECTORIES>")
 target_link_libraries(tare_worker_pool PRIVATE tare_cpuinfo)

@@ -8,6 +8,7 @@ tare_library(tare_import_core
   LINKS tare_huggingface tare_runtime)
 # The same checkpoint gives the same file on every machine.
 target_compile_options(tare_import_core PRIVATE -ffp-contract=off)
+tare_keep_sources_fast(tare_import_core encodings fitted_blocks quantize tensor tensor_converter)
 
 add_library(tare_import_api OBJECT api.cc)
 tare_configure(tare_import_api)

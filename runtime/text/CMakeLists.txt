@@ -1,13 +1,4 @@
-# libtare_text: all of libtare, and text generation. PCRE2 and utf8proc are linked in where they come as archives.
-find_path(TARE_PCRE2_INCLUDE pcre2.h)
-find_path(TARE_UTF8PROC_INCLUDE utf8proc.h)
-find_library(TARE_PCRE2_LIBRARY NAMES libpcre2-8.a pcre2-8)
-find_library(TARE_UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc)
-if(NOT (TARE_PCRE2_INCLUDE AND TARE_UTF8PROC_INCLUDE AND TARE_PCRE2_LIBRARY AND TARE_UTF8PROC_LIBRARY))
-  message(FATAL_ERROR "The text library needs PCRE2 and utf8proc (Debian: libpcre2-dev, libutf8proc-dev). "
-                      "Install them, or configure with -DTARE_BUILD_TEXT=OFF.")
-endif()
-
+# libtare_text: all of libtare, and text generation.
 add_subdirectory(../jinja ../jinja)
 
 tare_library(tare_text_core
@@ -24,6 +15,7 @@ else()
 endif()
 target_include_directories(tare_text_core PUBLIC ../include)
 target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_PCRE2_INCLUDE}" "${TARE_UTF8PROC_INCLUDE}")
+tare_keep_sources_fast(tare_text_core bpe decoder forward generate "(no_)?grammar" pre_tokenizer sampler tokenizer unicode)
 
 add_library(tare_text_api OBJECT api.cc api_tokens.cc)
 tare_configure(tare_text_api)

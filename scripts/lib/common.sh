@@ -67,13 +67,17 @@ python_environment() {
   echo "$environment"
 }
 
+need_build_packages() {
+  need_packages g++ cmake ninja-build python3 python3-pip xz-utils ca-certificates flatbuffers-compiler \
+    libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
+    libsimde-dev libpcre2-dev libutf8proc-dev
+}
+
 # configure FOLDER [CMAKE_ARGUMENT...]: gets what a build needs, and sets it up.
 configure() {
   local folder=$1
   shift
-  need_packages g++ cmake ninja-build python3 python3-pip xz-utils ca-certificates flatbuffers-compiler \
-    libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
-    libsimde-dev libpcre2-dev libutf8proc-dev
+  need_build_packages
   # Not left to CMake, which would hide their progress.
   [ -n "${TARE_XNNPACK_ROOT:-}" ] || "$root/scripts/get-xnnpack" >/dev/null
   local executorch xgrammar
