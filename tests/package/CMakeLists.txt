@@ -59,6 +59,15 @@ if(TARGET tare::text)
   target_link_libraries(chat PRIVATE tare::text)
 endif()
 
+if(TARGET tare::import)
+  app(import_app SOURCES import_app.c LINKS tare::import)
+endif()
+if(TARGET tare::import AND TARGET tare::text)
+  app(static_chat_app SOURCES chat_app.cc LINKS tare::import)
+  app(shared_chat_app SOURCES chat_app.cc LINKS tare::import_shared)
+  set_target_properties(static_chat_app shared_chat_app PROPERTIES CXX_STANDARD 17)
+endif()
+
 # These export their XNNPACK, so a library that left its own calls open would bind to it.
 app(static_beside_xnnpack SOURCES beside_xnnpack.c run_case.c LINKS ${own}XNNPACK tare::tare)
 app(shared_beside_xnnpack SOURCES beside_xnnpack.c run_case.c LINKS ${own}XNNPACK tare::shared)
