@@ -36,8 +36,8 @@ tare_library(tare_backend
 target_include_directories(tare_backend SYSTEM PRIVATE "${TARE_XXHASH_INCLUDE}")
 target_compile_definitions(tare_backend PRIVATE _FILE_OFFSET_BITS=64)
 # Each row runs a few times in a load, and there are hundreds.
-file(GLOB aten_tables formats/aten/*.cc)
-set_source_files_properties(${aten_tables} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_UNITY_BUILD_INCLUSION ON)
+tare_split_sources(tare_aten_tables tare_backend "formats/aten/.*")
+target_compile_options(tare_aten_tables PRIVATE $<$<CONFIG:Release>:-Os>)
 
 if(TARE_LINEAR_ONLY)
   set_source_files_properties(compiler/choose.cc PROPERTIES COMPILE_DEFINITIONS TARE_LINEAR_ONLY)
@@ -50,7 +50,6 @@ else()
     engines/xnnpack/subgraph.cc)
   target_link_libraries(tare_backend PUBLIC tare_xnnpack)
   tare_add_xnnpack_build_id(tare_backend)
-  set(fast_xnnpack_sources "engines/xnnpack/(packing|step)")
 endif()
 
 if(TARE_ARCHITECTURE STREQUAL "x86_64")
@@ -65,4 +64,4 @@ endif()
 # What each run and each change of shapes goes through, and what loops over the weights.
 tare_keep_sources_fast(tare_backend
   "base/(digest|sha256.*)" "compiler/(arena|executable|state)" "engines/native/.*" engines/weight_sources
-  "graph/(elements|expression|layout|shape|shape_rules|size)" packed/stored_layout ${fast_xnnpack_sources})
+  "engines/xnnpack/(packing|step)" "graph/(elements|expression|layout|shape|shape_rules|size)" packed/stored_layout)

@@ -74,7 +74,7 @@ Results ChooseForTokens(Call& c) {
   return ChooseParameters(x, (1U << x.rank()) >> 1, -128, 127);
 }
 
-Results Add(Call& c) {
+Results AddQuantized(Call& c) {
   const auto real = [&](size_t first) {
     return (Fp32(c.tensor(first)) - Fp32(c.operand(first + 2))) * Fp32(c.operand(first + 1));
   };
@@ -82,7 +82,7 @@ Results Add(Call& c) {
 }
 
 constexpr Operator kQuantized[] = {
-    {"quantized_decomposed::add.out", Add},
+    {"quantized_decomposed::add.out", AddQuantized},
     {"quantized_decomposed::choose_qparams.Tensor_out",
      [](Call& c) { return ChooseParameters(Flatten(c.tensor(0)), 1, c.real(1), c.real(2)); }},
     {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", ChooseForTokens},
