@@ -61,7 +61,7 @@ elseif(TARE_ARCHITECTURE STREQUAL "arm64")
   set_source_files_properties(base/sha256_arm.cc PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()
 
-# What each run and each change of shapes goes through, and what loops over the weights.
+# What each run goes through, and what loops over the weights.
 tare_keep_sources_fast(tare_backend
   "base/(digest|sha256.*)" "compiler/(arena|executable|state)" "engines/native/.*" engines/weight_sources
-  "engines/xnnpack/(packing|step)" "graph/(elements|expression|layout|shape|shape_rules|size)" packed/stored_layout)
+  "engines/xnnpack/(packing|step)" "graph/(elements|layout|shape)" packed/stored_layout)

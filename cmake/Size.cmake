@@ -19,3 +19,17 @@ function(tare_keep_sources_fast target)
     tare_keep_target_fast(${target}_fast)
   endif()
 endfunction()
+
+# Folds functions that compiled to the same code, above all those that the two NEON kernel sets have in common.
+# Android's linker can, and Apple's does unasked. GNU ld cannot, so gold takes its place where it is installed.
+if(TARE_OPTIMIZE_SIZE AND NOT APPLE)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "LINKER:--icf=all" TARE_LINKER_FOLDS)
+  check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=all" TARE_GOLD_FOLDS)
+  set(is_library $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
+  if(TARE_LINKER_FOLDS)
+    add_link_options($<${is_library}:LINKER:--icf=all>)
+  elseif(TARE_GOLD_FOLDS)
+    add_link_options($<${is_library}:-fuse-ld=gold> $<${is_library}:LINKER:--icf=all>)
+  endif()
+endif()

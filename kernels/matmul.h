@@ -5,7 +5,8 @@
 // in the same order on both paths, so they agree to the bit.
 //
 // Beyond what Tile asks of `Dot`, this takes kPanelsTogether: how many decoded panels share each activation that is
-// loaded.
+// loaded. A `Dot` that is limited by arithmetic, not memory, may define kIsCompact to halve its code: it then streams
+// only one row by one panel.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -41,8 +42,14 @@ class Matmul {
   // Memory is the limit, and a core draws more from two distant streams than from one.
   static void RunOneRow(const MatmulArgs& args) {
     const size_t gap = FirstHalfPanels(args.shape);
-    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel)
-      Stream<1, 2>(args, 0, panel, panel + gap < args.shape.panels() ? gap : 0);
+    for (size_t panel = args.first_panel; panel < args.first_panel + args.panels; ++panel) {
+      if constexpr (kIsCompact) {
+        Stream<1, 1>(args, 0, panel, 0);
+        if (panel + gap < args.shape.panels()) Stream<1, 1>(args, 0, panel + gap, 0);
+      } else {
+        Stream<1, 2>(args, 0, panel, panel + gap < args.shape.panels() ? gap : 0);
+      }
+    }
   }
 
  private:
@@ -53,9 +60,10 @@ class Matmul {
   static constexpr size_t kPanelVectors = kPanelChannels / Dot::kLanes;
   static constexpr bool kPerRow = kActivations.scale_depth == 0;
   static_assert(kMaxMatmulRows % kTileRows == 0);
+  static constexpr bool kIsCompact = requires { Dot::kIsCompact; };
   // A stream has as many sums as a strip's tile, over no more than two panels.
   static constexpr size_t kStreamPanels = Min<size_t>(kPanelsTogether, 2);
-  static constexpr size_t kStreamRows = kTileRows * kPanelsTogether / kStreamPanels;
+  static constexpr size_t kStreamRows = kIsCompact ? 1 : kTileRows * kPanelsTogether / kStreamPanels;
 
   // Far enough to cover memory's latency, and to cross a page's end, where the hardware's prefetcher stops.
   static constexpr size_t kPrefetchBytes = 4096;

@@ -1,6 +1,10 @@
-// Generic vectors only, which the compiler maps to whatever the baseline has.
+// Generic vectors, which the compiler maps to whatever the baseline has.
 #include "kernels/make_kernel.h"
 #include "kernels/matmul.h"
+
+#if defined(TARE_KERNELS_ARM64)
+#include "kernels/neon.h"
+#endif
 
 namespace tare::kernels {
 namespace {
@@ -17,6 +21,15 @@ struct Portable : Lanes<4> {
     return __builtin_convertvector(Load<VectorOf<int8_t, kLanes>::Type>(from), Ints);
   }
 
+#if defined(TARE_KERNELS_ARM64)
+  // Every phone's library holds this set, though only cores without dot products run it.
+  static constexpr bool kIsCompact = true;
+
+  // The baseline has one instruction for each, which compilers do not find.
+  TARE_INLINE static Chars LookUp(const int8_t* table, Chars codes) { return Neon::LookUp(table, codes); }
+  TARE_INLINE static Floats LoadFp16(const std::byte* from) { return Neon::LoadFp16(from); }
+  TARE_INLINE static void StoreFp16(std::byte* to, Floats x) { Neon::StoreFp16(to, x); }
+#else
   static Chars LookUp(const int8_t* table, Chars codes) {
     for (size_t i = 0; i < kBytes; ++i) codes[i] = table[codes[i]];
     return codes;
@@ -44,6 +57,7 @@ struct Portable : Lanes<4> {
                                                           : normal | 0x200;
     Store(to, __builtin_convertvector(half | (As<Uints>(x) >> 16 & 0x8000), Halves));
   }
+#endif
 
   TARE_INLINE static Chars LowBytes(const Ints* four) {
     const auto narrow = [](Ints a, Ints b) {
