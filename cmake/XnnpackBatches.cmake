@@ -7,7 +7,7 @@ function(batch_microkernels)
   set(kernels ${sources})
   list(FILTER kernels INCLUDE REGEX "\\.c$")
   foreach(kernel ${kernels})
-    file(STRINGS "${kernel}" local_names REGEX "^static |^ *# *define |^#include .xnnpack/simd/")
+    file(STRINGS "${kernel}" local_names REGEX "^(static|extern) |^ *# *define |^#include .xnnpack/simd/")
     if(local_names)
       continue()  # they might clash
     endif()
