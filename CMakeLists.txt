@@ -15,7 +15,7 @@ option(TARE_INSTALL "Add Tare to what `cmake --install` installs" ${PROJECT_IS_T
 option(TARE_STATIC_COMMAND "Link the tare command statically, for copying to a device" OFF)
 option(TARE_WERROR "Treat warnings as errors" OFF)
 set(TARE_EXECUTORCH_ROOT "" CACHE PATH "The executorch folder of the 1.6.0 wheel; builds the ExecuTorch backend")
-set(TARE_EXECUTORCH_TARGETS "" CACHE STRING "Your project's ExecuTorch runtime and thread pool; builds tare::executorch")
+set(TARE_EXECUTORCH_TARGETS "" CACHE STRING "Your project's ExecuTorch and its thread pool; builds tare::executorch")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)

@@ -12,7 +12,7 @@ function(tare_keep_target_fast target)
   set_target_properties(${target} PROPERTIES TARE_FAST ON)
 endfunction()
 
-# tare_keep_sources_fast(TARGET REGEX...): as for tare_split_sources. The linear-only build is chosen for its size alone.
+# tare_keep_sources_fast(TARGET REGEX...): as for tare_split_sources. A linear-only build wants size alone.
 function(tare_keep_sources_fast target)
   if(TARE_OPTIMIZE_SIZE AND NOT TARE_LINEAR_ONLY)
     tare_split_sources(${target}_fast ${target} ${ARGN})

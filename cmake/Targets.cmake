@@ -25,8 +25,8 @@ function(tare_library name)
   target_link_libraries(${name} PUBLIC ${arg_LINKS})
 endfunction()
 
-# tare_split_sources(NAME LIBRARY REGEX...): moves the .cc files that match into an object library, which stays a part of
-# the library and has its settings so far. Unlike a single file, it can take further options and stay a unity build.
+# tare_split_sources(NAME LIBRARY REGEX...): moves the .cc files that match into an object library, which stays a
+# part of the library and has its settings so far. Unlike a single file, it can take options and stay a unity build.
 function(tare_split_sources name library)
   add_library(${name} OBJECT)
   tare_configure(${name})

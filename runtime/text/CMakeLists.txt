@@ -15,7 +15,8 @@ else()
 endif()
 target_include_directories(tare_text_core PUBLIC ../include)
 target_include_directories(tare_text_core SYSTEM PRIVATE "${TARE_PCRE2_INCLUDE}" "${TARE_UTF8PROC_INCLUDE}")
-tare_keep_sources_fast(tare_text_core bpe decoder forward generate "(no_)?grammar" pre_tokenizer sampler tokenizer unicode)
+tare_keep_sources_fast(tare_text_core
+  bpe decoder forward generate "(no_)?grammar" pre_tokenizer sampler tokenizer unicode)
 
 add_library(tare_text_api OBJECT api.cc api_tokens.cc)
 tare_configure(tare_text_api)

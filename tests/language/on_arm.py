@@ -55,7 +55,9 @@ def test_each_gguf_encoding_gives_the_same_bytes(assert_same_import, wide, kind)
 def test_tokens_are_those_of_hugging_face(tare, folder, style):
     theirs = (install_pieces if style in ("llama2", "gemma") else install)(style, folder)
     tensors = read_tensors(folder)
-    write_tensors(folder, tensors | {"model.embed_tokens.weight": np.tile(tensors["model.embed_tokens.weight"], (3, 1))})
+    write_tensors(
+        folder, tensors | {"model.embed_tokens.weight": np.tile(tensors["model.embed_tokens.weight"], (3, 1))}
+    )
     edit_json(folder / "config.json", vocab_size=960)
     prompt = "".join([*PIECES, *texts(1, 3)])
     (tare.folder / "prompt.txt").write_bytes(prompt.encode())
