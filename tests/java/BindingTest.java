@@ -10,7 +10,6 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
@@ -225,8 +224,7 @@ public class BindingTest extends Fixture {
     Session session = new Session(context(), new Model(MODEL));
     ByteBuffer input = session.inputs().get(0).allocate();
     ByteBuffer output = session.outputs().get(0).allocate();
-    ByteBuffer small = ByteBuffer.allocateDirect(4).order(ByteOrder.nativeOrder());
-    assertFails(Status.BAD_ARGUMENT, "needs", () -> session.run(input, small));
+    assertFails(Status.BAD_ARGUMENT, "needs", () -> session.run(input, ByteBuffer.allocateDirect(4)));
     assertThrows(TareException.class, () -> session.resize(new long[] {-1, 64}));
     assertThrows(TareException.class, () -> session.resize(new long[9]));
     assertFails(Status.BAD_ARGUMENT, "but got 0", () -> session.run(new ByteBuffer[0], new ByteBuffer[] {output}));

@@ -2,6 +2,7 @@ package tare;
 
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 
 /** A caller's buffer for one port in one run: used in place if C can read it, and otherwise through a copy. */
 final class PortBuffer {
@@ -17,20 +18,25 @@ final class PortBuffer {
       String other = ofPort == Elements.BYTES ? "" : " or " + ofPort.type.getSimpleName();
       throw new IllegalArgumentException(name + " is " + port.type + ", so it takes a ByteBuffer" + other);
     }
+    given = elements.slice(buffer, port.bytes);
+    if (bytes() < port.bytes) {
+      throw new TareException(
+          TareException.Status.BAD_ARGUMENT,
+          name + " has " + bytes() + " bytes from its position to its limit, but " + port.type + " "
+              + Arrays.toString(port.shape) + " needs " + port.bytes);
+    }
     // A big-endian ByteBuffer may hold numbers from putFloat, or the raw bytes of a little-endian file. Either guess
     // would give some programs wrong outputs in silence. A typed buffer can only mean its numbers.
-    boolean hasNativeOrder = ofPort == Elements.BYTES || elements.hasNativeOrder(buffer);
+    boolean hasNativeOrder = ofPort == Elements.BYTES || port.bytes == 0 || elements.hasNativeOrder(buffer);
     if (!hasNativeOrder && elements == Elements.BYTES) {
       throw new IllegalArgumentException(
           name + " is " + port.type + ", but its ByteBuffer is " + ((ByteBuffer) buffer).order()
               + ". Call order(ByteOrder.nativeOrder()) before filling it, and again after slice(), duplicate() or"
               + " asReadOnlyBuffer(); or use Port.allocate()");
     }
-    given = elements.slice(buffer, port.bytes);
     direct = given.isDirect() && hasNativeOrder ? given : elements.viewOf(port.scratch());
   }
 
-  /** Its size is the caller's, so that C refuses one that is too small. */
   void writeTo(Parcel.Writer out) {
     out.putLong(Native.address(direct)).putLong(bytes());
   }
