@@ -6,7 +6,7 @@ import java.util.function.LongConsumer;
 import java.util.function.LongFunction;
 
 /** A native object. Closing waits for the calls in progress, and later ones throw. */
-abstract class Handle implements AutoCloseable {
+public abstract class Handle implements AutoCloseable {
   private final ReadWriteLock lock = new ReentrantReadWriteLock();
   private final LongConsumer closer;
   private long pointer; // guarded by lock: calls share it, and closing takes it alone
