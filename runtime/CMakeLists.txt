@@ -1,5 +1,7 @@
-tare_library(tare_runtime SOURCES options.cc platform.cc ports.cc threads.cc LINKS tare_backend)
-target_include_directories(tare_runtime PUBLIC include)
+# What the ExecuTorch backend uses too. That runs on its host's threads, so nothing here may start a pool.
+tare_library(tare_runtime_common SOURCES options.cc platform.cc upkeep.cc LINKS tare_backend)
+target_include_directories(tare_runtime_common PUBLIC include)
+tare_library(tare_runtime SOURCES ports.cc threads.cc LINKS tare_runtime_common)
 
 # The C API, compiled once for all libraries.
 add_library(tare_api OBJECT api/boundary.cc api/builder.cc api/context.cc api/graph_info.cc api/model.cc

@@ -70,25 +70,46 @@ Status ParsePath(const char* text, tare_file& file) {
   return {};
 }
 
+std::string_view PathOf(const tare_file& file) {
+  return file.kind == TARE_FILE_PATH ? static_cast<const char*>(file.pointer) : "";
+}
+
+// A parser fails with what the text must be. This adds what it was.
+Status Quoting(std::string_view text, const Status& parsed) {
+  return parsed.ok() ? parsed : BadArgument("'", text, "' must be ", parsed.message());
+}
+
 struct OptionRow {
   tare_option_info info;
-  Status (*parse)(const char* text, OptionSet& into);  // fails with what the text must be
+  Status (*parse)(const char* text, OptionSet& into);
+  TypedOption (*get)(const OptionSet& from);
 };
 
 constexpr OptionRow kOptionRows[] = {
     {{"cache", "PATH", "The weight cache file"},
-     [](const char* text, OptionSet& into) { return ParsePath(text, into.context.cache); }},
+     [](const char* text, OptionSet& into) { return ParsePath(text, into.context.cache); },
+     [](const OptionSet& from) -> TypedOption { return PathOf(from.context.cache); }},
     {{"cache_max_bytes", "SIZE", "Evict to keep the cache below this, such as 500M; 0 for no cap"},
-     [](const char* text, OptionSet& into) { return ParseSize(text, into.context.cache_max_bytes); }},
+     [](const char* text, OptionSet& into) { return ParseSize(text, into.context.cache_max_bytes); },
+     [](const OptionSet& from) -> TypedOption { return from.context.cache_max_bytes; }},
     {{"skip_checksums", nullptr, "Skip the checksums of cached weights"},
-     [](const char* text, OptionSet& into) { return ParseSwitch(text, into.context.skip_checksums); }},
+     [](const char* text, OptionSet& into) { return ParseSwitch(text, into.context.skip_checksums); },
+     [](const OptionSet& from) -> TypedOption { return from.context.skip_checksums; }},
     {{"threads", "N", "Threads to use, the caller's included; 0 for one on each performance core"},
-     [](const char* text, OptionSet& into) { return ParseThreads(text, into.context.threads); }},
+     [](const char* text, OptionSet& into) { return ParseThreads(text, into.context.threads); },
+     [](const OptionSet& from) -> TypedOption { return uint64_t{from.context.threads}; }},
     {{"engine", "NAME", "What runs the operators: auto, xnnpack or native"},
-     [](const char* text, OptionSet& into) { return ParseEngine(text, into.session.engine); }},
+     [](const char* text, OptionSet& into) { return ParseEngine(text, into.session.engine); },
+     [](const OptionSet& from) -> TypedOption { return ToString(static_cast<EngineChoice>(from.session.engine)); }},
     {{"max_run_bytes", "SIZE", "Refuse shapes that need more working memory than this; 0 for 16G"},
-     [](const char* text, OptionSet& into) { return ParseSize(text, into.session.max_run_bytes); }},
+     [](const char* text, OptionSet& into) { return ParseSize(text, into.session.max_run_bytes); },
+     [](const OptionSet& from) -> TypedOption { return from.session.max_run_bytes; }},
 };
+
+const OptionRow* FindRow(std::string_view name) {
+  const auto* row = std::ranges::find(kOptionRows, name, [](const OptionRow& other) { return other.info.name; });
+  return row != std::end(kOptionRows) ? row : nullptr;
+}
 
 }  // namespace
 
@@ -96,12 +117,19 @@ const tare_option_info* OptionAt(size_t index) {
   return index < std::size(kOptionRows) ? &kOptionRows[index].info : nullptr;
 }
 
+const tare_option_info* FindOption(std::string_view name) {
+  const OptionRow* row = FindRow(name);
+  return row != nullptr ? &row->info : nullptr;
+}
+
+TypedOption GetOption(const OptionSet& options, const tare_option_info& option) {
+  return FindRow(option.name)->get(options);
+}
+
 Status SetOption(OptionSet& options, std::string_view name, const char* value) {
   std::vector<std::string_view> names;
   for (const OptionRow& row : kOptionRows) {
-    if (names.emplace_back(row.info.name) != name) continue;
-    const Status parsed = row.parse(value, options);
-    return parsed.ok() ? parsed : BadArgument("'", value, "' must be ", parsed.message());
+    if (names.emplace_back(row.info.name) == name) return Quoting(value, row.parse(value, options));
   }
   return BadArgument("there is no such option; there are: ", Join(names));
 }
@@ -113,6 +141,35 @@ Status SetOptionsFromEnvironment(OptionSet& options) {
     if (value != nullptr && *value != '\0') TARE_TRY(SetOption(options, row.info.name, value).In(variable));
   }
   return {};
+}
+
+Result<uint64_t> ReadSize(std::string_view text) {
+  uint64_t bytes = 0;
+  TARE_TRY(Quoting(text, ParseSize(text, bytes)));
+  return bytes;
+}
+
+Result<bool> ReadSwitch(std::string_view text) {
+  bool is_on = false;
+  TARE_TRY(Quoting(text, ParseSwitch(text, is_on)));
+  return is_on;
+}
+
+uint64_t CapOrUnlimited(uint64_t max_bytes) { return max_bytes != 0 ? max_bytes : cache::kUnlimited; }
+
+CacheOptions CacheOptionsFrom(const tare_context_options& options) {
+  return {.max_bytes = CapOrUnlimited(options.cache_max_bytes),
+          .verify_weights = !options.skip_checksums,
+          .create = (options.flags & TARE_OPEN_EXISTING_CACHE) == 0,
+          .create_on_demand = (options.flags & TARE_CREATE_CACHE_ON_DEMAND) != 0};
+}
+
+CompileOptions CompileOptionsFrom(const tare_session_options& options) {
+  CompileOptions compile{.pick_engine = PickEngine(static_cast<EngineChoice>(options.engine)),
+                         .profile = options.profile};
+  if (options.max_run_bytes != 0) compile.max_run_bytes = options.max_run_bytes;
+  if (options.progress != nullptr) compile.progress = std::bind_front(options.progress, options.progress_user);
+  return compile;
 }
 
 }  // namespace tare

@@ -3,18 +3,15 @@
 #include "backend/base/cpu_probe.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "runtime/options.h"
 #include "runtime/threads.h"
+#include "runtime/upkeep.h"
 
 namespace tare::api {
 namespace {
 
-uint64_t CapOrUnlimited(uint64_t max_bytes) { return max_bytes != 0 ? max_bytes : cache::kUnlimited; }
-
 Result<std::unique_ptr<WeightCache>> OpenCache(const tare_context_options& options) {
-  const CacheOptions settings{.max_bytes = CapOrUnlimited(options.cache_max_bytes),
-                              .verify_weights = !options.skip_checksums,
-                              .create = (options.flags & TARE_OPEN_EXISTING_CACHE) == 0,
-                              .create_on_demand = (options.flags & TARE_CREATE_CACHE_ON_DEMAND) != 0};
+  const CacheOptions settings = CacheOptionsFrom(options);
   const tare_file& file = options.cache;
   if (file.kind == TARE_FILE_NONE) return std::make_unique<WeightCache>(settings);
   if (file.kind == TARE_FILE_PATH) {
@@ -82,24 +79,14 @@ tare_status tare_cache_inspect(tare_context* context, bool read_entries, tare_ca
     for (const std::string& damage : found.damage) {
       if (on_damage != nullptr) on_damage(user, damage.c_str());
     }
-    return WriteStruct({.file_bytes = found.file_bytes,
-                        .entries = found.entries,
-                        .entry_bytes = found.entry_bytes,
-                        .synced_bytes = found.synced_bytes,
-                        .path = cache.path().c_str()},
-                       info, "tare_cache_info");
+    return WriteStruct(ToPublic(found, cache.path().c_str()), info, "tare_cache_info");
   });
 }
 
-tare_status tare_cache_verify(tare_context* context) {
-  return WithCache(context, [](WeightCache& cache) -> Status {
-    TARE_ASSIGN(const CacheInfo found, cache.Verify());
-    return found.damage.empty() ? Status() : IoError(found.path, " is damaged: ", Join(found.damage, "; "));
-  });
-}
+tare_status tare_cache_verify(tare_context* context) { return WithCache(context, VerifyCache); }
 
 tare_status tare_cache_prune(tare_context* context, uint64_t max_bytes) {
-  return WithCache(context, [&](WeightCache& cache) { return cache.Prune(CapOrUnlimited(max_bytes)); });
+  return WithCache(context, [&](WeightCache& cache) { return PruneCache(cache, max_bytes); });
 }
 
 tare_status tare_cache_clear(tare_context* context) {

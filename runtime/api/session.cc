@@ -8,9 +8,11 @@
 #include "runtime/api/graph_info.h"
 #include "runtime/api/handles.h"
 #include "runtime/api/profile.h"
+#include "runtime/options.h"
 #include "runtime/platform.h"
 #include "runtime/ports.h"
 #include "runtime/threads.h"
+#include "runtime/upkeep.h"
 
 namespace tare::api {
 namespace {
@@ -30,12 +32,9 @@ Result<tare_session_options> ReadLoadArguments(const tare_context* context, cons
 Result<std::unique_ptr<Executable>> Load(const tare_context& context, const ModelFile& model, std::string_view name,
                                          const tare_session_options& options) {
   const SharedResources& resources = *context.resources;
-  CompileOptions settings{.pick_engine = PickEngine(static_cast<EngineChoice>(options.engine)),
-                          .cache = resources.cache.get(),
-                          .pool = resources.pool.get(),
-                          .profile = options.profile};
-  if (options.max_run_bytes != 0) settings.max_run_bytes = options.max_run_bytes;
-  if (options.progress != nullptr) settings.progress = std::bind_front(options.progress, options.progress_user);
+  CompileOptions settings = CompileOptionsFrom(options);
+  settings.cache = resources.cache.get();
+  settings.pool = resources.pool.get();
 
   TARE_ASSIGN(const size_t method, model.FindMethod(name));
   TARE_ASSIGN(Graph graph, model.ReadMethod(name));
@@ -189,10 +188,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   void ReleaseMemoryUnlessBusy() {
     const std::unique_lock guard(busy_, std::try_to_lock);
     if (!guard.owns_lock()) return;
-    for (const WeightCache::Entry& entry : executable_->entries()) {
-      if (entry->mapped) platform::ReleaseFilePages(entry->data.bytes);
-    }
-    executable_->MoveTo(std::make_shared<Workspace>());
+    ReleaseMemory(*executable_, std::make_shared<Workspace>());
   }
 
   // Made at the first call, since a launch should not pay for it.
