@@ -22,12 +22,12 @@ else()
   target_link_libraries(tare_executorch_host INTERFACE ${TARE_EXECUTORCH_TARGETS})
 endif()
 
-add_library(tare_executorch_objects OBJECT backend.cc delegate.cc packed_method.cc settings.cc shared_cache.cc
-            tensors.cc trace.cc)
+add_library(tare_executorch_objects OBJECT api.cc backend.cc delegate.cc load_progress.cc loader.cc packed_method.cc
+            settings.cc shared_cache.cc shared_mappings.cc stats.cc tensors.cc trace.cc workspace_group.cc)
 tare_configure(tare_executorch_objects)
-target_include_directories(tare_executorch_objects PUBLIC "${PROJECT_SOURCE_DIR}/runtime/include")
+set_target_properties(tare_executorch_objects PROPERTIES UNITY_BUILD_BATCH_SIZE 0)  # ExecuTorch's headers are large
 target_compile_definitions(tare_executorch_objects PRIVATE TARE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tare_executorch_objects PUBLIC tare_backend tare_executorch_host)
+target_link_libraries(tare_executorch_objects PUBLIC tare_runtime_common tare_executorch_host)
 
 # Without pthreadpool: the host's pool may only be passed to the host's pthreadpool functions.
 tare_sealed_library(tare_executorch_static OBJECTS tare_executorch_objects EXCEPT tare_executorch_host pthreadpool

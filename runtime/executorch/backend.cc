@@ -1,21 +1,12 @@
-// The backend that ExecuTorch knows as XnnpackBackend, and what its payloads share.
+// The backend that ExecuTorch knows as XnnpackBackend: its interface, translated to Tare's terms.
 
 #include <executorch/runtime/backend/interface.h>
-#include <executorch/runtime/platform/log.h>
 
-#include <map>
-#include <mutex>
-
-#include "backend/base/cpu_probe.h"
 #include "backend/formats/versions.h"
 #include "backend/packed/program_marks.h"
-#include "runtime/executorch/packed_method.h"
-#include "tare/executorch.h"
-
-// Exported by ExecuTorch, whose wheel leaves out the header.
-namespace executorch::extension::threadpool {
-__attribute__((visibility("default"))) pthreadpool_t get_pthreadpool();
-}
+#include "runtime/executorch/loader.h"
+#include "runtime/executorch/stats.h"
+#include "runtime/upkeep.h"
 
 namespace tare::executorch_host {
 namespace {
@@ -41,67 +32,69 @@ Error ErrorFor(Code code) {
       return Error::AccessFailed;
     case Code::kOutOfMemory:
       return Error::MemoryAllocationFailed;
-    default:
-      return Error::Internal;
+    case Code::kCancelled:
+      return Error::InvalidState;  // ExecuTorch has no code for it
+    case Code::kNeedsHost:
+    case Code::kCacheBypassed:
+    case Code::kContextFull:
+      break;
   }
+  return Error::Internal;
 }
 
-template <size_t size>
-void CopyText(std::string_view from, char (&to)[size]) {
-  to[from.copy(to, size - 1)] = '\0';
+Error Report(const Status& status) {
+  RecordFailure(status);
+  return ErrorFor(status.code());
 }
 
-// Objects that live as long as some payload uses them.
-template <typename Key, typename Object>
-class SharedByKey {
- public:
-  template <typename Make>
-  std::shared_ptr<Object> Get(const Key& key, const Make& make) {
-    std::erase_if(objects_, [](const auto& item) { return item.second.expired(); });
-    std::shared_ptr<Object> object = objects_[key].lock();
-    if (object == nullptr) objects_[key] = object = make();
-    return object;
+Status SyncCaches() {
+  Status first_failure;
+  for (const std::shared_ptr<SharedCache>& cache : Loader::OfThisProcess().caches()) {
+    if (Status status = cache->weights->Commit(); first_failure.ok()) first_failure = std::move(status);
   }
+  return first_failure;
+}
 
-  std::shared_ptr<Object> Find(const Key& key) const {
-    const auto found = objects_.find(key);
-    return found != objects_.end() ? found->second.lock() : nullptr;
-  }
-
-  std::vector<std::shared_ptr<Object>> All() const {
-    std::vector<std::shared_ptr<Object>> all;
-    for (const auto& [key, weak] : objects_) {
-      if (std::shared_ptr<Object> object = weak.lock()) all.push_back(std::move(object));
-    }
-    return all;
-  }
-
- private:
-  std::map<Key, std::weak_ptr<Object>> objects_;
+// Keys that are not kept, but do something at once if they are set to true.
+constexpr std::pair<std::string_view, Status (*)()> kActions[] = {
+    {"save_weight_cache_on_disk", SyncCaches},
+    {"tare_release_memory", [] { return Loader::OfThisProcess().ReleaseMemory(); }},
+    {"tare_cache_verify", [] { return WithCacheAt(nullptr, VerifyCache); }},
+    {"tare_cache_clear", [] { return WithCacheAt(nullptr, std::mem_fn(&WeightCache::Clear)); }},
 };
 
-class Backend final : public host::BackendInterface {
-  using Handle = std::shared_ptr<Delegate>;
+Status SetOrAct(const Option& option) {
+  const std::string text = option.ValueAsText();
+  if (option.key == "tare_cache_prune") {
+    TARE_ASSIGN(const uint64_t max_bytes, ReadSize(text).In(option.key));
+    return WithCacheAt(nullptr, [&](WeightCache& cache) { return PruneCache(cache, max_bytes); });
+  }
+  for (const auto& [key, action] : kActions) {
+    if (key != option.key) continue;
+    TARE_ASSIGN(const bool is_wanted, ReadSwitch(text).In(key));
+    return is_wanted ? action() : Status();
+  }
+  return Loader::OfThisProcess().SetOption(option);
+}
 
+class Backend final : public host::BackendInterface {
  public:
   bool is_available() const override { return true; }
 
   executorch::runtime::Result<host::DelegateHandle*> init(
       host::BackendInitContext& context, executorch::runtime::FreeableBuffer* payload,
       executorch::runtime::ArrayRef<host::CompileSpec>) const override {
-    const SharedBytes bytes{{static_cast<const std::byte*>(payload->data()), payload->size()}};
-    const bool is_packed = PackedPayload::IsIn(bytes.bytes);
-    const Status version =
-        CatchOutOfMemory([&] { return is_packed ? Status() : CheckPayloadVersion({.view = bytes}); });
+    const SharedBytes bytes{BytesIn(*payload)};
+    const Status version = CatchOutOfMemory(
+        [&] { return PackedPayload::IsIn(bytes.bytes) ? Status() : CheckPayloadVersion({.view = bytes}); });
     if (!version.ok()) {
-      Report(version);
+      RecordFailure(version);
       return Error::DelegateInvalidCompatibility;  // as from the stock delegate
     }
-    const Result<Handle*> handle = CatchOutOfMemory([&]() -> Result<Handle*> {
-      TARE_ASSIGN(Handle delegate, is_packed ? LoadPacked(context, LoadUnaligned<PackedPayload>(bytes.bytes, 0))
-                                             : Load(context, *payload));
-      Count(delegate->stats());
-      return new Handle(std::move(delegate));
+    const Result<LoadedPayload*> handle = CatchOutOfMemory([&]() -> Result<LoadedPayload*> {
+      TARE_ASSIGN(LoadedPayload loaded, Loader::OfThisProcess().Load(context, *payload));
+      RecordLoad(loaded.delegate->stats());
+      return new LoadedPayload(std::move(loaded));
     });
     if (!handle.ok()) return Report(handle.status());
     return *handle;
@@ -109,164 +102,28 @@ class Backend final : public host::BackendInterface {
 
   Error execute(host::BackendExecutionContext& context, host::DelegateHandle* handle,
                 Delegate::Arguments arguments) const override {
-    return Report(
-        CatchOutOfMemory([&] { return (*static_cast<Handle*>(handle))->Execute(arguments, context.event_tracer()); }));
+    Delegate& delegate = *static_cast<LoadedPayload*>(handle)->delegate;
+    return Report(CatchOutOfMemory([&] { return delegate.Execute(arguments, context.event_tracer()); }));
   }
 
-  void destroy(host::DelegateHandle* handle) const override { delete static_cast<Handle*>(handle); }
+  void destroy(host::DelegateHandle* handle) const override { delete static_cast<LoadedPayload*>(handle); }
 
   Error set_option(host::BackendOptionContext&, const Span<BackendOption>& options) override {
-    Error first = Error::Ok;
+    Error first_failure = Error::Ok;
     for (const BackendOption& option : options) {
-      const Error error = Report(CatchOutOfMemory([&] { return Set(option); }));
-      if (first == Error::Ok) first = error;
+      const Error error = Report(CatchOutOfMemory([&] { return SetOrAct(Option::From(option)); }));
+      if (first_failure == Error::Ok) first_failure = error;
     }
-    return first;
+    return first_failure;
   }
 
   Error get_option(host::BackendOptionContext&, Span<BackendOption>& options) override {
     return Report(CatchOutOfMemory([&]() -> Status {
-      const std::lock_guard guard(mutex_);
-      TARE_ASSIGN(const Settings settings, SettingsWith({}));
+      TARE_ASSIGN(const Settings settings, Loader::OfThisProcess().SettingsWith());
       for (BackendOption& option : options) settings.Get(option);
       return {};
     }));
   }
-
-  tare_executorch_stats stats() const {
-    const std::lock_guard guard(mutex_);
-    return stats_;
-  }
-
-  // In order of path.
-  std::vector<std::shared_ptr<SharedCache>> caches() const {
-    const std::lock_guard guard(mutex_);
-    return caches_.All();
-  }
-
- private:
-  // A transformer has the same few payloads without weights in each of its layers. Those that share a workspace take
-  // turns anyway, so one delegate serves all that are equal in these.
-  using DelegateKey = std::tuple<Digest, const Workspace*, const SharedCache*, pthreadpool_t, EngineChoice, bool>;
-
-  // A load's own options go over those set for the process, and those over the environment. Requires `mutex_`.
-  Result<Settings> SettingsWith(Span<const BackendOption> for_this_load) const {
-    TARE_ASSIGN(Settings settings, Settings::FromEnvironment());
-    for (const auto& [key, option] : options_) TARE_TRY(settings.Set(option));
-    for (const BackendOption& option : for_this_load) TARE_TRY(settings.Set(option));
-    return settings;
-  }
-
-  Status Set(const BackendOption& option) {
-    if (std::string_view(option.key) == "save_weight_cache_on_disk") {
-      const bool* save = std::get_if<bool>(&option.value);
-      if (save == nullptr) return BadArgument(option.key, " must be a bool");
-      return *save ? CommitCaches() : Status();
-    }
-    TARE_TRY(Settings().Set(option));
-    const std::lock_guard guard(mutex_);
-    options_[option.key] = option;
-    return {};
-  }
-
-  Status CommitCaches() {
-    Status first;
-    for (const std::shared_ptr<SharedCache>& cache : caches()) {
-      if (Status status = cache->weights->Commit(); first.ok()) first = std::move(status);
-    }
-    return first;
-  }
-
-  // Requires `mutex_`.
-  std::shared_ptr<SharedCache> CacheFor(const Settings& settings, bool for_packed_model) const {
-    return caches_.Get({settings.path_in_use(), settings.verify_weights, settings.cache_max_mib},
-                       [&] { return std::make_shared<SharedCache>(settings, for_packed_model); });
-  }
-
-  // Requires `mutex_`.
-  CompileOptions OptionsFor(const Settings& settings, host::BackendInitContext& context) const {
-    CompileOptions options{.pick_engine = PickEngine(settings.engine),
-                           .pool = executorch::extension::threadpool::get_pthreadpool(),
-                           .profile = context.event_tracer() != nullptr};
-    if (settings.workspace_sharing != WorkspaceSharing::kNone) {
-      // The payloads of one model have an allocator in common, and nothing else that a backend can see.
-      const void* model =
-          settings.workspace_sharing == WorkspaceSharing::kPerModel ? context.get_runtime_allocator() : nullptr;
-      options.workspace = workspaces_.Get(model, [] { return std::make_shared<Workspace>(); });
-    }
-    return options;
-  }
-
-  // A loader that copies would make a copy for each method, so those of one program share the model.
-  Result<Handle> LoadPacked(host::BackendInitContext& context, const PackedPayload& payload) const {
-    TARE_TRY(ProbeCpu());
-    const Delegate::NamedDataMap* named = context.get_named_data_map();
-    std::unique_lock guard(mutex_);
-    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
-    CompileOptions options = OptionsFor(settings, context);
-    std::shared_ptr<SharedCache> cache = CacheFor(settings, /*for_packed_model=*/true);
-    std::shared_ptr<ModelFile> model = packed_models_.Find(named);
-    guard.unlock();
-    if (model == nullptr) {
-      TARE_ASSIGN(model, OpenPackedModel(named));
-      const std::lock_guard again(mutex_);
-      model = packed_models_.Get(named, [&] { return model; });
-    }
-    TARE_ASSIGN(Handle method,
-                PackedMethod::Load(std::move(model), payload.method, std::move(cache), std::move(options)));
-    return method;
-  }
-
-  Result<Handle> Load(host::BackendInitContext& context, executorch::runtime::FreeableBuffer& payload) const {
-    TARE_TRY(ProbeCpu());
-    TARE_ASSIGN(Payload read, PayloadDelegate::Read(payload, context.get_named_data_map()));
-    const std::optional<Digest> digest = PayloadDelegate::DigestIfWeightless(read);
-    std::unique_lock guard(mutex_);
-    TARE_ASSIGN(const Settings settings, SettingsWith(context.runtime_specs()));
-    CompileOptions options = OptionsFor(settings, context);
-    const std::shared_ptr<SharedCache> cache = CacheFor(settings, /*for_packed_model=*/false);
-    const bool is_shareable = digest && options.workspace != nullptr;
-    const DelegateKey key(digest.value_or(Digest()), options.workspace.get(), cache.get(), options.pool,
-                          settings.engine, options.profile);
-    if (Handle existing = is_shareable ? delegates_.Find(key) : nullptr) return existing;
-    guard.unlock();
-
-    TARE_ASSIGN(Handle delegate, PayloadDelegate::Load(std::move(read), cache, std::move(options)));
-    guard.lock();
-    return is_shareable ? delegates_.Get(key, [&] { return delegate; }) : delegate;
-  }
-
-  void Count(const CacheStats& load) const {
-    const std::lock_guard guard(mutex_);
-    ++stats_.payloads;
-    stats_.hits += load.hits;
-    stats_.misses += load.misses;
-    stats_.mapped_bytes += load.mapped_bytes;
-    stats_.heap_bytes += load.heap_bytes;
-    stats_.source_bytes_read += load.source_bytes_read;
-    stats_.named_bytes_read += load.named_bytes_read;
-    stats_.source_bytes_held += load.source_bytes_held;
-    if (load.fallback_reason.empty() || load.fallback_reason == stats_.fallback_reason) return;
-    CopyText(load.fallback_reason, stats_.fallback_reason);
-    ET_LOG(Info, "Tare: %s", stats_.fallback_reason);
-  }
-
-  Error Report(const Status& status) const {
-    if (status.ok()) return Error::Ok;
-    ET_LOG(Error, "Tare: %s", status.message().c_str());
-    const std::lock_guard guard(mutex_);
-    CopyText(status.message(), stats_.last_error);
-    return ErrorFor(status.code());
-  }
-
-  // ExecuTorch calls a backend through const methods.
-  mutable std::mutex mutex_;
-  std::map<std::string, BackendOption> options_;
-  mutable SharedByKey<std::tuple<std::string, bool, int>, SharedCache> caches_;
-  mutable SharedByKey<const void*, Workspace> workspaces_;
-  mutable SharedByKey<DelegateKey, Delegate> delegates_;
-  mutable SharedByKey<const Delegate::NamedDataMap*, ModelFile> packed_models_;
-  mutable tare_executorch_stats stats_{};
 };
 
 // Never destroyed: a host may destroy its models while the process exits.
@@ -283,16 +140,10 @@ Backend& TheBackend() {
 // Weak, so that an app may link the stock delegate too.
 __attribute__((weak, visibility("default"))) executorch::backends::xnnpack::PackedCacheReport
 executorch::backends::xnnpack::get_packed_cache_report() {
-  return tare::executorch_host::ReportOn(tare::executorch_host::TheBackend().caches());
+  return tare::executorch_host::ReportOn(tare::executorch_host::Loader::OfThisProcess().caches());
 }
 
 int tare_executorch_is_active(void) {
   using namespace tare::executorch_host;
   return host::get_backend_class(kBackendName) == &TheBackend();
-}
-
-void tare_executorch_get_stats(tare_executorch_stats* stats, size_t size) {
-  const tare_executorch_stats current = tare::executorch_host::TheBackend().stats();
-  std::memset(stats, 0, size);
-  std::memcpy(stats, &current, std::min(size, sizeof(current)));
 }

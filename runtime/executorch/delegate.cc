@@ -12,8 +12,6 @@ using executorch::aten::Tensor;
 using executorch::runtime::Error;
 using executorch::runtime::FreeableBuffer;
 
-Bytes BytesIn(const FreeableBuffer& buffer) { return {static_cast<const std::byte*>(buffer.data()), buffer.size()}; }
-
 // One buffer of the program's named data.
 class NamedSource final : public Source {
  public:
@@ -59,6 +57,8 @@ Status Resize(Tensor& tensor, const Shape& declared, const Shape& shape) {
 
 }  // namespace
 
+Bytes BytesIn(const FreeableBuffer& buffer) { return {static_cast<const std::byte*>(buffer.data()), buffer.size()}; }
+
 Result<SharedBytes> ReadNamedData(const Delegate::NamedDataMap& map, std::string_view name) {
   executorch::runtime::Result<FreeableBuffer> data = map.get_data(name);
   if (data.error() == Error::NotFound)
@@ -68,17 +68,27 @@ Result<SharedBytes> ReadNamedData(const Delegate::NamedDataMap& map, std::string
   return SharedBytes{BytesIn(*buffer), buffer};
 }
 
-Status Delegate::Compile(Graph graph, std::shared_ptr<SharedCache> cache, CompileOptions options) {
+Delegate::~Delegate() {
+  if (executable_ != nullptr) group_->Remove(*executable_);
+}
+
+Status Delegate::Compile(Graph graph, Setup setup) {
+  cache_ = std::move(setup.cache);
+  group_ = std::move(setup.group);
   shapes_.resize(graph.inputs.size());
   inputs_.resize(graph.inputs.size());
   outputs_.resize(graph.outputs.size());
-  options.cache = cache->weights.get();
-  TARE_ASSIGN(executable_, tare::Compile(std::move(graph), options));
-  cache->mapped_bytes += stats().mapped_bytes;
-  cache->heap_bytes += stats().heap_bytes;
-  cache_ = std::move(cache);
+  setup.options.cache = cache_->weights.get();
+  TARE_ASSIGN(executable_, group_->Compile(std::move(graph), std::move(setup.options)));
+  cache_->mapped_bytes += stats().mapped_bytes;
+  cache_->heap_bytes += stats().heap_bytes;
   trace_ = Trace(*executable_);
   return {};
+}
+
+Status Delegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
+  const MutexLock guard(group_->mutex);
+  return ExecuteLocked(arguments, tracer);
 }
 
 Status Delegate::Run(executorch::runtime::EventTracer* tracer) {
@@ -108,17 +118,15 @@ std::optional<Digest> PayloadDelegate::DigestIfWeightless(const Payload& payload
   return print.Finish();
 }
 
-Result<std::unique_ptr<PayloadDelegate>> PayloadDelegate::Load(Payload read, std::shared_ptr<SharedCache> cache,
-                                                               CompileOptions options) {
+Result<std::unique_ptr<PayloadDelegate>> PayloadDelegate::Load(Payload read, Setup setup) {
   auto delegate = std::make_unique<PayloadDelegate>();
-  TARE_TRY(delegate->Compile(std::move(read.graph), std::move(cache), std::move(options)));
+  TARE_TRY(delegate->Compile(std::move(read.graph), std::move(setup)));
   delegate->input_arguments_ = std::move(read.input_arguments);
   delegate->output_arguments_ = std::move(read.output_arguments);
   return delegate;
 }
 
-Status PayloadDelegate::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
-  const std::lock_guard guard(mutex_);
+Status PayloadDelegate::ExecuteLocked(Arguments arguments, executorch::runtime::EventTracer* tracer) {
   const Graph& graph = executable_->graph();
   const auto type_of = [&](const Port& port) { return graph.values[port.value].type; };
   for (size_t i = 0; i < inputs_.size(); ++i) {

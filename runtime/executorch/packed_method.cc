@@ -16,14 +16,14 @@ Result<std::shared_ptr<ModelFile>> OpenPackedModel(const Delegate::NamedDataMap*
 }
 
 Result<std::unique_ptr<PackedMethod>> PackedMethod::Load(std::shared_ptr<const ModelFile> model, uint32_t method,
-                                                         std::shared_ptr<SharedCache> cache, CompileOptions options) {
+                                                         Setup setup) {
   if (method >= model->methods().size()) return BadModel("the packed model has no method ", method, "; fetch it again");
   TARE_ASSIGN(Graph graph, model->ReadMethod(model->methods()[method]));
   auto loaded = std::make_unique<PackedMethod>();
   loaded->model_ = std::move(model);
   loaded->numbers_.resize(graph.inputs.size());
-  loaded->stages_.resize(graph.outputs.size());
-  TARE_TRY(loaded->Compile(std::move(graph), std::move(cache), std::move(options)));
+  loaded->staging_buffers_.resize(graph.outputs.size());
+  TARE_TRY(loaded->Compile(std::move(graph), std::move(setup)));
   return loaded;
 }
 
@@ -54,7 +54,7 @@ Status PackedMethod::TakeInput(size_t index, const EValue& argument) {
 }
 
 // A method may give back one of its inputs, changed or not, or one value twice.
-bool PackedMethod::IsTaken(Bytes memory, size_t output) const {
+bool PackedMethod::OverlapsAnotherArgument(Bytes memory, size_t output) const {
   const auto overlaps = [&](const void* other, const Port& port) {
     const auto start = reinterpret_cast<uintptr_t>(memory.data()), other_start = reinterpret_cast<uintptr_t>(other);
     return start < other_start + executable_->byte_size(port) && other_start < start + memory.size();
@@ -81,12 +81,12 @@ Status PackedMethod::PrepareOutput(size_t index, EValue& argument) {
     }
     outputs_[index] = tensor.mutable_data_ptr();
     if (outputs_[index] == nullptr && size != 0) return BadArgument("has been given no memory");
-    if (!IsTaken({static_cast<const std::byte*>(outputs_[index]), size}, index)) return {};
+    if (!OverlapsAnotherArgument({static_cast<const std::byte*>(outputs_[index]), size}, index)) return {};
   }
-  if (stages_[index].size() < std::max(size, sizeof(uint64_t))) {
-    TARE_ASSIGN(stages_[index], Block::Allocate(std::max(size, sizeof(uint64_t))));
+  if (staging_buffers_[index].size() < std::max(size, sizeof(uint64_t))) {
+    TARE_ASSIGN(staging_buffers_[index], Block::Allocate(std::max(size, sizeof(uint64_t))));
   }
-  outputs_[index] = stages_[index].data();
+  outputs_[index] = staging_buffers_[index].data();
   return {};
 }
 
@@ -95,27 +95,26 @@ Status PackedMethod::PrepareOutput(size_t index, EValue& argument) {
 void PackedMethod::FinishOutput(size_t index, EValue& argument) const {
   const Port& port = executable_->graph().outputs[index];
   const DataType type = executable_->graph().values[port.value].type;
-  const Bytes stage = stages_[index].bytes();
+  const Bytes staged = staging_buffers_[index].bytes();
   if (argument.isTensor()) {
     executorch::aten::Tensor& tensor = argument.toTensor();
     const size_t size = executable_->byte_size(port);
     // An input that comes back unchanged may be in memory that cannot be written.
     if (void* memory = tensor.mutable_data_ptr();
-        memory != outputs_[index] && std::memcmp(memory, stage.data(), size) != 0) {
-      std::memcpy(memory, stage.data(), size);
+        memory != outputs_[index] && std::memcmp(memory, staged.data(), size) != 0) {
+      std::memcpy(memory, staged.data(), size);
     }
     WidenIfWanted(tensor, type);
   } else if (type == DataType::kInt64) {
-    argument = EValue(LoadUnaligned<int64_t>(stage, 0));
+    argument = EValue(LoadUnaligned<int64_t>(staged, 0));
   } else if (type == DataType::kFp64) {
-    argument = EValue(LoadUnaligned<double>(stage, 0));
+    argument = EValue(LoadUnaligned<double>(staged, 0));
   } else if (type == DataType::kBool) {
-    argument = EValue(stage[0] != std::byte{0});
+    argument = EValue(staged[0] != std::byte{0});
   }
 }
 
-Status PackedMethod::Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) {
-  const std::lock_guard guard(mutex_);
+Status PackedMethod::ExecuteLocked(Arguments arguments, executorch::runtime::EventTracer* tracer) {
   if (arguments.size() != inputs_.size() + outputs_.size()) {
     return BadModel("the call does not match its packed method; fetch the model again");
   }

@@ -12,19 +12,18 @@ Result<std::shared_ptr<ModelFile>> OpenPackedModel(const Delegate::NamedDataMap*
 class PackedMethod final : public Delegate {
  public:
   static Result<std::unique_ptr<PackedMethod>> Load(std::shared_ptr<const ModelFile> model, uint32_t method,
-                                                    std::shared_ptr<SharedCache> cache, CompileOptions options);
-
-  Status Execute(Arguments arguments, executorch::runtime::EventTracer* tracer) override;
+                                                    Setup setup);
 
  private:
+  Status ExecuteLocked(Arguments arguments, executorch::runtime::EventTracer* tracer) override;
   Status TakeInput(size_t index, const executorch::runtime::EValue& argument);
   Status PrepareOutput(size_t index, executorch::runtime::EValue& argument);
-  bool IsTaken(Bytes memory, size_t output) const;
+  bool OverlapsAnotherArgument(Bytes memory, size_t output) const;
   void FinishOutput(size_t index, executorch::runtime::EValue& argument) const;
 
   std::shared_ptr<const ModelFile> model_;  // so that the program's other methods find it open
   std::vector<uint64_t> numbers_;           // by input
-  std::vector<Block> stages_;               // by output: for a number, or a tensor whose memory is another argument's
+  std::vector<Block> staging_buffers_;      // by output: for a number, or a tensor whose memory is another argument's
 };
 
 }  // namespace tare::executorch_host

@@ -5,12 +5,12 @@ namespace {
 
 using namespace executorch::backends::xnnpack;
 
-std::unique_ptr<WeightCache> OpenCache(const std::string& path, const Settings& settings, bool for_packed_model) {
-  if (path.empty()) return std::make_unique<WeightCache>();
-  CacheOptions options{
-      .verify_weights = settings.verify_weights, .read_ahead = true, .create_on_demand = for_packed_model};
-  if (settings.cache_max_mib != 0) options.max_bytes = static_cast<uint64_t>(settings.cache_max_mib) << 20;
-  return std::make_unique<WeightCache>(path, options);
+std::unique_ptr<WeightCache> OpenCache(const std::string& path, const tare_context_options& given,
+                                       bool for_packed_model) {
+  CacheOptions options = CacheOptionsFrom(given);
+  options.read_ahead = true;
+  options.create_on_demand = for_packed_model;
+  return path.empty() ? std::make_unique<WeightCache>(options) : std::make_unique<WeightCache>(path, options);
 }
 
 int64_t& HeapBytesFor(PackedCacheStats& stats, PackedCacheHeapReason reason) {
@@ -52,8 +52,8 @@ void AddTo(PackedCacheStats& total, const PackedCacheStats& stats) {
 
 }  // namespace
 
-SharedCache::SharedCache(const Settings& settings, bool for_packed_model)
-    : path(settings.path_in_use()), weights(OpenCache(path, settings, for_packed_model)) {}
+SharedCache::SharedCache(std::string file, const tare_context_options& options, bool for_packed_model)
+    : path(std::move(file)), weights(OpenCache(path, options, for_packed_model)) {}
 
 PackedCacheReport ReportOn(std::span<const std::shared_ptr<SharedCache>> caches) {
   PackedCacheReport report;

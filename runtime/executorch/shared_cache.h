@@ -10,7 +10,7 @@ namespace tare::executorch_host {
 
 // The cache of all payloads that were loaded with the same settings, and what it has served them.
 struct SharedCache {
-  SharedCache(const Settings& settings, bool for_packed_model);
+  SharedCache(std::string file, const tare_context_options& options, bool for_packed_model);
 
   const std::string path;  // empty without a file
   const std::unique_ptr<WeightCache> weights;

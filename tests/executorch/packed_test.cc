@@ -1,6 +1,5 @@
 // A packed program as an app meets it: through ExecuTorch's own loaders and Module.
 
-#include <dlfcn.h>
 #include <executorch/extension/data_loader/buffer_data_loader.h>
 #include <executorch/extension/data_loader/file_data_loader.h>
 #include <executorch/extension/data_loader/mmap_data_loader.h>
@@ -9,14 +8,14 @@
 #include <executorch/runtime/platform/runtime.h>
 
 #include "backend/packed/pack.h"
-#include "tests/support/running.h"
-#include "tools/executorch/host.h"
+#include "backend/packed/packed_file.h"
+#include "backend/packed/program_marks.h"
+#include "tests/executorch/support.h"
 
 namespace tare::test {
 namespace {
 
 namespace et = executorch::extension;
-using executorch::runtime::Error;
 
 // A process takes one library as its backend, so each test has a process of its own.
 class PackedProgram : public ::testing::Test {
@@ -126,6 +125,20 @@ TEST_F(PackedProgram, DamageFailsTheLoadAndSaysWhatToDo) {
     bytes[bytes.size() * 2 / 3] ^= 1;
     Overwrite(path, bytes);
     EXPECT_FAILS(tools::HostedModel(backend, path, {}, {}).Load("forward"), "fetch it again");
+  });
+}
+
+TEST_F(PackedProgram, SkippingChecksumsNeedsNoCacheFile) {
+  With(TARE_BACKEND_LIBRARY, "programs/bert", [&] {
+    // The last weight shares its checksum with no part of the program, which is always checked.
+    std::string bytes = Contents(path);
+    const uint64_t model_offset = PackedProgramHeader::In(std::as_bytes(std::span(bytes))).model_offset;
+    const auto file = Must(PackedFile::Open(InMemory(bytes)));
+    bytes[model_offset + std::ranges::max(file->table().entries, {}, &PackedFile::Entry::offset).offset] ^= 1;
+    Overwrite(path, bytes);
+    EXPECT_NE(et::Module(path).load_forward(), Error::Ok);
+    EXPECT_EQ(Set("tare_skip_checksums", true), Error::Ok);
+    EXPECT_EQ(et::Module(path).load_forward(), Error::Ok);
   });
 }
 

@@ -69,7 +69,7 @@ HostedModel::HostedModel(const BackendLibrary& backend, const std::string& path,
   options_.set_option("weight_cache_enabled", !options.cache_path.empty());
   options_.set_option("packed_cache_path", options.cache_path.c_str());
   options_.set_option("tare_engine", options.engine.c_str());
-  options_.set_option("tare_verify_weights", options.verify_weights);
+  options_.set_option("tare_skip_checksums", options.skip_checksums);
   options_map_.set_options(kBackendName, options_.view());
 }
 

@@ -27,7 +27,7 @@ struct HostedOptions {
   std::string cache_path;  // empty: no cache file
   std::string engine = "auto";
   bool mapped = false;
-  bool verify_weights = true;
+  bool skip_checksums = false;
 };
 
 // A model in ExecuTorch's runtime. It sets the same options whichever backend is loaded.

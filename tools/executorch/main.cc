@@ -129,7 +129,7 @@ int Main(int argc, char** argv) {
   CLI::App& launch = *app.add_subcommand("launch", "Load and check one case, and print times and memory as JSON");
   launch.add_option("case", paths, "The case folder")->required()->expected(1);
   launch.add_option("--engine", options.engine, "Tare's engine")->check(CLI::IsMember({"auto", "xnnpack", "native"}));
-  launch.add_flag("!--no-verify", options.verify_weights, "Skip the checksums of cached weights");
+  launch.add_flag("--skip-checksums,--no-verify", options.skip_checksums, "Skip the checksums of cached weights");
   launch.add_flag("--first-run-only", what.first_run_only, "Stop after the first output");
   launch.add_flag("!--no-check", what.check_outputs, "Report the outputs' distance from the case's, however large");
   launch.add_option("--time-run", what.timed_runs, "Also repeat this run, and report its median time");
