@@ -1,7 +1,7 @@
 # Runs chat templates.
 tare_library(tare_jinja
-  SOURCES expression_parser.cc filters.cc globals.cc interpreter.cc lexer.cc marked_string.cc methods.cc operators.cc
-          predicates.cc printing.cc render.cc sequence_filters.cc statement_parser.cc value.cc
+  SOURCES decimal.cc expression_parser.cc filters.cc globals.cc interpreter.cc lexer.cc marked_string.cc methods.cc
+          operators.cc predicates.cc printing.cc render.cc sequence_filters.cc statement_parser.cc value.cc
   LINKS tare_backend "${TARE_UTF8PROC_LIBRARY}")
 target_include_directories(tare_jinja SYSTEM PUBLIC "${TARE_JSON_INCLUDE}" PRIVATE "${TARE_UTF8PROC_INCLUDE}")
 # A chat takes a millisecond at most, so size counts for more than speed.

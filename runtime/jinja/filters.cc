@@ -1,9 +1,9 @@
 // The filters that take text, a number or any value.
 
-#include <charconv>
 #include <cmath>
 
 #include "runtime/jinja/builtins.h"
+#include "runtime/jinja/decimal.h"
 #include "runtime/jinja/operators.h"
 #include "runtime/jinja/printing.h"
 
@@ -87,8 +87,8 @@ std::optional<double> ToFloat(const Value& value) {
   const StringView stripped = Strip(value.string());
   const std::string text = ToUtf8(stripped.substr(stripped.starts_with('+') ? 1 : 0));
   double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && end == text.data() + text.size()) return number;
+  const std::errc error = ParseFloat(text, number);
+  if (error == std::errc()) return number;
   const auto can_be_in_number = [](char32_t c) { return IsDigit(c) || StringView(U"_.eE+-").find(c) != kNotFound; };
   const bool is_unusual =
       text.size() > stripped.size() || stripped.find('_') != kNotFound || error == std::errc::result_out_of_range;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "runtime/jinja/decimal.h"
+
 namespace tare::jinja {
 namespace {
 
@@ -155,12 +157,13 @@ class Lexer {
       if (is_at(end, U"eE") && is_at(exponent, kDigits)) end = digits_end(exponent);
     }
     const std::string text = ToUtf8(Replace(Take(end), U"_", U""));
-    const auto parse = [&](auto number) {
-      if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc())
-        Refuse("the number ", text);
-      return Value(number);
-    };
-    return end == integer_end ? parse(int64_t{0}) : parse(0.0);
+    int64_t integer = 0;
+    double real = 0;
+    const bool is_integer = end == integer_end;
+    const std::errc error =
+        is_integer ? std::from_chars(text.data(), text.data() + text.size(), integer).ec : ParseFloat(text, real);
+    if (error != std::errc()) Refuse("the number ", text);
+    return is_integer ? Value(integer) : Value(real);
   }
 
   Value LexString() {

@@ -1,25 +1,16 @@
 #include "runtime/jinja/printing.h"
 
 #include <algorithm>
-#include <charconv>
+#include <array>
 #include <cmath>
 #include <cstdio>
+
+#include "runtime/jinja/decimal.h"
 
 namespace tare::jinja {
 namespace {
 
 using Type = Value::Type;
-
-// The fewest digits that read back as the number.
-std::string FloatText(double number) {
-  const double size = std::abs(number);
-  const bool is_fixed = size == 0 || (size >= 1e-4 && size < 1e16);
-  std::array<char, 32> digits{};
-  const auto format = is_fixed ? std::chars_format::fixed : std::chars_format::scientific;
-  const std::string text(digits.data(),
-                         std::to_chars(digits.data(), digits.data() + digits.size(), number, format).ptr);
-  return is_fixed && text.find('.') == std::string::npos ? text + ".0" : text;
-}
 
 String HexEscape(char letter, int digits, char32_t character) {
   std::array<char, 16> text{};
@@ -142,7 +133,7 @@ String Repr(const Value& value) {
   if (value.is(Type::kNone)) return U"None";
   if (value.is(Type::kBool)) return IsTrue(value) ? U"True" : U"False";
   if (value.is(Type::kInt)) return FromUtf8(std::to_string(value.integer()));
-  if (value.is(Type::kFloat)) return std::isnan(value.number()) ? U"nan" : FromUtf8(FloatText(value.number()));
+  if (value.is(Type::kFloat)) return FromUtf8(FloatText(value.number()));
   if (value.is_markup()) return U"Markup(" + QuotePython(value.string()) + U")";
   if (value.is(Type::kString)) return QuotePython(value.string());
 
