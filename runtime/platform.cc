@@ -14,6 +14,7 @@
 #include "backend/base/text.h"
 
 #if defined(__linux__)
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sched.h>
 #elif defined(__APPLE__)
@@ -142,8 +143,9 @@ void ReleaseFilePages(Bytes bytes) {
 void ReleaseFreeHeap() {
 #if defined(__GLIBC__)
   malloc_trim(0);
-#elif defined(__ANDROID__) && __ANDROID_API__ >= 28
-  mallopt(M_PURGE, 0);
+#elif defined(__ANDROID__)
+  // Looked up, since mallopt came with API level 26. Until 28 it ignores M_PURGE.
+  if (void* found = dlsym(RTLD_DEFAULT, "mallopt")) reinterpret_cast<int (*)(int, int)>(found)(M_PURGE, 0);
 #elif defined(__APPLE__)
   malloc_zone_pressure_relief(nullptr, 0);
 #endif

@@ -20,6 +20,8 @@
 namespace tare {
 namespace {
 
+static_assert(sizeof(off_t) == 8, "files may be longer than 2 GB: define _FILE_OFFSET_BITS=64");
+
 Status Failure(std::string_view action, const std::string& path, int error = errno) {
   return IoError("cannot ", action, " ", path, ": ", std::generic_category().message(error));
 }

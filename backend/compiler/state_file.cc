@@ -48,9 +48,9 @@ Status CheckReplaceable(const std::string& path, FileSystem& file_system) {
 }
 
 // Gathers small writes, and digests them while they are in the CPU's cache.
-class BodyWriter {
+class DigestingWriter {
  public:
-  BodyWriter(File& file, uint64_t offset) : file_(file), end_(offset) {}
+  DigestingWriter(File& file, uint64_t offset) : file_(file), end_(offset) {}
 
   Status Add(Bytes bytes) {
     pending_.insert(pending_.end(), bytes.begin(), bytes.end());
@@ -120,7 +120,7 @@ Status SaveStateFile(const Executable& executable, Bytes note, const std::string
     (void)partial->file().SetPermissions(*permissions);
   }
   TARE_TRY(partial->file().Write(sizeof(StateHeader), note));
-  BodyWriter body(partial->file(), sizeof(StateHeader) + note.size());
+  DigestingWriter body(partial->file(), sizeof(StateHeader) + note.size());
   TARE_TRY(executable.SaveState([&](Bytes bytes) { return body.Add(bytes); }));
   StateHeader header{.model = DigestOfModel(executable), .note = DigestOf(note), .note_bytes = note.size()};
   TARE_ASSIGN(header.state, body.Finish());

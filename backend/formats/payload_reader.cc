@@ -29,7 +29,7 @@ constexpr std::pair<xn::Type, DataType> kTypes[] = {
     {xn::Type::Qbint4, DataType::kQbint4},   {xn::Type::Qdint8, DataType::kQdint8},
 };
 
-Result<DataType> TypeOf(xn::Type type) {
+Result<DataType> PayloadType(xn::Type type) {
   for (const auto& [stored, ours] : kTypes) {
     if (stored == type) return ours;
   }
@@ -148,7 +148,7 @@ class PayloadReader {
     const xn::Tensor* tensor = quantized != nullptr ? quantized->tensor() : stored.tensor_as_Tensor();
     if (tensor == nullptr) return BadModel("is no tensor");
     Value value;
-    TARE_ASSIGN(value.type, TypeOf(tensor->type()));
+    TARE_ASSIGN(value.type, PayloadType(tensor->type()));
     TARE_ASSIGN(value.shape, ShapeIn(tensor->shape()));
     if (value.shape.rank() == 0) value.shape = {1};
     if (quantized != nullptr) {

@@ -7,8 +7,7 @@ namespace {
 
 namespace wire = schema::model;
 using Builder = flatbuffers::FlatBufferBuilder;
-template <typename T>
-using Offset = flatbuffers::Offset<T>;
+using flatbuffers::Offset;
 
 template <typename T, typename... Kinds>
 concept OneOf = (std::same_as<T, Kinds> || ...);

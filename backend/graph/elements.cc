@@ -19,11 +19,11 @@ int64_t ToInteger(Number number) {
 }
 
 template <typename Stored>
-struct Plain {
+struct PlainElement {
   Stored bits;
 
   Stored get() const { return bits; }
-  static Plain Of(auto number) {
+  static PlainElement Of(auto number) {
     if constexpr (std::is_integral_v<Stored>) return {static_cast<Stored>(ToInteger(number))};
     return {static_cast<Stored>(number)};
   }
@@ -49,24 +49,24 @@ void WithElementType(DataType type, const auto& work) {
   using enum DataType;
   switch (type) {
     case kFp32:
-      return work(Plain<float>());
+      return work(PlainElement<float>());
     case kFp64:
-      return work(Plain<double>());
+      return work(PlainElement<double>());
     case kFp16:
       return work(Half<Fp16ToFloat, RoundToFp16>());
     case kBf16:
       return work(Half<Bf16ToFloat, RoundToBf16>());
     case kInt64:
-      return work(Plain<int64_t>());
+      return work(PlainElement<int64_t>());
     case kInt32:
     case kQint32:
-      return work(Plain<int32_t>());
+      return work(PlainElement<int32_t>());
     case kInt16:
-      return work(Plain<int16_t>());
+      return work(PlainElement<int16_t>());
     case kQint8:
-      return work(Plain<int8_t>());
+      return work(PlainElement<int8_t>());
     case kQuint8:
-      return work(Plain<uint8_t>());
+      return work(PlainElement<uint8_t>());
     case kBool:
       return work(Flag());
     case kQcint8:
@@ -89,7 +89,7 @@ void LoadElements(DataType type, const std::byte* from, size_t step, std::span<N
     const auto load = [from](size_t index) {
       Element element;
       std::memcpy(&element, from + index * sizeof(Element), sizeof(Element));
-      return Plain<Number>::Of(element.get()).bits;
+      return PlainElement<Number>::Of(element.get()).bits;
     };
     if (step == 0) {
       std::ranges::fill(numbers, load(0));

@@ -14,7 +14,8 @@ Status Shape::CheckLimits() const {
   for (size_t extent : *this) {
     // Empty tensors are held to the limit too, since strides are products of the other extents.
     if (extent > kMaxExtent || extent > kMaxElements / count) {
-      return Unsupported("shape ", *this, " is past the limit of 2^31 - 1 per axis and 2^40 in all");
+      return Unsupported("shape ", *this, " is past the limit of 2^31 - 1 per axis and 2^", kMaxElementsLog2,
+                         " in all");
     }
     count *= std::max<size_t>(extent, 1);
   }

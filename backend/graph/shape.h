@@ -13,7 +13,9 @@ namespace tare {
 inline constexpr size_t kMaxRank = 6;
 // No tensor is longer than this along an axis, or holds more elements than kMaxElements.
 inline constexpr uint64_t kMaxExtent = (uint64_t{1} << 31) - 1;
-inline constexpr uint64_t kMaxElements = uint64_t{1} << 40;
+// With 32-bit addresses, a tensor's size in bytes must still fit a size_t.
+inline constexpr int kMaxElementsLog2 = sizeof(size_t) >= 8 ? 40 : 28;
+inline constexpr uint64_t kMaxElements = uint64_t{1} << kMaxElementsLog2;
 
 // One number per axis, outermost first: a tensor's extents, or an operator's offsets. Never allocates.
 class Shape {
@@ -30,10 +32,11 @@ class Shape {
     return shape;
   }
 
+  // A number that is too large for a size_t stays too large for CheckLimits.
   template <typename Range>
   static Shape Of(const Range& numbers) {
     Shape shape;
-    for (auto number : numbers) shape.push_back(static_cast<size_t>(number));
+    for (auto number : numbers) shape.push_back(static_cast<size_t>(std::min<uint64_t>(number, SIZE_MAX)));
     return shape;
   }
 

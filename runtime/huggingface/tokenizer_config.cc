@@ -80,7 +80,7 @@ class ConfigReader {
     }
     // This class takes only the tokens and merges from tokenizer.json.
     if (!name.starts_with("LlamaTokenizer") || !vocabulary_.sentence_piece) return;
-    vocabulary_.sentence_piece = {.normalizes_spaces = false};
+    vocabulary_.sentence_piece = Vocabulary::SentencePiece{.normalizes_spaces = false};
     vocabulary_.split_steps.clear();
     vocabulary_.space_prefix = root["legacy"].Flag(false) ? UnlessSpaced : FirstUnspaced;
     if (!root["add_prefix_space"].Flag(true)) vocabulary_.space_prefix = Never;

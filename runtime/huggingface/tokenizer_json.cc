@@ -91,7 +91,7 @@ Status ReadSplit(const Fields& step, Vocabulary& result) {
 }
 
 Status ReadMetaspace(const Fields& step, Vocabulary& result) {
-  if (!result.sentence_piece) result.sentence_piece = {.normalizes_spaces = false};
+  if (!result.sentence_piece) result.sentence_piece = Vocabulary::SentencePiece{.normalizes_spaces = false};
   const std::string scheme = step["prepend_scheme"].Text(step["add_prefix_space"].Flag(true) ? "always" : "never");
   if (scheme != "never" && result.space_prefix == SpacePrefix::Never) {
     result.space_prefix = scheme == "first" ? SpacePrefix::FirstUnspaced : SpacePrefix::UnlessSpaced;

@@ -99,10 +99,11 @@ Status GgufHeader::ReadTensor(Cursor& cursor, const FilePlace& file) {
   TARE_ASSIGN(const std::string_view name, cursor.ReadText());
   TARE_ASSIGN(const uint32_t rank, cursor.Read<uint32_t>());
   if (rank > kMaxRank) return BadModel("'", name, "' has rank ", rank);
-  Shape shape = Shape::Filled(rank, 0);
+  std::vector<uint64_t> extents(rank);
   for (size_t axis = rank; axis-- > 0;) {
-    TARE_ASSIGN(shape[axis], cursor.Read<uint64_t>());
+    TARE_ASSIGN(extents[axis], cursor.Read<uint64_t>());
   }
+  const Shape shape = Shape::Of(extents);
   TARE_ASSIGN(const uint32_t type, cursor.Read<uint32_t>());
   TARE_ASSIGN(const uint64_t offset, cursor.Read<uint64_t>());
   TARE_ASSIGN(const Encoding* encoding, GgufEncoding(type).In("'", name, "'"));

@@ -35,7 +35,7 @@ Status CheckOutput(const std::string& output) {
   return BadArgument(output, " exists and is not a .tare file, so it is left as it is; choose another name");
 }
 
-void Record(const TensorConverter& converter, Summary& summary) {
+void AddToSummary(const TensorConverter& converter, Summary& summary) {
   const Tensor& first = converter.parts()[0];
   const Distortion distortion = converter.distortion();
   Summary::Conversion& conversion = summary.conversions[{std::string(first.encoding->name), converter.type()}];
@@ -87,7 +87,7 @@ Result<Summary> RunImport(const std::string& source, const std::string& output, 
   TARE_TRY(options.packed ? WritePacked(file, output, options) : WriteUnpacked(*file, output, options.threads));
 
   Summary summary{.has_tokenizer = tokenizer.has_value()};
-  for (const std::shared_ptr<TensorConverter>& converter : converters) Record(*converter, summary);
+  for (const std::shared_ptr<TensorConverter>& converter : converters) AddToSummary(*converter, summary);
   return summary;
 }
 

@@ -30,7 +30,7 @@ Result<Distortion> ConvertRows(const Tensor& tensor, TensorReader& reader, uint6
 TensorConverter::TensorConverter(std::vector<Tensor> parts, DataType type, size_t interleaved_head)
     : parts_(std::move(parts)), type_(type), interleaved_head_(interleaved_head) {
   const uint64_t columns = parts_[0].columns;
-  data_.row_bytes = ByteSize(type, {1, columns});
+  data_.row_bytes = ByteSize(type, {1, static_cast<size_t>(columns)});
   scales_.row_bytes = ScaleBytes(type, 1, columns);
   const size_t step = RoundUp(1 + kSliceValues / columns, std::max<size_t>(interleaved_head, 1));
   for (size_t part = 0; part < parts_.size(); ++part) {

@@ -87,7 +87,7 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
   }
   if (!ok()) return 0;
   const uint64_t columns = parts[0].columns;
-  const Shape shape = rank == 1 ? Shape{rows * columns} : Shape{rows, columns};
+  const Shape shape = rank == 1 ? Shape::Of(std::array{rows * columns}) : Shape::Of(std::array{rows, columns});
   Note(shape.CheckLimits().In("'", name, "'"));
   if (!ok()) return 0;
 

@@ -124,8 +124,9 @@ std::optional<Value> OwnItem(const Value& object, const Value& key) {
     return found != nullptr ? std::optional(*found) : std::nullopt;
   }
   if (!HasIndices(object) || !key.is_integer()) return std::nullopt;
-  const size_t size = Length(object), at = key.integer() + (key.integer() < 0 ? size : 0);
-  if (at >= size) return std::nullopt;
+  const auto size = static_cast<int64_t>(Length(object));
+  if (key.integer() < -size || key.integer() >= size) return std::nullopt;
+  const auto at = static_cast<size_t>(key.integer() + (key.integer() < 0 ? size : 0));
   return object.is(Type::kString) ? Value(object.string().substr(at, 1)) : object.sequence().items[at];
 }
 

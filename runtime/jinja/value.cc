@@ -107,7 +107,8 @@ std::optional<StringView> OptionalString(const std::optional<Value>& argument) {
 }
 
 size_t OptionalLimit(const std::optional<Value>& argument) {
-  return argument && !argument->is(Type::kNone) && argument->integer() >= 0 ? argument->integer() : kNoLimit;
+  if (!argument || argument->is(Type::kNone) || argument->integer() < 0) return kNoLimit;
+  return static_cast<size_t>(std::min<uint64_t>(argument->integer(), kNoLimit));
 }
 
 bool IsTrue(const Value& value) {

@@ -6,26 +6,26 @@ namespace tare::xnnpack {
 
 Status StoredWeights::MakePlaceholders(const StepContext& context) {
   uint64_t largest = 0;
-  size_t channel_scales = 0;
-  size_t group_scales = 0;
+  uint64_t channel_scales = 0;
+  uint64_t group_scales = 0;
   for (size_t i = 0; i < context.nodes.size(); ++i) {
     uses_.push_back({context.packed[i].empty() ? Bytes() : context.packed[i][0]});
     for (size_t j = 1; !context.packed[i].empty() && j < context.nodes[i]->inputs.size(); ++j) {
       const Value& value = context.graph.input(*context.nodes[i], j);
       largest = std::max({largest, value.data->size, value.shape.element_count()});  // 4 bits may be widened to 8
       if (value.type == DataType::kQbint4) {
-        group_scales = std::max<size_t>(group_scales, value.quantization.scales->size / sizeof(uint16_t));
+        group_scales = std::max<uint64_t>(group_scales, value.quantization.scales->size / sizeof(uint16_t));
       } else if (value.quantization.scales) {
-        channel_scales = std::max<size_t>({channel_scales, value.quantization.scales->size / sizeof(float),
-                                           j == 2 ? static_cast<size_t>(value.shape.element_count()) : 0});
+        channel_scales = std::max<uint64_t>({channel_scales, value.quantization.scales->size / sizeof(float),
+                                             j == 2 ? value.shape.element_count() : 0});
       }
     }
   }
   if (largest == 0) return {};
   TARE_ASSIGN(zeros_, Block::Allocate(largest + uses_.size() * kAlignment, Block::Use::kSparse));
   // Small enough that static int8 accepts it whatever the ratio of its input and output scales.
-  channel_scales_.assign(channel_scales, 0x1p-60f);
-  group_scales_.assign(group_scales, TruncateToBf16(1));
+  channel_scales_.assign(static_cast<size_t>(channel_scales), 0x1p-60f);
+  group_scales_.assign(static_cast<size_t>(group_scales), TruncateToBf16(1));
   return {};
 }
 

@@ -50,7 +50,8 @@ Expr PutWhere(const Call& c, Expr x, const std::vector<std::optional<Expr>>& ind
   Expr mask = Cast(*indices[axis], DataType::kBool);
   const Expr values = c.operand(2, x.type());
   const size_t end = axis + mask.rank();
-  if (std::ranges::count_if(indices, &std::optional<Expr>::has_value) != 1 || end > x.rank() ||
+  const auto is_given = [](const std::optional<Expr>& index) { return index.has_value(); };
+  if (std::ranges::count_if(indices, is_given) != 1 || end > x.rank() ||
       ElementCount(values.shape().Part(0, values.rank() - std::min(values.rank(), x.rank() - end))) != 1) {
     return c.Refuse("how many values a mask takes depends on its contents");
   }
