@@ -47,6 +47,35 @@ function(tare_linked_files archives_result others_result)
   set(${others_result} "${others}" PARENT_SCOPE)
 endfunction()
 
+# Xcode makes nothing of a target that has only object files, so on Apple's systems such a target also gets a source.
+function(tare_add_placeholder_source target)
+  if(APPLE)
+    set(source "${CMAKE_CURRENT_BINARY_DIR}/placeholder.cc")
+    # With a symbol, or else the archiver warns.
+    file(CONFIGURE OUTPUT "${source}" CONTENT "__attribute__((used)) static const char placeholder = 0;\n")
+    target_sources(${target} PRIVATE "${source}")
+  endif()
+endfunction()
+
+# The command that links objects into one. Apple's linker must be told the platform, which the compiler does for it.
+function(tare_partial_linker result)
+  set(command "${CMAKE_LINKER}" -r)
+  if(APPLE)
+    set(command "${CMAKE_CXX_COMPILER}" -r -nostdlib)
+    if(CMAKE_OSX_ARCHITECTURES)
+      list(APPEND command -arch ${CMAKE_OSX_ARCHITECTURES})
+    endif()
+    # Xcode gives these two in the environment.
+    if(CMAKE_OSX_SYSROOT AND NOT XCODE)
+      list(APPEND command -isysroot "${CMAKE_OSX_SYSROOT}")
+    endif()
+    if(CMAKE_OSX_DEPLOYMENT_TARGET AND NOT XCODE)
+      list(APPEND command "${CMAKE_CXX_OSX_DEPLOYMENT_TARGET_FLAG}${CMAKE_OSX_DEPLOYMENT_TARGET}")
+    endif()
+  endif()
+  set(${result} "${command}" PARENT_SCOPE)
+endfunction()
+
 # tare_sealed_library(NAME OBJECTS target... [LINKS item...] [EXCEPT target...] [EXPORTS symbol...]): a static library
 # of one object, which holds the object library and the static libraries it needs. Only `tare_*` and the EXPORTS are
 # global in it, so an app may link another XNNPACK, pthreadpool or cpuinfo beside it.
@@ -56,12 +85,14 @@ function(tare_sealed_library name)
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
   list(TRANSFORM arg_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   set(script "${PROJECT_SOURCE_DIR}/cmake/Seal.cmake")
+  tare_partial_linker(linker)
   add_custom_command(OUTPUT "${object}" VERBATIM COMMENT "Sealing ${name}"
     DEPENDS "${script}" ${arg_OBJECTS} ${objects} ${archives}
     COMMAND "${CMAKE_COMMAND}" "-DOBJECTS=${objects}" "-DARCHIVES=${archives}" "-DEXPORTS=${arg_EXPORTS}"
-            "-DOUTPUT=${object}" "-DMACH_O=$<BOOL:${APPLE}>" "-DLINKER=${CMAKE_LINKER}" "-DNM=${CMAKE_NM}"
+            "-DOUTPUT=${object}" "-DMACH_O=$<BOOL:${APPLE}>" "-DPARTIAL_LINKER=${linker}" "-DNM=${CMAKE_NM}"
             "-DOBJCOPY=${CMAKE_OBJCOPY}" -P "${script}")
   add_library(${name} STATIC "${object}")
+  tare_add_placeholder_source(${name})
   foreach(item ${archives})
     if(item MATCHES "^\\$<TARGET_OBJECTS:(.*)>$")
       add_dependencies(${name} ${CMAKE_MATCH_1})  # Make cannot find the rule for a file of another folder

@@ -1,4 +1,20 @@
-# What differs between processors and linkers.
+# What differs between standard libraries, processors and linkers.
+
+function(tare_check_standard_library)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("
+    #include <cstddef>
+    #if defined(_LIBCPP_VERSION) && _LIBCPP_VERSION < 160000
+    #error too old
+    #endif" TARE_STANDARD_LIBRARY_HAS_RANGES)
+  if(NOT TARE_STANDARD_LIBRARY_HAS_RANGES)
+    unset(TARE_STANDARD_LIBRARY_HAS_RANGES CACHE)  # so that it is tried again after an upgrade
+    message(FATAL_ERROR "This libc++ lacks C++20's ranges. Tare needs libc++ 16 or later, which comes with Android's "
+                        "NDK r26 and with Xcode 15.")
+  endif()
+endfunction()
+tare_check_standard_library()
 
 # Apple's generators name the processor in a variable of their own.
 set(processor "${CMAKE_SYSTEM_PROCESSOR}")

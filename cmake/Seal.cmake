@@ -8,13 +8,13 @@ endfunction()
 list(APPEND EXPORTS "tare_*")
 
 if(MACH_O)
-  list(TRANSFORM EXPORTS PREPEND "-exported_symbol;_")
-  run("${LINKER}" -r ${EXPORTS} -o "${OUTPUT}" ${OBJECTS} ${ARCHIVES})
+  list(TRANSFORM EXPORTS PREPEND "-Wl,-exported_symbol,_")
+  run(${PARTIAL_LINKER} ${EXPORTS} -o "${OUTPUT}" ${OBJECTS} ${ARCHIVES})
   return()
 endif()
 
 set(whole "${OUTPUT}.whole")
-run("${LINKER}" -r -o "${whole}" ${OBJECTS} --start-group ${ARCHIVES} --end-group)
+run(${PARTIAL_LINKER} -o "${whole}" ${OBJECTS} --start-group ${ARCHIVES} --end-group)
 
 # GCC gives some statics a binding of its own, which objcopy can make local only by way of weak.
 execute_process(COMMAND "${NM}" --portability --defined-only "${whole}" OUTPUT_VARIABLE symbols

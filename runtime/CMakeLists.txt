@@ -16,6 +16,7 @@ function(tare_public_libraries name)
   tare_sealed_library(${name}_static OBJECTS ${arg_OBJECTS} LINKS ${arg_LINKS})
 
   add_library(${name}_shared SHARED)
+  tare_add_placeholder_source(${name}_shared)
   set_target_properties(${name}_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   target_link_libraries(${name}_shared PRIVATE ${arg_OBJECTS} ${arg_LINKS})

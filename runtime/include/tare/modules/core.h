@@ -1,0 +1,2 @@
+// The module Tare. See ../module.modulemap.
+#include "tare/tare.h"

@@ -1,0 +1,2 @@
+// The module TareText. See ../module.modulemap.
+#include "tare/text.h"
