@@ -80,9 +80,9 @@ def test_templates_render_as_in_python(tare, open_text, folder, templates):
 
 
 def test_a_seed_gives_the_same_text(tare, host_tare, folder):
-    """So hot that the CPUs' last bits cannot decide. Most of the tokens are bytes of broken characters."""
+    """So hot that the logits' last bits do not decide. Most of the tokens are bytes of broken characters."""
     tare("import", folder, "-o", "m.tare")
-    command = ["generate", "m.tare", "--prompt", "Für", "--temperature", "1e6", "--seed", "7", "--max-tokens", "100"]
+    command = ["generate", "m.tare", "--prompt", "Für", "--temperature", "1000", "--seed", "7", "--max-tokens", "100"]
     arm, host = tare.json(*command), host_tare.json(*command)
     assert (arm["tokens"], arm["text"]) == (host["tokens"], host["text"])
     assert max(map(ord, arm["text"])) > 127
@@ -99,8 +99,10 @@ def test_output_keeps_to_a_schema_beyond_ascii(tare, folder, seed):
 
 def test_a_chat_goes_on_from_its_saved_state(tare):
     command = ["chat", CHECKPOINTS.parent / "version2_gemma3.tare", "--max-tokens", "5", "--json"]
-    whole = json.loads(tare(*command, stdin="Hello\n中\n").stdout.splitlines()[1])
-    tare(*command, "--state", "s", stdin="Hello\n")
+    both_turns = tare(*command, stdin="Hello\n中\n").stdout
+    first_turn = tare(*command, "--state", "s", stdin="Hello\n").stdout
+    assert json.loads(first_turn)["reused_tokens"] == 0
     resumed = json.loads(tare(*command, "--state", "s", stdin="中\n").stdout)
-    assert (resumed["prompt_tokens"], resumed["tokens"]) == (whole["prompt_tokens"], whole["tokens"])
+    second = json.loads(both_turns[json.JSONDecoder().raw_decode(both_turns)[1] :])
+    assert (resumed["prompt_tokens"], resumed["tokens"]) == (second["prompt_tokens"], second["tokens"])
     assert resumed["reused_tokens"] > 0
