@@ -4,6 +4,7 @@
 
 function(batch_microkernels)
   get_target_property(sources microkernels-prod SOURCES)
+  list(REMOVE_DUPLICATES sources)  # XNNPACK lists some twice
   set(kernels ${sources})
   list(FILTER kernels INCLUDE REGEX "\\.c$")
   foreach(kernel ${kernels})
