@@ -11,7 +11,8 @@ set(programs bert gpt2 swin t5)
 list(TRANSFORM programs PREPEND "${PROJECT_SOURCE_DIR}/tests/programs/")
 add_test(NAME executorch_programs COMMAND tare-executorch test ${programs})
 add_test(NAME executorch_packed
-         COMMAND tare-executorch --mmap test --packed "${PROJECT_SOURCE_DIR}/tests/cases" "${PROJECT_SOURCE_DIR}/tests/programs")
+         COMMAND tare-executorch --mmap test --packed "${PROJECT_SOURCE_DIR}/tests/cases"
+                 "${PROJECT_SOURCE_DIR}/tests/programs")
 
 if(NOT TARGET tare_jar)
   return()
@@ -37,7 +38,7 @@ add_jar(executorch_java_test INCLUDE_JARS tare_jar "${TARE_JUNIT}"
 add_dependencies(tests executorch_java_test executorch_jni)
 set(jars "$<TARGET_PROPERTY:executorch_java_test,JAR_FILE>:$<TARGET_PROPERTY:tare_jar,JAR_FILE>:${TARE_JUNIT}")
 add_test(NAME executorch_java_test
-         COMMAND "${Java_JAVA_EXECUTABLE}" -Xcheck:jni "-Djava.library.path=$<TARGET_FILE_DIR:executorch_jni>" -cp "${jars}"
-                 org.junit.runner.JUnitCore BackendTest
+         COMMAND "${Java_JAVA_EXECUTABLE}" -Xcheck:jni "-Djava.library.path=$<TARGET_FILE_DIR:executorch_jni>"
+                 -cp "${jars}" org.junit.runner.JUnitCore BackendTest
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/tests/cases/gated_qb4")
 set_tests_properties(executorch_java_test PROPERTIES ENVIRONMENT LC_ALL=C.UTF-8 FAIL_REGULAR_EXPRESSION "WARNING")
