@@ -62,7 +62,7 @@ void MarkAtomCores(const std::string& devices, std::span<Processor> processors) 
     for (Processor& processor : processors) {
       processor.is_efficiency_core |= processor.id >= first && processor.id <= (numbers == 2 ? last : first);
     }
-    std::fgetc(file.get());
+    if (std::fgetc(file.get()) != ',') return;
   }
 }
 

@@ -16,15 +16,14 @@ LEVELS = {
 
 # What the app brings along: C++'s runtime, the compiler's own, Tare and its dependencies.
 NOT_LIBC = re.compile(r"_Z|_Unwind_|__cxa_|__gxx_|llvm\.|(tare|xnn|pthreadpool|cpuinfo|pcre2|utf8proc)_")
-# How the headers of musl and glibc rename a call.
-RENAMED = re.compile(r"__(\w+?)(?:_time64|64|_chk)|__isoc\d\d_(\w+)|(\w+)64")
+# What the headers of musl and glibc add to a name.
+DECORATION = re.compile(r"^__(isoc\d\d_)?|(_time)?64|_chk$")
 # What their macros and the compilers use, where bionic has means of its own.
 INTERNAL = re.compile(r"_GLOBAL_|__(assert|ctype|dso|dynamic|errno|libc|once|stack_chk|tls)_|__popcount")
 
 
 def libc_calls(imports):
-    symbols = [symbol for symbol in imports if not NOT_LIBC.match(symbol) and not INTERNAL.match(symbol)]
-    return {renamed[renamed.lastindex] if (renamed := RENAMED.fullmatch(symbol)) else symbol for symbol in symbols}
+    return {DECORATION.sub("", name) for name in imports if not NOT_LIBC.match(name) and not INTERNAL.match(name)}
 
 
 def missing_from_android(imports):
