@@ -31,8 +31,6 @@ class Launcher:
         command += ["--library", self.build / "lib/libtare.so"]
         # NumPy's idle BLAS threads would spin beside the runtime's.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(threads)}
-        if side == "hosted":
-            environment["LD_LIBRARY_PATH"] = str(self.build / "lib/executorch")
         figures: Figures = json.loads(output_of(*command, environment=environment))
         if figures["locked_mib"] > 0:
             sys.exit(f"{side} locked pages of {self.case} in memory, which would count against it")

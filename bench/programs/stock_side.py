@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-import tare_backend
+import tare
 from workloads import Arrays
 
 BACKEND = "XnnpackBackend"
@@ -76,10 +76,11 @@ class Stock:
 
 
 class Hosted(Stock):
-    """With Tare as the delegate, which LD_LIBRARY_PATH must have put in the stock one's place."""
+    """With Tare as the delegate, in the stock one's place."""
+
+    def __init__(self, cache: Path, threads: int) -> None:
+        tare.executorch.install()
+        super().__init__(cache, threads)
 
     def was_warm(self) -> bool:
-        stats = tare_backend.stats()
-        if stats is None:
-            raise RuntimeError("the stock delegate is running")
-        return stats["misses"] == 0
+        return tare.executorch.stats().misses == 0

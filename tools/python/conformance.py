@@ -48,7 +48,7 @@ def record(tests: list[Path], records: Path) -> None:
         sys.exit("The suite could not be exported.")
 
 
-def replay(programs: list[Path], backend: str, variables: dict[str, str]) -> dict[Path, str]:
+def replay(programs: list[Path], backend: str) -> dict[Path, str]:
     """Each program's outcome. After a crash, a new process goes on with the next."""
     outcomes: list[str] = []
     while remaining := programs[len(outcomes) :]:
@@ -57,7 +57,7 @@ def replay(programs: list[Path], backend: str, variables: dict[str, str]) -> dic
             child = subprocess.run(
                 [sys.executable, HERE / "conformance_replay.py", backend, report],
                 input="\n".join(map(str, remaining)),
-                env=os.environ | {"TARE_CACHE": f"{folder}/cache"} | variables,
+                env=os.environ | {"TARE_CACHE": f"{folder}/cache"},
                 capture_output=True,
                 text=True,
                 check=False,
@@ -71,7 +71,6 @@ def replay(programs: list[Path], backend: str, variables: dict[str, str]) -> dic
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backend_folder", type=Path, help="holds Tare's libexecutorch_backend_xnnpack.so")
     parser.add_argument("records", type=Path, help="keeps the exported programs for later runs")
     parser.add_argument("names", nargs="*", help="operators, torchvision or torchaudio; by default all")
     parser.add_argument("--no-export", action="store_true", help="run only the tests that are exported already")
@@ -92,8 +91,8 @@ def main() -> int:
     if not programs:
         sys.exit("There is nothing to run.")
 
-    tare = replay(programs, "tare", {"LD_LIBRARY_PATH": str(arguments.backend_folder.resolve())})
-    stock = replay([path for path in programs if tare[path] != "passed"], "stock", {"LD_LIBRARY_PATH": ""})
+    tare = replay(programs, "tare")
+    stock = replay([path for path in programs if tare[path] != "passed"], "stock")
     for path, outcome in stock.items():
         print(f"{path.parent.name}/{path.stem}: stock {outcome}; Tare {tare[path]}")
     only_stock = list(stock.values()).count("passed")

@@ -13,7 +13,7 @@ from executorch.runtime import Runtime
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerAxis, PerGroup, quantize_
 from torchao.utils import unwrap_tensor_subclass
 
-import tare_backend
+import tare
 
 Call = tuple[str, Sequence[torch.Tensor]]
 
@@ -46,8 +46,8 @@ def _save(folder: Path, name: str, tensor: torch.Tensor) -> dict[str, Any]:
 
 
 def write_case(folder: Path, about: str, program: Any, calls: Sequence[Call], tolerance: float) -> None:
-    if tare_backend.stats() is not None:
-        raise RuntimeError("Expected outputs must come from the stock delegate; unset LD_LIBRARY_PATH.")
+    if tare.executorch.is_active():
+        raise RuntimeError("Expected outputs must come from the stock delegate, but Tare has taken its place.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.pte").write_bytes(program.buffer)
     program.write_tensor_data_to_file(str(folder))
