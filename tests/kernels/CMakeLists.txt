@@ -2,6 +2,7 @@ tare_test(kernels_test
   SOURCES decoder_kernels_test.cc kernel_test.cc logits_test.cc matmul_test.cc pack_and_quantize_test.cc
           paged_attention_test.cc per_block_test.cc reference.cc tiled_attention_test.cc
   LINKS tare_backend tare_pthreadpool)
+set_tests_properties(kernels_test PROPERTIES COST 1000)  # it takes longest, so CTest should start it first
 # The reference rounds after every operation, on every architecture.
 target_compile_options(kernels_test PRIVATE -ffp-contract=off)
 
