@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-import tare
+import tare.executorch
 from workloads import Arrays
 
 BACKEND = "XnnpackBackend"

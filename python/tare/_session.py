@@ -72,7 +72,7 @@ class Session(Loaded):
         size = sum(array.size for array in inputs)
         if size <= self._short_run_size or threading.current_thread() is not threading.main_thread():
             return self._turns.take(partial(self._run, inputs, size))
-        return Job(partial(self._run_watched, inputs, size), self._turns).wait()
+        return Job[list[Array]](partial(self._run_watched, inputs, size), self._turns).wait()
 
     def _run_watched(self, inputs: list[Array], size: int, job: Job[list[Array]]) -> list[Array]:
         lib.tare_session_watch_runs(self._session, *job.watch(None))

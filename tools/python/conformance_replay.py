@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-import tare
+import tare.executorch
 
 PASSED = "passed"
 _ABSOLUTE, _RELATIVE = 1e-1, 4e-2  # the suite's tolerances

@@ -13,7 +13,7 @@ from executorch.runtime import Runtime
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerAxis, PerGroup, quantize_
 from torchao.utils import unwrap_tensor_subclass
 
-import tare
+import tare.executorch
 
 Call = tuple[str, Sequence[torch.Tensor]]
 
