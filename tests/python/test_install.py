@@ -56,3 +56,14 @@ def test_installing_too_late_says_so(python, site):
 def test_another_executorch_or_none_is_refused(python, site, version, cause):
     done = python("-c", "import tare; tare.executorch.install()", paths=site(version) if version else (), status=1)
     assert f"{cause}; run: pip install executorch==1.6.0" in done.stderr
+
+
+def test_the_older_module_still_gives_the_stats(python, site):
+    script = """
+import sys, tare, tare_backend
+sys.modules["executorch.runtime"] = sys
+assert tare_backend.stats() is None
+tare.executorch.install()
+assert tare_backend.stats()["payloads"] == 0 and tare_backend.stats()["last_error"] == ""
+"""
+    python("-c", script, paths=[*site(), Path(__file__).parents[2] / "tools/python"])
