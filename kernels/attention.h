@@ -32,7 +32,7 @@ class Attention {
   static void AttendSegment(const SegmentArgs& args) {
     const Attention attention(args);
     attention.Score();
-    for (size_t row = 0; row < args.rows; ++row) attention.Weigh(row);
+    for (size_t row = 0; row < args.rows; ++row) attention.Exponentiate(row);
     size_t column = 0;
     for (; column + kStrip <= args.head_size; column += kStrip) attention.AddValues<kVectors>(column);
     for (; column < args.head_size; column += kLanes) attention.AddValues<1>(column);
@@ -43,10 +43,10 @@ class Attention {
       const auto added = Load<SoftmaxTotals>(segment + size), before = Load<SoftmaxTotals>(merged + size);
       const float greatest = Max(added.greatest, before.greatest);
       const Floats gain = ExpOfNegative<Isa>(Isa::Splat(added.greatest - greatest));
-      const Floats fade = ExpOfNegative<Isa>(Isa::Splat(before.greatest - greatest));
+      const Floats rescale = ExpOfNegative<Isa>(Isa::Splat(before.greatest - greatest));
       for (size_t i = 0; i < size; i += kLanes)
-        Store(merged + i, Isa::MulAdd(Load<Floats>(segment + i), gain, Load<Floats>(merged + i) * fade));
-      Store(merged + size, SoftmaxTotals{greatest, added.sum * gain[0] + before.sum * fade[0]});
+        Store(merged + i, Isa::MulAdd(Load<Floats>(segment + i), gain, Load<Floats>(merged + i) * rescale));
+      Store(merged + size, SoftmaxTotals{greatest, added.sum * gain[0] + before.sum * rescale[0]});
     }
   }
 
@@ -69,13 +69,13 @@ class Attention {
         scores_(args.scratch),
         widened_(scores_ + args.rows * kSegmentTokens) {}
 
-  // Of this segment's keys, those before a row's window.
+  // How many of this segment's keys lie before a row's sliding window.
   size_t KeysBeforeWindow(size_t row) const {
     const size_t hidden = HiddenKeys(args_.first_token_keys + row / args_.token_rows, args_.window);
     return Min(hidden - Min(hidden, args_.first_key), kSegmentTokens);
   }
 
-  // Those, and the ones that the row sees.
+  // How many lie before the window or in it, up to the row's own token.
   size_t VisibleKeys(size_t row) const {
     const size_t visible = args_.first_token_keys + row / args_.token_rows;
     return Min(visible - Min(visible, args_.first_key), kSegmentTokens);
@@ -171,7 +171,7 @@ class Attention {
   }
 
   // Turns a row's scores into weights, which are not yet divided by their sum.
-  void Weigh(size_t row) const {
+  void Exponentiate(size_t row) const {
     float* const scores = scores_ + row * kSegmentTokens;
     const size_t visible = VisibleKeys(row), padded = DivideRoundingUp(visible, kStrip) * kStrip;
     for (size_t key = visible; key < padded; ++key) scores[key] = -__builtin_inff();
@@ -183,7 +183,7 @@ class Attention {
       };
       most = Isa::AtLeast(Isa::AtLeast(pair(0), pair(2)), most);
     }
-    const float greatest = Fold(most, [](auto a, auto b) { return Max(a, b); });
+    const float greatest = ReduceLanes(most, [](auto a, auto b) { return Max(a, b); });
     for (float* at = scores; at < scores + padded; at += kStrip) {
       Floats weights[kVectors];
       TARE_UNROLL
@@ -192,7 +192,7 @@ class Attention {
       for (size_t v = 0; v < kVectors; ++v) Store(at + v * kLanes, weights[v]);
       sums += (weights[0] + weights[1]) + (weights[2] + weights[3]);
     }
-    Store(Output(row) + size_, SoftmaxTotals{greatest, Fold(sums, [](auto a, auto b) { return a + b; })});
+    Store(Output(row) + size_, SoftmaxTotals{greatest, ReduceLanes(sums, [](auto a, auto b) { return a + b; })});
   }
 
   float* Output(size_t row) const { return args_.partials + row * PartialFloats(size_); }

@@ -14,12 +14,13 @@ TARE_INLINE void AddProducts(Ymm::Ints* sums, __m256i left, __m256i right) {
 }
 
 // For levels of up to 6 bits. Each half of a lane sums half of a part's products in 16 bits: at most 16 * 255 * 8 per
-// row, and per block 16 * 127 * 16 or 8 * 127 * 32. Past 4 bits it takes a start to centre them.
+// row, and per block 16 * 127 * 16 or 8 * 127 * 32. Past 4 bits, the sums must start at a compensation to fit.
 template <WeightFormat kFormat, Scaling kScaling>
 struct NarrowDot : Ymm {
   static constexpr FormatTraits kTraits = TraitsOf(kFormat);
   static constexpr ActivationLayout kActivations = MixedSignLayout(
-      kFormat, kScaling, kTraits.has_factors() || kTraits.bits > 4 ? Surplus::kHalfStarts : Surplus::kCorrection);
+      kFormat, kScaling,
+      kTraits.has_factors() || kTraits.bits > 4 ? Compensation::kHalfStarts : Compensation::kCorrection);
   static constexpr size_t kPanelsTogether = 1;
 
   TARE_INLINE static __m256i Multiply(__m256i activations, Ints weights) {

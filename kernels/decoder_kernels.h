@@ -29,10 +29,11 @@ inline constexpr size_t kSegmentTokens = 8 * kPageTokens;
   return window != 0 && keys > window ? keys - window : 0;
 }
 
-// What a query row has made of some segments: its weighted values [head size], not yet divided, and then these.
+// The running totals of an online softmax. A query row's "partials" are its weighted sum of values [head size], not yet
+// divided by `sum`, followed by these.
 struct SoftmaxTotals {
-  float greatest;  // Of the scores. It was subtracted from each.
-  float sum;       // Of the weights.
+  float greatest;  // The largest score, which was subtracted from each before exp.
+  float sum;       // The sum of those exponentials.
 };
 constexpr size_t PartialFloats(size_t head_size) { return head_size + kLineBytes / sizeof(float); }
 
@@ -51,7 +52,7 @@ struct SegmentArgs {
   size_t page_offset;
   size_t first_token_keys;  // How many keys there are up to the first token's own. Each later one has one more.
   size_t window;            // A token sees only the last this many of those, unless it is 0.
-  size_t first_key;         // Of the segment, in which the first token's window begins, or a later one.
+  size_t first_key;         // The segment's first. The segment must not end before the first token's window.
   float* partials;          // [rows, PartialFloats]
   float* scratch;           // SegmentScratchFloats of them.
 };
@@ -147,8 +148,8 @@ struct DecoderKernels {
   void (*layer_norm)(const float* x, const float* weights, const float* bias, size_t size, float epsilon, float* y);
   // y = x / sqrt(mean(x^2) + epsilon) * weights
   void (*rms_norm)(const float* x, const float* weights, size_t size, float epsilon, float* y);
-  void (*rope_halves)(const RopeArgs& args);      // A pair is x[i] and x[i + pairs].
-  void (*rope_neighbours)(const RopeArgs& args);  // A pair is x[2i] and x[2i + 1].
+  void (*rope_halves)(const RopeArgs& args);       // A pair is x[i] and x[i + pairs].
+  void (*rope_interleaved)(const RopeArgs& args);  // A pair is x[2i] and x[2i + 1].
   // y = gate * sigmoid(gate) * up
   void (*swiglu)(const float* gate, const float* up, size_t size, float* y);
   // Puts one token's key and value in a page.
@@ -164,10 +165,10 @@ struct DecoderKernels {
   size_t band_lanes;  // How many queries, or output channels, those two take at a time.
   void (*widen_fp16)(const std::byte* x, size_t size, float* y);
   void (*requantize)(const RequantizeArgs& args);
-  // Of at least one. NaN if any is not finite.
-  float (*greatest_logit)(const float* logits, size_t count);
+  // Requires at least one logit. Gives NaN if any is not finite.
+  float (*max_logit)(const float* logits, size_t count);
   // The sum of exp((logit - greatest) * inverse_temperature), over the logits from `floor` up, which is finite.
-  float (*sum_odds)(const float* logits, size_t count, float greatest, double inverse_temperature, float floor);
+  float (*sum_exp)(const float* logits, size_t count, float greatest, double inverse_temperature, float floor);
 };
 
 }  // namespace tare::kernels

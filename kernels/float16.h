@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdint>
 
+// Scalar conversions between fp32 and the 16-bit floats, for every layer.
+
 namespace tare {
 
 inline float Bf16ToFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }

@@ -110,6 +110,6 @@ constexpr BitField PlaceInPlane(size_t index, size_t bits, size_t run) {
   const size_t first_bit = index / run * bits;
   return {first_bit / 8 * run + index % run, first_bit % 8};
 }
-inline constexpr size_t kSourceRun = 4;  // That of a model's planes.
+inline constexpr size_t kSourceRun = 4;  // The `run` of the planes in a model file.
 
 }  // namespace tare::kernels

@@ -1,4 +1,11 @@
-// The table of kernel sets. A kernel allocates nothing, starts no thread and keeps no state.
+// The table of kernel sets, one for each instruction set.
+//
+// Each set is one file, compiled with its own flags, and is chosen once at run time from the CPU's features. Dispatch,
+// tests and benchmarks all walk this table, so no kernel goes untested. A kernel allocates nothing, starts no thread
+// and keeps no state: the engine does all that.
+//
+// A GEMM multiplies activations [rows, depth] by weights [channels, depth], which BLAS calls M, K and N.
+// docs/kernels.md has the other terms, such as panel, block and tile.
 #pragma once
 
 #include <array>
@@ -61,16 +68,17 @@ struct Kernel {
   void (*pack)(const WeightShape& shape, const WeightSource& source, size_t panel, std::byte* packed);
   RowQuantization (*quantize)(const QuantizeArgs& args);
   void (*matmul)(const MatmulArgs& args);
-  // For one row. `args` names panels below FirstHalfPanels(); each is computed with its twin in the second half.
+  // For one row. `args` names panels below FirstHalfPanels(); each is paired with the panel that many later.
   void (*matvec)(const MatmulArgs& args);
   // In place of `quantize`, for a row that is int8 already. Only with Scaling::kPerRow.
   void (*arrange)(const QuantizeArgs& args) = nullptr;
   size_t panels_together = 1;  // `matmul` is fastest on a multiple of this many panels.
 
-  // Where a group is summed whole, one start serves it.
+  // A group that is summed in one go needs only one compensation.
   constexpr ActivationLayout ActivationsFor(const WeightShape& shape) const {
     ActivationLayout layout = activations;
-    if (layout.scale_depth == 0 && layout.surplus == Surplus::kFloatStart) layout.part_depth = shape.group_size;
+    if (layout.scale_depth == 0 && layout.compensation == Compensation::kFloatStart)
+      layout.part_depth = shape.group_size;
     return layout;
   }
 };
@@ -98,9 +106,9 @@ struct KernelSet {
   }
 };
 
-// Writes the shape.depth weights of one channel, scaled. `packed` is panel 0.
-void UnpackChannel(const CodeOrder& order, const WeightShape& shape, const std::byte* packed, size_t channel,
-                   float* weights);
+// Writes one channel's shape.depth weights as floats. `packed` is panel 0.
+void DequantizeChannel(const CodeOrder& order, const WeightShape& shape, const std::byte* packed, size_t channel,
+                       float* weights);
 
 CpuFeatures HostCpuFeatures();
 

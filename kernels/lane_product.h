@@ -20,15 +20,15 @@ class LaneProduct {
   static constexpr size_t kBandLanes = kVectors * Isa::kLanes;
   static_assert(kBandLanes <= kMaxBandLanes);
 
-  // sums [rows, lanes] = left [rows, depth] times right [depth, lanes], plus what it held times `fades` if there are
+  // sums [rows, lanes] = left [rows, depth] times right [depth, lanes], plus what it held times `rescales` if there are
   // any.
   template <size_t kWidth>
-  static void Multiply(MatrixView left, size_t rows, size_t depth, const float* right, const Floats* fades,
+  static void Multiply(MatrixView left, size_t rows, size_t depth, const float* right, const Floats* rescales,
                        float* sums) {
     for (size_t row = 0; row < rows; row += kRows) {
       const MatrixView part = {left.At(row, 0), left.row_step, left.column_step};
       WithCount<kRows>(Min(kRows, rows - row), [&](auto count) {
-        AddRows<count(), kWidth>(part, depth, right, fades, sums + row * kWidth * kLanes, NoPrefetch());
+        AddRows<count(), kWidth>(part, depth, right, rescales, sums + row * kWidth * kLanes, NoPrefetch());
       });
     }
   }
@@ -114,14 +114,15 @@ class LaneProduct {
   }
 
   template <size_t kCount, size_t kWidth>
-  [[gnu::noinline]] static void AddRows(const MatrixView left, size_t depth, const float* right, const Floats* fades,
+  [[gnu::noinline]] static void AddRows(const MatrixView left, size_t depth, const float* right, const Floats* rescales,
                                         float* sums, auto prefetch) {
     Floats totals[kCount][kWidth];
     TARE_UNROLL
     for (size_t row = 0; row < kCount; ++row) {
       TARE_UNROLL
       for (size_t v = 0; v < kWidth; ++v) {
-        totals[row][v] = fades != nullptr ? Load<Floats>(sums + (row * kWidth + v) * kLanes) * fades[v] : Floats{};
+        totals[row][v] =
+            rescales != nullptr ? Load<Floats>(sums + (row * kWidth + v) * kLanes) * rescales[v] : Floats{};
       }
     }
     const auto load = [&](size_t i, size_t v) TARE_INLINE_LAMBDA {

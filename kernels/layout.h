@@ -100,7 +100,7 @@ struct WeightShape {
 enum class ActivationCode : uint8_t {
   kInt8,        // q.
   kUint8,       // q + 128.
-  kPairedInt8,  // q. The rows of a tile take turns every 8 codes, and are padded to an even count.
+  kPairedInt8,  // q. A tile's rows are interleaved in runs of 8 codes, and padded to an even count.
   kUint16,      // q + 128, with the even positions of a block before the odd ones.
   kInt16,       // q, in the same order.
 };
@@ -117,9 +117,9 @@ enum class Scaling : uint8_t {
   kPerBlock,  // Symmetric. An outlier then coarsens only its own block; for formats with factors, its superblock.
 };
 
-// Some kernels multiply levels that have `weight_offset` added. Each sum then has a surplus, which depends on the
-// activations alone, so their tile says how to take it out.
-enum class Surplus : uint8_t {
+// Some kernels add `weight_offset` to the weights, to make them unsigned. Each dot product is then too large by
+// weight_offset * sum(activations), so the quantizer stores a compensation in the tile, in one of these forms.
+enum class Compensation : uint8_t {
   kNone,
   kCorrection,  // A float, to add to the sum once that has the activations' scale.
   kStart,       // An integer for the sum to start at.
@@ -127,22 +127,22 @@ enum class Surplus : uint8_t {
   kFloatStart,  // A start that has kFloatZero added.
 };
 
-// The bits of 1.5 * 2^23. With an integer of up to 2^22 added, they are those of a float that is greater by as much. So
-// a sum that starts here becomes a float by a subtraction, where Arm's conversion takes twice as long.
+// The bits of the float 1.5 * 2^23. Adding an integer n of up to 2^22 to them gives the bits of that float plus n. So a
+// sum that starts here converts to a float by one subtraction, in half the time of Arm's conversion instruction.
 inline constexpr int32_t kFloatZero = 0x4B400000;
 
 // Quantized rows are cut into tiles of `tile_rows`, of which the last may be shorter. A tile holds the first block of
 // each of its rows, then the second of each, and so on, so that a kernel reads it as one stream.
 //
 // Each such run of blocks is followed by its fields, one field of all the rows at a time: for each part of the block
-// its surplus, then for each its sum, then the scale. A field is four bytes, once or several times over.
+// its compensation, then for each its sum, then the scale. A field is four bytes, once or several times over.
 struct ActivationLayout {
   ActivationCode code = ActivationCode::kInt8;
   uint8_t tile_rows = 1;
   uint16_t scale_depth = 0;  // Activations that share a scale. 0 for the whole row.
-  // Activations that share a surplus and a sum. A part of several blocks has them in its first.
+  // Activations that share a compensation and a sum. A part of several blocks has them in its first.
   uint32_t part_depth = kBlockDepth;
-  Surplus surplus = Surplus::kNone;
+  Compensation compensation = Compensation::kNone;
   int16_t weight_offset = 0;
   uint8_t field_copies = 1;  // On Arm, one for each of a row's lanes in a sum: a load is cheaper than a broadcast.
   bool has_sums = false;     // Of a part's activations, as floats: what the weights' offsets are multiplied by.
@@ -151,7 +151,7 @@ struct ActivationLayout {
   constexpr size_t PaddedRows(size_t rows) const { return is_paired() ? rows + rows % 2 : rows; }
 
   constexpr size_t block_parts() const { return DivideRoundingUp(kBlockDepth, part_depth); }
-  constexpr size_t first_sum_field() const { return surplus == Surplus::kNone ? 0 : block_parts(); }
+  constexpr size_t first_sum_field() const { return compensation == Compensation::kNone ? 0 : block_parts(); }
   constexpr size_t scale_field() const { return first_sum_field() + (has_sums ? block_parts() : 0); }
   constexpr size_t field_bytes() const { return field_copies * sizeof(float); }
 

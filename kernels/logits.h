@@ -17,19 +17,19 @@ class Logits {
       most = Isa::AtLeast(x, most);
       zeros |= As<typename Isa::Uints>(x * 0.0F) << 1;
     });
-    const bool is_finite = Fold(zeros, [](auto a, auto b) { return a | b; }) == 0;
-    return is_finite ? Fold(most, [](auto a, auto b) { return Max(a, b); }) : __builtin_nanf("");
+    const bool is_finite = ReduceLanes(zeros, [](auto a, auto b) { return a | b; }) == 0;
+    return is_finite ? ReduceLanes(most, [](auto a, auto b) { return Max(a, b); }) : __builtin_nanf("");
   }
 
-  static float SumOdds(const float* logits, size_t count, float greatest, double inverse_temperature, float floor) {
+  static float SumExp(const float* logits, size_t count, float greatest, double inverse_temperature, float floor) {
     // In two parts, so that rounding it does not tilt every term the same way.
     const auto high = static_cast<float>(inverse_temperature), low = static_cast<float>(inverse_temperature - high);
     Floats sums = {};
     ForEach(logits, count, -__builtin_inff(), [&](Floats x) TARE_INLINE_LAMBDA {
-      const Floats odds = ExpOfNegative<Isa>(Isa::MulAdd(x - greatest, Isa::Splat(high), (x - greatest) * low));
-      sums += x >= floor ? odds : Floats{};
+      const Floats weights = ExpOfNegative<Isa>(Isa::MulAdd(x - greatest, Isa::Splat(high), (x - greatest) * low));
+      sums += x >= floor ? weights : Floats{};
     });
-    return Fold(sums, [](auto a, auto b) { return a + b; });
+    return ReduceLanes(sums, [](auto a, auto b) { return a + b; });
   }
 
  private:

@@ -70,7 +70,7 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs) {
                       .layer_norm = Rows::LayerNorm,
                       .rms_norm = Rows::RmsNorm,
                       .rope_halves = Rows::RopeHalves,
-                      .rope_neighbours = Rows::RopeNeighbours,
+                      .rope_interleaved = Rows::RopeInterleaved,
                       .swiglu = Rows::Swiglu,
                       .store_token = Attention<Isa>::StoreToken,
                       .attend_segment = AttendSegment<Isa, Widest>,
@@ -81,8 +81,8 @@ constexpr KernelSet MakeKernelSet(const char* name, CpuFeatures needs) {
                       .band_lanes = LaneProduct<Widest>::kBandLanes,
                       .widen_fp16 = LaneProduct<Widest>::WidenFp16,
                       .requantize = Requantize<Isa>,
-                      .greatest_logit = Logits<Widest>::Greatest,
-                      .sum_odds = Logits<Widest>::SumOdds}};
+                      .max_logit = Logits<Widest>::Greatest,
+                      .sum_exp = Logits<Widest>::SumExp}};
 }
 
 }  // namespace

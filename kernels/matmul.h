@@ -32,7 +32,7 @@ class Matmul {
       panel = is_narrow ? Strips<kStreamPanels>::Run(args) : Strips<kPanelsTogether>::Run(args);
     }
     for (; panel < end; panel += kStreamPanels) {
-      const size_t gap = panel + 1 < end ? 1 : 0;  // An odd panel is its own twin.
+      const size_t gap = panel + 1 < end ? 1 : 0;  // An odd last panel is paired with itself.
       for (size_t top = 0; top < args.rows; top += kStreamRows)
         WithCount<kStreamRows>(Min(kStreamRows, args.rows - top),
                                [&](auto rows) { Stream<rows(), kStreamPanels>(args, top, panel, gap); });

@@ -59,7 +59,7 @@ TARE_INLINE T LoadHere(const void* from) {
   return *static_cast<const volatile Unaligned*>(from);
 }
 
-// Likewise.
+// An `and` that stays where it is written, for the same reasons.
 TARE_INLINE Neon::Chars LowNibblesHere(Neon::Chars bytes) {
   Neon::Chars nibbles;
   asm volatile("and %0.16b, %1.16b, %2.16b" : "=w"(nibbles) : "w"(bytes), "w"(Neon::Chars{} + 15));

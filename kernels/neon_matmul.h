@@ -40,9 +40,9 @@ class NeonMatmul {
     if (kTraits.level_bits() < 8) layout.weight_offset = kTraits.half_range();
     // These codes are levels as they are. A signed high nibble, in its byte, is 128 short.
     if (kHasOffsetFactors) layout.weight_offset = Dot::kOrder.HasSignedHighNibbles(kFormat) ? -128 : 0;
-    if (layout.weight_offset != 0) layout.surplus = Surplus::kStart;
-    if (!stays_integer) layout.surplus = Surplus::kFloatStart;
-    if (kScaling == Scaling::kPerRow && layout.surplus == Surplus::kStart) layout.part_depth = kChunkDepth;
+    if (layout.weight_offset != 0) layout.compensation = Compensation::kStart;
+    if (!stays_integer) layout.compensation = Compensation::kFloatStart;
+    if (kScaling == Scaling::kPerRow && layout.compensation == Compensation::kStart) layout.part_depth = kChunkDepth;
     return layout;
   }();
 
@@ -51,11 +51,11 @@ class NeonMatmul {
   }
 
   static void RunOneRow(const MatmulArgs& args) {
-    MatmulArgs twins = args;
-    twins.first_panel += FirstHalfPanels(args.shape);
-    twins.panels = Min(args.panels, args.shape.panels() - twins.first_panel);
+    MatmulArgs second_half = args;
+    second_half.first_panel += FirstHalfPanels(args.shape);
+    second_half.panels = Min(args.panels, args.shape.panels() - second_half.first_panel);
     Run(args);
-    Run(twins);
+    Run(second_half);
   }
 
  private:
@@ -227,7 +227,7 @@ class NeonMatmul {
 
     TARE_INLINE void Start(size_t part, Sums& sums) const {
       ForEachSum([&](size_t band, size_t v) TARE_INLINE_LAMBDA {
-        const bool has_start = kActivations.surplus != Surplus::kNone && (!kHasOffsetFactors || v % 2 != 0);
+        const bool has_start = kActivations.compensation != Compensation::kNone && (!kHasOffsetFactors || v % 2 != 0);
         const std::byte* field = activations_ + kActivations.FieldOffset(kRows, part, band * Dot::kRows);
         sums[band][v] = has_start ? LoadHere<Ints>(field) : Ints{};
       });
@@ -266,7 +266,7 @@ class NeonMatmul {
     // A sum of whole bytes holds that of their low nibbles, with its start.
     TARE_INLINE static Ints IntegerSum(const Ints* sums, size_t v) {
       if (kMultipliesBytePairs && v % 2 == 1) return sums[v] - sums[v - 1];
-      return kActivations.surplus == Surplus::kFloatStart ? sums[v] - kFloatZero : sums[v];
+      return kActivations.compensation == Compensation::kFloatStart ? sums[v] - kFloatZero : sums[v];
     }
     TARE_INLINE static Floats FloatSum(const Ints* sums, size_t v, Ints zero) {
       return As<Floats>(sums[v]) - As<Floats>(kMultipliesBytePairs && v % 2 == 1 ? sums[v - 1] : zero);

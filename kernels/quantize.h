@@ -79,21 +79,21 @@ class RowQuantizer {
 
     // The lanes of `sums` add up a part's codes, each those of its own position among four.
     TARE_INLINE void StorePart(size_t block, size_t part, Ints sums, float scale) const {
-      const auto four = FoldToFour(sums, [](auto a, auto b) { return a + b; });
+      const auto four = ReduceToFour(sums, [](auto a, auto b) { return a + b; });
       const auto pairs = four + __builtin_shufflevector(four, four, 1, 0, 3, 2);
       const int32_t sum = pairs[0] + pairs[2], offset = layout_.weight_offset;
       if (layout_.has_sums) StoreField(block, layout_.first_sum_field() + part, static_cast<float>(sum) * scale);
-      switch (layout_.surplus) {
-        case Surplus::kNone:
+      switch (layout_.compensation) {
+        case Compensation::kNone:
           return;
-        case Surplus::kCorrection:
+        case Compensation::kCorrection:
           return StoreField(block, part, static_cast<float>(-offset * sum) * scale);
-        case Surplus::kStart:
+        case Compensation::kStart:
           return StoreField(block, part, -offset * sum);
-        case Surplus::kHalfStarts:
+        case Compensation::kHalfStarts:
           return StoreField(
               block, part, static_cast<uint16_t>(-offset * pairs[0]) | static_cast<uint32_t>(-offset * pairs[2]) << 16);
-        case Surplus::kFloatStart:
+        case Compensation::kFloatStart:
           return StoreField(block, part, kFloatZero - offset * sum);
       }
     }
@@ -147,7 +147,7 @@ class RowQuantizer {
         TARE_UNROLL
         for (size_t v = 0; v < kVectors; ++v) magnitudes = Max(As<Ints>(load(block, v)) & 0x7FFFFFFF, magnitudes);
       }
-      const auto largest = As<float>(Fold(magnitudes, [](auto a, auto b) { return Max(a, b); }));
+      const auto largest = As<float>(ReduceLanes(magnitudes, [](auto a, auto b) { return Max(a, b); }));
       const float scale = largest / 127;
       const float multiplier = 127 / Max(largest, 0x1p-120F);
       row.StoreScale(first, scale);
@@ -197,7 +197,7 @@ class RowQuantizer {
     const TileRow row(args);
     // Only paired rows have fields without a scale for each block.
     const size_t part_blocks =
-        kPaired && args.layout.surplus != Surplus::kNone ? args.layout.part_depth / kBlockDepth : blocks;
+        kPaired && args.layout.compensation != Compensation::kNone ? args.layout.part_depth / kBlockDepth : blocks;
     for (size_t first = 0; first < blocks; first += part_blocks) {
       Ints sums = {};
       for (size_t block = first; block < Min(blocks, first + part_blocks); ++block) {
@@ -221,7 +221,7 @@ class RowQuantizer {
     Floats lanes = vectors[0];
     TARE_UNROLL
     for (size_t v = 1; v < kVectors; ++v) lanes = pick(lanes, vectors[v]);
-    return Fold(lanes, pick);
+    return ReduceLanes(lanes, pick);
   }
 
   // From the row's range, measured in steps. An infinite range makes these NaN, which the clamp absorbs.

@@ -79,7 +79,7 @@ class Rowwise {
     });
   }
 
-  static void RopeNeighbours(const RopeArgs& args) {
+  static void RopeInterleaved(const RopeArgs& args) {
     const RopeArgs r = args;
     [&]<size_t... kLane>(std::index_sequence<kLane...>) {
       const Floats signs = {(kLane % 2 == 0 ? -1.0F : 1.0F)...};
@@ -100,13 +100,13 @@ class Rowwise {
   }
 
   TARE_INLINE static float Mean(size_t size, auto add) {
-    Floats sums = {}, other_sums = {};  // Taking turns, they hide each other's latency.
+    Floats sums = {}, other_sums = {};  // Two accumulators, used alternately, hide the latency of an add.
     ForEachVector(size, [&](auto part) {
       const Floats added = add(part, sums);
       sums = other_sums;
       other_sums = added;
     });
-    return Fold(sums + other_sums, [](auto a, auto b) { return a + b; }) / static_cast<float>(size);
+    return ReduceLanes(sums + other_sums, [](auto a, auto b) { return a + b; }) / static_cast<float>(size);
   }
 
   TARE_INLINE static float InverseRms(const float* x, size_t size, float epsilon) {

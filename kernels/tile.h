@@ -144,7 +144,8 @@ class Tile {
   }
 
   TARE_INLINE static void SumPart(Runs runs, const auto& span, size_t block, size_t part, auto& prefetch, Sums& sums) {
-    constexpr bool kHasStarts = kActivations.surplus == Surplus::kStart || kActivations.surplus == Surplus::kHalfStarts;
+    constexpr bool kHasStarts =
+        kActivations.compensation == Compensation::kStart || kActivations.compensation == Compensation::kHalfStarts;
     ForEach([&](size_t row, size_t v) TARE_INLINE_LAMBDA {
       sums[row][v] = kHasStarts ? Ints{} + runs.From(block).template Field<int32_t>(part, row) : Ints{};
     });
@@ -184,8 +185,8 @@ class Tile {
     SumPart(run, span, 0, 0, prefetch, sums);
     AddScaled(span, totals, [&](size_t row, size_t v) TARE_INLINE_LAMBDA {
       const Floats sum = Dot::ToFloats(Widen(sums[row][v])), scale = run.Broadcast(kActivations.scale_field(), row);
-      return kActivations.surplus == Surplus::kCorrection ? Dot::MulAdd(sum, scale, run.Broadcast(0, row))
-                                                          : sum * scale;
+      return kActivations.compensation == Compensation::kCorrection ? Dot::MulAdd(sum, scale, run.Broadcast(0, row))
+                                                                    : sum * scale;
     });
     if constexpr (kTraits.has_offsets) AddOffsets(run, span, 0, totals);
   }

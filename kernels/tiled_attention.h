@@ -1,4 +1,5 @@
-// softmax(queries keys^T) values for a band of queries, a tile of keys at a time, so that the scores never exist whole.
+// Flash attention: softmax(queries keys^T) values for a band of queries, a tile of keys at a time, so that the matrix
+// of scores never exists whole.
 //
 // Queries lie across the lanes. The softmax then needs no sum across a register, and keys and values are only ever
 // broadcast, so they are read where they lie, in any layout, and never packed. A lone query would waste all lanes but
@@ -58,27 +59,27 @@ class TiledAttention {
       for (size_t j = in_vectors; j < columns; ++j)
         difference |= Load<uint32_t>(row + static_cast<ptrdiff_t>(j) * mask.column_step) ^ first;
     }
-    difference |= Fold(differences, [](auto a, auto b) { return a | b; });
+    difference |= ReduceLanes(differences, [](auto a, auto b) { return a | b; });
     return difference == 0 ? As<float>(first) : __builtin_nanf("");
   }
 
   // Bit i: mask i changes some score. kHidden: no score is left.
   static constexpr uint32_t kHidden = 1U << 31;
-  static uint32_t Survey(const BandArgs& args, const Tile& tile) {
-    uint32_t survey = 0;
+  static uint32_t MaskEffects(const BandArgs& args, const Tile& tile) {
+    uint32_t effects = 0;
     for (size_t i = 0; i < args.masks.size(); ++i) {
       const float number = UniformValue(args.masks[i].values, tile);
       if (number == 0) continue;
-      if (args.masks[i].replaces) survey &= ~kHidden;
-      survey |= 1U << i | (number == kMinusInfinity ? kHidden : 0);
+      if (args.masks[i].replaces) effects &= ~kHidden;
+      effects |= 1U << i | (number == kMinusInfinity ? kHidden : 0);
     }
-    return survey;
+    return effects;
   }
 
   // `scores` is [keys, stride].
-  static void ApplyMasks(const BandArgs& args, const Tile& tile, uint32_t survey, float* scores, size_t stride) {
+  static void ApplyMasks(const BandArgs& args, const Tile& tile, uint32_t effects, float* scores, size_t stride) {
     for (size_t i = 0; i < args.masks.size(); ++i) {
-      if ((survey >> i & 1) == 0) continue;
+      if ((effects >> i & 1) == 0) continue;
       const auto [mask, replaces] = args.masks[i];
       for (size_t query = 0; query < tile.queries; ++query) {
         const float* from = mask.At(tile.first_query + query, tile.first_key);
@@ -90,21 +91,21 @@ class TiledAttention {
     }
   }
 
-  // Turns scores into weights, and gives the factors for the weights before them.
+  // One step of the online softmax: turns scores into weights, and gives the factors that rescale the earlier tiles.
   template <size_t kWidth>
   TARE_INLINE static void AddToSoftmax(float* scores, size_t keys, Floats (&greatest)[kWidth], Floats (&sums)[kWidth],
-                                       Floats (&fades)[kWidth]) {
+                                       Floats (&rescales)[kWidth]) {
     float* const end = scores + keys * kWidth * kLanes;
     TARE_UNROLL
-    for (size_t v = 0; v < kWidth; ++v) fades[v] = greatest[v];
+    for (size_t v = 0; v < kWidth; ++v) rescales[v] = greatest[v];
     for (const float* row = scores; row < end; row += kWidth * kLanes) {
       TARE_UNROLL
       for (size_t v = 0; v < kWidth; ++v) greatest[v] = Max(Load<Floats>(row + v * kLanes), greatest[v]);
     }
     TARE_UNROLL
     for (size_t v = 0; v < kWidth; ++v) {
-      fades[v] = ExpOfNegative<Isa>(fades[v] - greatest[v]);
-      sums[v] *= fades[v];
+      rescales[v] = ExpOfNegative<Isa>(rescales[v] - greatest[v]);
+      sums[v] *= rescales[v];
     }
     for (float* row = scores; row < end; row += kWidth * kLanes) {
       TARE_UNROLL
@@ -130,23 +131,23 @@ class TiledAttention {
     CopyTransposed(args.queries, args.query_count, args.depth, queries, kStride);
     for (float* at = queries; at < outputs; at += kLanes) Store(at, Load<Floats>(at) * args.scale);
 
-    Floats greatest[kWidth], sums[kWidth] = {}, fades[kWidth];
+    Floats greatest[kWidth], sums[kWidth] = {}, rescales[kWidth];
     for (Floats& lanes : greatest) lanes = Isa::Splat(-__FLT_MAX__);
     const size_t keys = VisibleKeys(args, args.query_count - 1);
     for (size_t first = 0; first < keys; first += kTileKeys) {
       const Tile tile = {0, args.query_count, first, Min(kTileKeys, keys - first)};
-      const uint32_t survey = Survey(args, tile);
-      if ((survey & kHidden) != 0) continue;
+      const uint32_t effects = MaskEffects(args, tile);
+      if ((effects & kHidden) != 0) continue;
       Product::template Multiply<kWidth>({args.keys.At(first, 0), args.keys.row_step, args.keys.column_step}, tile.keys,
                                          args.depth, queries, nullptr, scores);
-      if (survey != 0) ApplyMasks(args, tile, survey, scores, kStride);
+      if (effects != 0) ApplyMasks(args, tile, effects, scores, kStride);
       for (size_t key = Max(first, args.first_query_keys); key < first + tile.keys; ++key) {
         float* row = scores + (key - first) * kStride;
         for (size_t query = 0; query <= key - args.first_query_keys; ++query) row[query] = kMinusInfinity;
       }
-      AddToSoftmax(scores, tile.keys, greatest, sums, fades);
+      AddToSoftmax(scores, tile.keys, greatest, sums, rescales);
       Product::template Multiply<kWidth>({args.values.At(first, 0), args.values.column_step, args.values.row_step},
-                                         args.width, tile.keys, scores, fades, outputs);
+                                         args.width, tile.keys, scores, rescales, outputs);
     }
 
     for (size_t v = 0; v < kWidth; ++v) {
@@ -182,15 +183,16 @@ class TiledAttention {
   static float Dot(const float* a, const float* b, size_t size) {
     Floats sums = {};
     for (size_t i = 0; i < size; i += kLanes) sums = Isa::MulAdd(Load<Floats>(a + i), Load<Floats>(b + i), sums);
-    return Fold(sums, [](auto x, auto y) { return x + y; });
+    return ReduceLanes(sums, [](auto x, auto y) { return x + y; });
   }
 
   // output = output * fade + weights [keys] times values, for kWidth vectors of it.
   template <size_t kWidth>
-  TARE_INLINE static void AddValues(const float* weights, size_t keys, MatrixView values, float fade, float* output) {
+  TARE_INLINE static void AddValues(const float* weights, size_t keys, MatrixView values, float rescale,
+                                    float* output) {
     Floats sums[1][kWidth];
     TARE_UNROLL
-    for (size_t v = 0; v < kWidth; ++v) sums[0][v] = Load<Floats>(output + v * kLanes) * fade;
+    for (size_t v = 0; v < kWidth; ++v) sums[0][v] = Load<Floats>(output + v * kLanes) * rescale;
     AddProduct<Isa>(
         weights, 0, keys, [&](size_t key, size_t v) { return Load<Floats>(values.At(key, 0) + v * kLanes); }, sums);
     TARE_UNROLL
@@ -205,22 +207,22 @@ class TiledAttention {
     const size_t keys = VisibleKeys(args, query);
     for (size_t first = 0; first < keys; first += kTileKeys) {
       const Tile tile = {query, 1, first, Min(kTileKeys, keys - first)};
-      const uint32_t survey = Survey(args, tile);
-      if ((survey & kHidden) != 0) continue;
+      const uint32_t effects = MaskEffects(args, tile);
+      if ((effects & kHidden) != 0) continue;
       float scores[kTileKeys];
       for (size_t key = 0; key < kTileKeys; ++key) {
         scores[key] = key < tile.keys
                           ? Dot(args.queries.At(query, 0), args.keys.At(first + key, 0), args.depth) * args.scale
                           : kMinusInfinity;
       }
-      if (survey != 0) ApplyMasks(args, tile, survey, scores, 1);
+      if (effects != 0) ApplyMasks(args, tile, effects, scores, 1);
 
       Floats most = Isa::Splat(greatest);
       for (size_t key = 0; key < kTileKeys; key += kLanes) most = Max(Load<Floats>(scores + key), most);
       const float before = greatest;
-      greatest = Fold(most, [](auto a, auto b) { return Max(a, b); });
-      const Floats fade = ExpOfNegative<Isa>(Isa::Splat(before - greatest));
-      sums *= fade;
+      greatest = ReduceLanes(most, [](auto a, auto b) { return Max(a, b); });
+      const Floats rescale = ExpOfNegative<Isa>(Isa::Splat(before - greatest));
+      sums *= rescale;
       for (size_t key = 0; key < kTileKeys; key += kLanes) {
         const Floats weights = ExpOfNegative<Isa>(Load<Floats>(scores + key) - greatest);
         sums += weights;
@@ -232,11 +234,11 @@ class TiledAttention {
       };
       size_t column = 0;
       for (; column + 4 * kLanes <= args.width; column += 4 * kLanes)
-        AddValues<4>(scores, tile.keys, values(column), fade[0], output + column);
+        AddValues<4>(scores, tile.keys, values(column), rescale[0], output + column);
       for (; column < args.width; column += kLanes)
-        AddValues<1>(scores, tile.keys, values(column), fade[0], output + column);
+        AddValues<1>(scores, tile.keys, values(column), rescale[0], output + column);
     }
-    const float sum = Fold(sums, [](auto a, auto b) { return a + b; });
+    const float sum = ReduceLanes(sums, [](auto a, auto b) { return a + b; });
     const float share = sum == 0 ? args.masked_row : 1 / sum;
     for (float* at = output; at < output + args.width; at += kLanes) Store(at, Load<Floats>(at) * share);
   }

@@ -1,4 +1,4 @@
-// Reads one channel back out of a panel, so that an embedding can share its entry with a tied linear layer.
+// Dequantizes one channel of a panel, so that an embedding can share its entry with a tied linear layer.
 #include <utility>
 
 #include "kernels/float16.h"
@@ -53,8 +53,8 @@ Affine AffineOf(const FormatTraits& traits, const std::byte* records, size_t lan
 
 }  // namespace
 
-void UnpackChannel(const CodeOrder& order, const WeightShape& shape, const std::byte* packed, size_t channel,
-                   float* weights) {
+void DequantizeChannel(const CodeOrder& order, const WeightShape& shape, const std::byte* packed, size_t channel,
+                       float* weights) {
   const FormatTraits& traits = TraitsOf(shape.format);
   const std::byte* panel = packed + channel / kPanelChannels * shape.panel_bytes();
   const size_t lane = channel % kPanelChannels, part_depth = traits.has_factors() ? traits.factor_depth : kBlockDepth;

@@ -93,11 +93,11 @@ TARE_INLINE constexpr T Max(T a, T b) {
 
 // Combines a vector's 4, 8 or 16 lanes by halves, into four.
 template <class Vector, class Combine>
-TARE_INLINE auto FoldToFour(Vector x, Combine combine) {
+TARE_INLINE auto ReduceToFour(Vector x, Combine combine) {
   if constexpr (sizeof(Vector) == 64) {
-    return FoldToFour(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
-                              __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
-                      combine);
+    return ReduceToFour(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
+                                __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
+                        combine);
   } else if constexpr (sizeof(Vector) == 32) {
     return combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7));
   } else {
@@ -107,8 +107,8 @@ TARE_INLINE auto FoldToFour(Vector x, Combine combine) {
 
 // And on, into one.
 template <class Vector, class Combine>
-TARE_INLINE auto Fold(Vector x, Combine combine) {
-  auto four = FoldToFour(x, combine);
+TARE_INLINE auto ReduceLanes(Vector x, Combine combine) {
+  auto four = ReduceToFour(x, combine);
   four = combine(four, __builtin_shufflevector(four, four, 2, 3, 0, 1));
   return combine(four, __builtin_shufflevector(four, four, 1, 0, 3, 2))[0];
 }

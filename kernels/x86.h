@@ -47,11 +47,11 @@ struct Ymm : Lanes<8> {
 inline constexpr uint8_t kTileRows = 6;
 
 // x86 multiplies unsigned bytes by signed ones. Per row, the activations are the unsigned side. Per block they are
-// symmetric, so the weights are, and `surplus` says how their offset is taken out.
-constexpr ActivationLayout MixedSignLayout(WeightFormat format, Scaling scaling, Surplus surplus) {
+// symmetric, so the weights are, and `compensation` says how their offset is taken out.
+constexpr ActivationLayout MixedSignLayout(WeightFormat format, Scaling scaling, Compensation compensation) {
   if (scaling == Scaling::kPerRow) return LayoutFor(format, scaling, ActivationCode::kUint8, kTileRows);
   ActivationLayout layout = LayoutFor(format, scaling, ActivationCode::kInt8, kTileRows);
-  layout.surplus = surplus;
+  layout.compensation = compensation;
   layout.weight_offset = TraitsOf(format).half_range();
   return layout;
 }
@@ -62,7 +62,7 @@ struct VnniDot : Isa {
   using Ints = typename Isa::Ints;
   static constexpr FormatTraits kTraits = TraitsOf(kFormat);
   static constexpr ActivationLayout kActivations =
-      MixedSignLayout(kFormat, kScaling, kTraits.has_factors() ? Surplus::kStart : Surplus::kCorrection);
+      MixedSignLayout(kFormat, kScaling, kTraits.has_factors() ? Compensation::kStart : Compensation::kCorrection);
 
   TARE_INLINE static void Step(Ints* sums, const std::byte* block, size_t step, const Ints* operands) {
     const Ints four = Ints{} + Load<int32_t>(block + 4 * step);

@@ -10,7 +10,7 @@ namespace tare {
 // Every buffer Tare owns starts at a multiple of this, and has this many readable bytes after its end.
 inline constexpr size_t kAlignment = 64;
 
-// Says that few pages of this mapping will be touched, so that touching one does not bring in a huge one.
+// Turns off huge pages for a mapping that is read sparsely, so that touching one row does not make 2 MiB resident.
 void KeepPagesSmall(Bytes mapping);
 
 // Zeroed, aligned memory. Large blocks bypass the heap, so freeing one returns its pages to the system.

@@ -39,7 +39,7 @@ class DigestStream {
   std::unique_ptr<State> state_;
 };
 
-// The digest of a few small fields. Strings carry their length, so that no two lists read alike.
+// The digest of a few small fields. Strings carry their length, so that ("ab", "c") differs from ("a", "bc").
 class Fingerprint {
  public:
   template <typename... Fields>

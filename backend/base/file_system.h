@@ -1,5 +1,8 @@
 #pragma once
 
+// Files, behind an interface. The cache's promises are about what happens when a call fails, the disk fills or the
+// power goes, so tests substitute a file system in which all of those happen on demand.
+
 #include <memory>
 #include <string>
 
@@ -40,7 +43,7 @@ class File {
   virtual FileId id() const = 0;
   virtual Result<uint64_t> Size() const = 0;
   virtual Result<FileStamp> Stamp() const = 0;
-  // Of the disk that the file is on.
+  // The free space on the disk that holds the file.
   virtual Result<uint64_t> FreeBytes() const = 0;
   virtual Result<Permissions> GetPermissions() const = 0;
   // Only root can give a file away. Fails if the owner asked for would be unable to write it.
@@ -60,7 +63,7 @@ class File {
   virtual void Unlock() = 0;
 };
 
-// Every call that Tare makes on files, so that tests can break them.
+// Opens, renames and removes files by path.
 class FileSystem {
  public:
   enum class Mode {
@@ -91,7 +94,7 @@ class FileSystem {
 
 FileSystem& HostFileSystem();
 
-// A file of its own over what `descriptor` has open. The caller's descriptor and its position are left as they are.
+// A File over a duplicate of `descriptor`. The caller's descriptor and its position are left as they are.
 Result<std::unique_ptr<File>> DuplicateDescriptor(int descriptor);
 
 }  // namespace tare

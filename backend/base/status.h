@@ -1,5 +1,9 @@
 #pragma once
 
+// How failures travel. Tare runs inside someone else's app, so a bad model or a bad cache must never abort, print or
+// throw across the API. Every function that can fail returns a Status or a Result, which cannot be dropped unnoticed,
+// and each caller adds where it happened with In(). The app gets one sentence that names the cause.
+
 #include <new>
 #include <optional>
 #include <string>

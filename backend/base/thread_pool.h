@@ -22,8 +22,9 @@ inline ThreadPool MakeThreadPool(size_t threads) {
   return ThreadPool(threads == 1 ? nullptr : pthreadpool_create(threads));
 }
 
-// A pool does one job at a time, so long work on it would slow or hold up every model that runs there.
-enum class Workers { kOfPool, kAsManyNewOnes };
+// A pool does one job at a time, so long work there would hold up every model that runs on it. kNewThreads does the
+// work on temporary threads instead, as many as the pool has.
+enum class Workers { kPool, kNewThreads };
 
 template <typename Work>
 void RunOnNewThreads(size_t threads, const Work& work) {
@@ -32,7 +33,7 @@ void RunOnNewThreads(size_t threads, const Work& work) {
     others.reserve(threads - 1);
     while (others.size() + 1 < threads) others.emplace_back(work);
   } catch (const std::exception&) {
-    // Those that started do the work of the rest.
+    // The threads that did start share all the work.
   }
   work();
   for (std::thread& thread : others) thread.join();
@@ -41,7 +42,7 @@ void RunOnNewThreads(size_t threads, const Work& work) {
 // Runs task(0) .. task(count - 1), starting them in order, and starts no more once one has failed.
 // Returns the failure with the lowest index. A task may use `pool` itself only when it is the only one.
 template <typename Task>
-Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task, Workers workers = Workers::kOfPool) {
+Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task, Workers workers = Workers::kPool) {
   std::vector<Status> results(count);
   std::atomic<size_t> next = 0;
   auto work = [&] {
@@ -52,7 +53,7 @@ Status ForEachInParallel(pthreadpool_t pool, size_t count, const Task& task, Wor
   };
   if (pool == nullptr || count <= 1) {
     work();
-  } else if (workers == Workers::kAsManyNewOnes) {
+  } else if (workers == Workers::kNewThreads) {
     RunOnNewThreads(std::min(count, pthreadpool_get_threads_count(pool)), work);
   } else {
     pthreadpool_parallelize_1d(

@@ -55,8 +55,9 @@ Status CacheFile::Refresh() { return WasReplaced() ? Reopen() : catalog_.Refresh
 
 Result<SharedBytes> CacheFile::MapPayload(const Slot& slot) {
   if (slot.end() > mapping_.bytes.size()) {
-    // The room past the end serves later appends. Entries keep the mappings that they came from.
-    Result<SharedBytes> larger = file_->Map(0, RoundUp(2 * catalog_.file_size() + (64 << 20), 2 << 20));
+    // Mapping well past the end means that appends seldom need a new mapping. Entries keep their old ones alive.
+    constexpr uint64_t kLeastHeadroom = 64 << 20, kHugePageBytes = 2 << 20;
+    Result<SharedBytes> larger = file_->Map(0, RoundUp(2 * catalog_.file_size() + kLeastHeadroom, kHugePageBytes));
     if (!larger.ok()) return file_->Map(slot.offset + kHeaderSize, PaddedSize(slot.size));
     mapping_ = *std::move(larger);
   }
@@ -73,7 +74,7 @@ Result<CacheEntry> CacheFile::LoadPayload(const Slot& slot) {
 
 std::optional<CacheEntry> CacheFile::Find(const Digest& key, bool trust_synced, EntryUse use) {
   MutexLock guard(mutex_);
-  // Before every look: touching the mapping of a file that was cut since would be fatal.
+  // Refresh before every lookup: if the file was truncated meanwhile, touching its mapping would raise SIGBUS.
   if (!Refresh().ok()) return std::nullopt;
   const std::optional<Slot> slot = catalog_.Find(key);
   if (!slot) return std::nullopt;
@@ -109,18 +110,21 @@ bool CacheFile::Holds(const Digest& key) {
 }
 
 Status CacheFile::WaitForLock() {
+  constexpr std::chrono::microseconds kPollInterval(500);  // flock has no timeout, and most appends are brief
   const auto deadline = std::chrono::steady_clock::now() + (lock_is_stuck_ ? Wait(0) : lock_wait_);
   while (true) {
     TARE_ASSIGN(const bool locked, file_->TryLock());
     lock_is_stuck_ = !locked;
     if (locked) return {};
     if (std::chrono::steady_clock::now() >= deadline) return IoError("another process keeps ", path_, " locked");
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    std::this_thread::sleep_for(kPollInterval);
   }
 }
 
 Result<CacheFile::AppendLock> CacheFile::Lock() {
-  for (int attempt = 0; attempt < 8; ++attempt) {
+  // Each retry means that another process replaced the file while we waited for its lock.
+  constexpr int kMaxAttempts = 8;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     TARE_TRY(write_access_);
     TARE_TRY(WaitForLock());
     AppendLock lock(file_);
@@ -146,7 +150,7 @@ Status CacheFile::RepairBeforeAppend() {
   const bool rewrite_header = found.state != HeaderReading::State::kIntact || catalog_.header_is_wrong() ||
                               found.header.synced_size > catalog_.file_size();
   if (!rewrite_header && !catalog_.cut_record()) return {};
-  // A cut record would otherwise claim the bytes appended after it.
+  // Erase the header of a truncated record, or the bytes appended next would be taken for its payload.
   if (catalog_.cut_record()) TARE_TRY(file_->Write(*catalog_.cut_record(), std::array<std::byte, kHeaderSize>{}));
   if (rewrite_header) TARE_TRY(WriteFileHeader(*file_, {}));
   // Synced at once: after a power loss, records behind a missing header would look like someone else's file.
@@ -158,13 +162,14 @@ Status CacheFile::RepairBeforeAppend() {
 Result<std::optional<CacheEntry>> CacheFile::AppendIfAbsent(RecordHeader header, const Block& payload,
                                                             uint64_t max_file_size, EntryUse use) {
   // The page cache keeps one write's bytes in one large folio, all of which is mapped when any of it is touched.
-  const uint64_t piece_size = use == EntryUse::kSparse ? 64 << 10 : kUnlimited;
+  constexpr uint64_t kSparseWriteBytes = 64 << 10;
+  const uint64_t piece_size = use == EntryUse::kSparse ? kSparseWriteBytes : kUnlimited;
   const MutexLock guard(mutex_);
   TARE_ASSIGN(const AppendLock lock, LockForAppend());
   if (catalog_.Find(header.key)) return std::nullopt;
 
   const uint64_t old_size = catalog_.file_size();
-  const Slot slot{header.key, RoundUp(old_size, kAlignment), header.size, header.family};
+  const Slot slot{header.key, RoundUp(old_size, kAlignment), header.size, header.base_key};
   if (slot.end() > max_file_size) return IoError(path_, " has reached its cap of ", max_file_size, " bytes");
   header.ordinal = catalog_.next_ordinal();
   if (Status written = WriteRecord(*file_, slot.offset, header, payload, piece_size); !written.ok()) {
@@ -182,10 +187,11 @@ Result<CacheEntry> CacheFile::Store(const CacheKey& key, const Block& payload, u
   const RecordHeader header{.key = key.digest,
                             .size = payload.size(),
                             .payload_checksum = ChecksumOf(Padded(payload)),
-                            .family = key.family,
+                            .base_key = key.base_key,
                             .used_at = UseLog::Now()};
   // If the other process's entry turns out damaged, Find drops it and the next round appends ours.
-  for (int attempt = 0; attempt < 3; ++attempt) {
+  constexpr int kMaxAttempts = 3;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     TARE_ASSIGN(std::optional<CacheEntry> entry, AppendIfAbsent(header, payload, max_file_size, use));
     if (!entry) entry = Find(key.digest, /*trust_synced=*/false, use);
     if (entry) return *std::move(entry);

@@ -1,5 +1,9 @@
 #pragma once
 
+// The cache file is an append-only log, because other processes have it mapped and any writer may be killed midway.
+// Committed bytes never change, so readers take no file lock. Writers hold flock for one append at a time, and space is
+// reclaimed by renaming a compacted copy over the file. docs/cache-format.md has the bytes and the order of writes.
+
 #include <chrono>
 #include <memory>
 #include <string>
@@ -16,7 +20,7 @@ namespace tare {
 
 struct CacheKey {
   Digest digest;
-  uint64_t family = 0;  // equal for keys that differ only in the packer
+  uint64_t base_key = 0;  // the key without the packer, by which an upgrade's outdated entries are found
 };
 
 // Stored bytes: aligned, read-only and readable for kAlignment bytes past their end.
@@ -37,8 +41,8 @@ struct CacheInfo {
 
 namespace cache {
 
-// An entry that runs read only parts of, such as an embedding table, is checked without becoming resident, and is
-// stored so that touching a row maps little else.
+// kSparse is for an entry of which a run reads only a few rows, such as an embedding table. It is checked without
+// becoming resident, and is written so that touching one row maps few other pages.
 enum class EntryUse { kWhole, kSparse };
 
 // One cache file, shared with other threads and processes. Follows the path when the file there is replaced.
@@ -58,7 +62,7 @@ class CacheFile {
   Result<CacheEntry> Store(const CacheKey& key, const Block& payload, uint64_t max_file_size, EntryUse use);
   bool Holds(const Digest& key);
 
-  // Checks some of the synced entries that follow the one found last, so that finding them need not.
+  // Verifies the checksums of the entries after the one found last, so that Find can skip that when it gets to them.
   void ReadAhead();
   bool IsReadAheadDue();
 
@@ -67,9 +71,9 @@ class CacheFile {
   Status PrepareSync(uint64_t max_file_size);
   Status Sync();
 
-  // Counting the index that a repair would append.
+  // Whether the file is larger than that, counting the index that a repair would append.
   bool IsOver(uint64_t max_file_size);
-  // Whether most of the file is of no use. This goes through all its entries.
+  // Whether most of the file is outdated entries. Takes time in proportion to their number.
   Result<bool> IsStale();
   // What to do if the disk has no room for a copy of all that the budget would keep.
   enum class WithoutRoom { kGiveUp, kKeepLess };
@@ -126,24 +130,24 @@ class CacheFile {
   Status AppendIndex(uint64_t max_file_size) TARE_REQUIRES(mutex_);
   Result<SharedBytes> MapPayload(const Slot& slot) TARE_REQUIRES(mutex_);
   Result<CacheEntry> LoadPayload(const Slot& slot) TARE_REQUIRES(mutex_);
-  bool FollowFind(const Slot& slot, const RecordHeader& header)
-      TARE_REQUIRES(mutex_);  // true if ReadAhead has just found it intact
+  // Moves the read-ahead window to this entry. Returns whether ReadAhead has just verified it.
+  bool FollowFind(const Slot& slot, const RecordHeader& header) TARE_REQUIRES(mutex_);
 
   FileSystem* const file_system_;  // null for an adopted file
   std::string path_;
   const FileSystem::Mode mode_;
   const Wait lock_wait_;
 
-  Mutex mutex_;
-  std::shared_ptr<File> file_
-      TARE_GUARDED_BY(mutex_);  // shared, so that syncs and long reads can run outside the mutex
+  Mutex mutex_;  // between threads. Between processes there is the file's lock, taken after this
+  // Shared, so that syncs and long reads can keep it while they release the mutex.
+  std::shared_ptr<File> file_ TARE_GUARDED_BY(mutex_);
   Status write_access_ TARE_GUARDED_BY(mutex_);
-  bool lock_is_stuck_ TARE_GUARDED_BY(mutex_) = false;  // after one wait in vain, further appends only try once
+  bool lock_is_stuck_ TARE_GUARDED_BY(mutex_) = false;  // a wait timed out, so later appends try once and do not wait
   Catalog catalog_ TARE_GUARDED_BY(mutex_);
   UseLog use_log_ TARE_GUARDED_BY(mutex_);
   SharedBytes mapping_ TARE_GUARDED_BY(mutex_);  // from offset 0, with room to grow
-  std::unordered_set<uint64_t> checked_
-      TARE_GUARDED_BY(mutex_);  // offsets of unsynced entries that we wrote or found intact
+  // The offsets of unsynced entries that we wrote or found intact.
+  std::unordered_set<uint64_t> checked_ TARE_GUARDED_BY(mutex_);
   ReadAheadState ahead_ TARE_GUARDED_BY(mutex_);
 };
 

@@ -9,7 +9,7 @@
 namespace tare::cache {
 namespace {
 
-// Stops early if another process takes the name.
+// Stops early if another process has begun a compaction of its own.
 Status CopySurvivors(const File& from, std::span<const Candidate> survivors, Replacement& to) {
   for (const Candidate& survivor : survivors) {
     if (to.is_superseded()) return {};
@@ -54,8 +54,8 @@ Result<bool> CacheFile::Compact(const Budget& budget, WithoutRoom without_room) 
   TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot());
   const std::vector<Candidate> candidates = ListCandidates(snapshot, budget);
 
-  // Others need the disk too, so the copy does not take the last of it.
-  uint64_t room = free_bytes() / 8 * 7;
+  constexpr uint64_t kUsableEighths = 7;  // of the free space: other programs need the disk too
+  uint64_t room = free_bytes() / 8 * kUsableEighths;
   std::vector<Candidate> survivors = ChooseSurvivors(candidates, budget, room);
   const bool may_keep_less = without_room == WithoutRoom::kKeepLess;
   if (!may_keep_less && survivors.size() < ChooseSurvivors(candidates, budget).size()) return false;
@@ -95,7 +95,8 @@ Status CacheFile::Publish(Replacement& replacement, const Snapshot& snapshot, ui
   return Reopen();
 }
 
-// Always fails. But when processes start together, the one that compacts makes room for all.
+// Waits for the other process's compaction, and then reports that ours did not happen. The wait is worth it because
+// that compaction makes room for our entries too.
 Status CacheFile::AwaitOtherCompaction() const {
   const auto deadline = std::chrono::steady_clock::now() + lock_wait_;
   while (file_system_->Identify(Replacement::PathBeside(path_)).ok() && std::chrono::steady_clock::now() < deadline) {

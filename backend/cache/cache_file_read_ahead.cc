@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t kReadAheadBytes = 32 << 20;
 // An entry stored this long before or after its neighbour is taken for another model's.
 constexpr uint64_t kSameLoadMicroseconds = 2'000'000;
-// A check speaks for the load that is under way, and not for a later one.
+// A checksum that was verified ahead is trusted only this long: by the load under way, and not by a later one.
 constexpr std::chrono::seconds kCheckLifetime(2);
 
 }  // namespace

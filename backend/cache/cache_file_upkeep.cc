@@ -64,7 +64,7 @@ Status CacheFile::AppendIndex(uint64_t max_file_size) {
 Status CacheFile::PrepareSync(uint64_t max_file_size) {
   if (const MutexLock guard(mutex_); !write_access_.ok()) return write_access_;
   TARE_ASSIGN(const Snapshot snapshot, TakeSnapshot(/*unchecked_only=*/true));
-  // What an earlier power loss tore must be left out before the header vouches for it.
+  // Entries that an earlier power loss left half written must be dropped before the header marks them as synced.
   TARE_TRY(DropDamaged(snapshot, /*unsynced_only=*/true));
 
   const MutexLock guard(mutex_);
@@ -81,7 +81,7 @@ Status CacheFile::PrepareSync(uint64_t max_file_size) {
   return {};
 }
 
-// Processes may race to write the header. Whichever wins says what is true, if perhaps less than another knew.
+// Processes may race to write the header. That is harmless: the winner at worst understates what is synced.
 Status CacheFile::Sync() {
   MutexLock guard(mutex_);
   const std::shared_ptr<File> file = file_;

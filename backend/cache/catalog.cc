@@ -9,7 +9,7 @@ Result<Catalog> Catalog::Read(const File& file) {
   TARE_ASSIGN(catalog.file_size_, file.Size());
   TARE_ASSIGN(const HeaderReading reading, ReadFileHeader(file, catalog.file_size_));
   if (reading.state == HeaderReading::State::kForeign) return Unsupported("not a weight cache of this version of Tare");
-  // Measured again, so that the header cannot speak of bytes appended in between.
+  // Read the size again: another process may have appended and synced before we read the header.
   TARE_ASSIGN(catalog.file_size_, file.Size());
 
   catalog.synced_size_ = reading.header.synced_size;
@@ -90,7 +90,7 @@ Status Catalog::Scan(const File& file) {
 }
 
 void Catalog::Add(const RecordHeader& header, uint64_t offset) {
-  if (header.kind == RecordKind::kEntry) changes_[header.key] = Slot{header.key, offset, header.size, header.family};
+  if (header.kind == RecordKind::kEntry) changes_[header.key] = Slot{header.key, offset, header.size, header.base_key};
   has_gaps_ |= offset != records_end_;
   records_end_ = offset + RecordSize(header.size);
   file_size_ = std::max(file_size_, records_end_);
@@ -125,7 +125,8 @@ void Catalog::DropDamaged(const Slot& slot) {
 
 bool Catalog::wants_index() const {
   // Growing the threshold with the index keeps the bytes of all past indexes in proportion to the last.
-  return needs_index() || changes_.size() > 64 + index_.size() / 16;
+  constexpr size_t kCheapToScan = 64, kGrowthDivisor = 16;
+  return needs_index() || changes_.size() > kCheapToScan + index_.size() / kGrowthDivisor;
 }
 
 }  // namespace tare::cache

@@ -17,7 +17,7 @@ class Catalog {
   // Fails with kUnsupported if the file is not ours.
   static Result<Catalog> Read(const File& file);
 
-  // Takes in what was appended since. A writer may be midway unless `locked`.
+  // Reads the records appended since the last call. Unless `locked`, the last one may still be being written.
   Status Refresh(const File& file, bool locked);
 
   std::optional<Slot> Find(const Digest& key) const;
@@ -35,16 +35,16 @@ class Catalog {
   uint64_t file_size() const { return file_size_; }
   uint64_t records_end() const { return records_end_; }
   uint64_t synced_size() const { return synced_size_; }
-  // Records that end by here are whole, or left out of the index, so a sync may vouch for them.
+  // Each record that ends by here is intact or left out of the index, so the header may mark them as synced.
   uint64_t checked_size() const { return checked_size_; }
   uint64_t index_offset() const { return index_offset_; }
   uint32_t next_ordinal() const { return next_ordinal_; }
   // A record at the end of the file whose payload is not all there.
   std::optional<uint64_t> cut_record() const { return cut_record_; }
   bool header_is_wrong() const { return header_is_wrong_; }
-  // Whether readers would otherwise meet known damage again.
+  // Whether an index must be appended, to keep readers away from known damage.
   bool needs_index() const { return !damage_.empty() || has_gaps_; }
-  // Or would scan too much.
+  // Whether one is needed, or would spare readers a long scan.
   bool wants_index() const;
   // What was found wrong with the file and is not repaired yet, in words.
   const std::vector<std::string>& damage() const { return damage_; }

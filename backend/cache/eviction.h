@@ -16,7 +16,7 @@ constexpr uint64_t CostOfEntry(uint64_t size) { return RecordSize(size) + sizeof
 inline constexpr uint64_t kCostOfFile = kHeaderSize + RecordSize(0) + kAlignment;
 
 // Whether most of a file is replaced records, or entries that a later packer has packed again.
-// Two packers that take turns on one file stay below the threshold.
+// Two packers that alternate on one file stay below the threshold.
 bool IsMostlyStale(std::span<const Slot> slots, uint64_t file_size);
 
 using KeySet = std::unordered_set<Digest, Digest::Hash>;
@@ -34,12 +34,12 @@ struct Candidate {
   uint64_t last_use = 0;
 };
 
-// A time after `now` was taken from a clock that has since been set back, so that use came before all others.
-// Moves such times there, in their order.
+// A last use after `now` was recorded before the clock was set back, so it is really older than all the others. Gives
+// such entries the earliest times, and keeps their order.
 void CorrectFutureUses(std::span<Candidate> candidates, uint64_t now);
 
-// Those in use and then the most recently used, while they fit the budget and `room`. At most one of each family, in
-// file order.
+// The entries to keep, in file order: those in use and then the most recently used, while they fit the budget and
+// `room`. Of entries with the same base key, only one is kept.
 std::vector<Candidate> ChooseSurvivors(std::vector<Candidate> candidates, const Budget& budget,
                                        uint64_t room = kUnlimited);
 

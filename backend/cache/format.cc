@@ -34,8 +34,9 @@ Result<HeaderReading> ReadFileHeader(const File& file, uint64_t file_size) {
   if (file_size <= kHeaderSize && IsUnwritten(bytes)) return HeaderReading{kUnwritten};
   const std::string_view magic(fresh.magic.data(), fresh.magic.size());
   if (HasTag(bytes, 0, magic.substr(0, 8)) || HasTag(bytes, 8, magic.substr(8))) return HeaderReading{kDamaged};
-  // A lost block reads as zeros, and takes the first records with it.
-  const uint64_t reach = IsUnwritten(bytes) ? uint64_t{256} << 20 : 2 * kHeaderSize;
+  // A disk block that was lost reads as zeros, and may have held the first records too. So search further then.
+  constexpr uint64_t kReachAfterZeros = 256 << 20;
+  const uint64_t reach = IsUnwritten(bytes) ? kReachAfterZeros : 2 * kHeaderSize;
   TARE_ASSIGN(const std::optional<FoundRecord> record, NextRecord(file, kHeaderSize, std::min(file_size, reach)));
   return HeaderReading{record ? kDamaged : kForeign};
 }
@@ -62,7 +63,8 @@ std::optional<RecordHeader> ReadRecordHeader(const File& file, uint64_t offset) 
 Result<std::optional<FoundRecord>> NextRecord(const File& file, uint64_t from, uint64_t end) {
   if (from + kHeaderSize > end) return std::nullopt;
   if (const std::optional<RecordHeader> header = ReadRecordHeader(file, from)) return FoundRecord{from, *header};
-  TARE_ASSIGN(const Block buffer, Block::Allocate(32 << 10));
+  constexpr size_t kScanBytes = 32 << 10;  // small enough to come from the heap
+  TARE_ASSIGN(const Block buffer, Block::Allocate(kScanBytes));
   for (uint64_t at = from; at + kHeaderSize <= end; at += buffer.size()) {
     const std::span<std::byte> piece = buffer.bytes().first(std::min<uint64_t>(buffer.size(), end - at));
     if (!file.Read(at, piece).ok()) break;  // a writer took back a failed append
@@ -110,7 +112,9 @@ Result<bool> IsEntryIntact(const File& file, const Slot& slot, File* copy_to, ui
   if (!header) return false;
   const uint64_t end = RecordSize(slot.size);
   // Large writes make for large pages. A check alone is quickest in pieces that stay in the CPU's cache.
-  TARE_ASSIGN(const Block buffer, Block::Allocate(std::min<uint64_t>(end, copy_to != nullptr ? 1 << 20 : 128 << 10)));
+  constexpr uint64_t kCopyPieceBytes = 1 << 20, kCheckPieceBytes = 128 << 10;
+  TARE_ASSIGN(const Block buffer,
+              Block::Allocate(std::min(end, copy_to != nullptr ? kCopyPieceBytes : kCheckPieceBytes)));
   DigestStream digest;
   for (uint64_t at = kHeaderSize; at < end; at += buffer.size()) {
     const std::span<std::byte> piece = buffer.bytes().first(std::min<uint64_t>(buffer.size(), end - at));

@@ -43,7 +43,7 @@ struct RecordHeader {
   Digest key;
   uint64_t size = 0;              // of the payload, without padding
   uint64_t payload_checksum = 0;  // with padding
-  uint64_t family = 0;            // shared by entries that differ only in their packer
+  uint64_t base_key = 0;          // the key without the packer
   uint64_t used_at = 0;           // microseconds since 1970
   uint64_t checksum = 0;          // covers the record's offset too, so a payload cannot pass for a header
 };
@@ -52,7 +52,7 @@ struct Slot {
   Digest key;
   uint64_t offset = 0;  // of the record
   uint64_t size = 0;
-  uint64_t family = 0;
+  uint64_t base_key = 0;
 
   uint64_t end() const { return offset + RecordSize(size); }
 };

@@ -69,7 +69,7 @@ void LiveEntries::ForgetUnused() {
   std::erase_if(live_, [](const auto& item) { return item.second.entry.expired(); });
   live_cost_ = 0;
   for (const auto& [key, live] : live_) live_cost_ += live.file_cost;
-  next_sweep_ = 2 * live_.size() + 64;
+  next_sweep_ = 2 * live_.size() + kLeastSweepInterval;
 }
 
 }  // namespace tare::cache

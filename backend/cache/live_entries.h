@@ -33,7 +33,7 @@ class LiveEntries {
   void Clear();
 
   KeySet Keys();
-  // Sizes in a compacted file: one that has the mapped entries alone, and what the pending ones would add.
+  // The size of a compacted file with only the live mapped entries, and what the pending ones would add to it.
   uint64_t FileCost();
   uint64_t PendingCost();
   // Whether both together fit.
@@ -45,12 +45,14 @@ class LiveEntries {
     uint64_t file_cost = 0;
   };
 
+  static constexpr size_t kLeastSweepInterval = 64;  // new entries between sweeps, so that sweeping is amortized
+
   void ForgetUnused() TARE_REQUIRES(mutex_);
 
   Mutex mutex_;
   std::unordered_map<Digest, Live, Digest::Hash> live_ TARE_GUARDED_BY(mutex_);
   uint64_t live_cost_ TARE_GUARDED_BY(mutex_) = 0;  // an upper bound between calls of ForgetUnused
-  size_t next_sweep_ TARE_GUARDED_BY(mutex_) = 64;
+  size_t next_sweep_ TARE_GUARDED_BY(mutex_) = kLeastSweepInterval;
   std::unordered_multiset<Digest, Digest::Hash> pending_ TARE_GUARDED_BY(mutex_);
   uint64_t pending_cost_ TARE_GUARDED_BY(mutex_) = 0;
 };

@@ -49,11 +49,12 @@ bool ProcessCache::EvictFor(uint64_t incoming, uint64_t limit) {
 }
 
 bool ProcessCache::TryToCompact(uint64_t limit, uint64_t incoming, CacheFile::WithoutRoom without_room) {
-  // What made it fail, such as another process at the same work, would make it fail again for each entry.
+  // Without a pause, every entry would retry a compaction that fails for the same reason.
   constexpr std::chrono::minutes kPauseAfterFailure(1);
   if (std::chrono::steady_clock::now() < no_compaction_until_) return false;
   const auto less_incoming = [&](uint64_t bytes) { return bytes - std::min(bytes, incoming); };
-  const Budget budget{less_incoming(limit), less_incoming(limit / 4 * 3), live_.Keys()};
+  constexpr uint64_t kIdleQuarters = 3;  // of the limit. The free quarter puts off the next compaction
+  const Budget budget{less_incoming(limit), less_incoming(limit / 4 * kIdleQuarters), live_.Keys()};
   const Result<bool> compacted = file_->Compact(budget, without_room);
   if (compacted.ok() && *compacted) return true;
   no_compaction_until_ = std::chrono::steady_clock::now() + kPauseAfterFailure;
@@ -91,9 +92,10 @@ Status ProcessCache::CompactIfBloated() {
     TryToCompact(options_.max_bytes, 0, kKeepLess);
     return {};
   }
-  // A model may be hundreds of loads, so the file is looked through only once it has grown by a sixteenth.
+  // In ExecuTorch one model may be hundreds of loads, so the file is scanned again only after it has grown by 1/16.
+  constexpr uint64_t kRescanGrowthDivisor = 16;
   const uint64_t size = file_->size();
-  if (size >= size_when_not_stale_ && size - size_when_not_stale_ < size / 16) return {};
+  if (size >= size_when_not_stale_ && size - size_when_not_stale_ < size / kRescanGrowthDivisor) return {};
   TARE_ASSIGN(const bool is_stale, file_->IsStale());
   if (is_stale) TryToCompact(options_.max_bytes, 0, kGiveUp);
   size_when_not_stale_ = file_->size();
@@ -123,7 +125,7 @@ Status ProcessCache::Commit() {
     const bool is_due = syncer_.Cancel() || has_changed_ || (file_ != nullptr && file_->needs_sync());
     if (!is_due) return {};
     Status prepared = PrepareSync();
-    TARE_TRY(file_->Sync());  // of what earlier loads prepared, if no more
+    TARE_TRY(file_->Sync());  // even if that failed: earlier loads may have prepared entries
     return prepared;
   });
 }
@@ -148,7 +150,8 @@ Status ProcessCache::Prune(uint64_t max_bytes) {
   const bool must_shrink = is_stale || file_->IsOver(budget.max_bytes);
   TARE_ASSIGN(const bool compacted, file_->Compact(budget, must_shrink ? kKeepLess : kGiveUp));
   if (compacted) return {};
-  // There is no room for a copy, and too little to gain for good entries to go. An index drops the damaged ones.
+  // The disk has no room for a full copy, and the file is not worth evicting good entries for. So only drop the
+  // damaged ones, by appending an index without them.
   TARE_ASSIGN(const CacheInfo checked, file_->Describe(/*check_entries=*/true));
   if (checked.damage.empty()) return {};
   TARE_TRY(file_->PrepareSync(budget.max_bytes));

@@ -14,9 +14,8 @@ namespace tare::cache {
 
 // A WeightCache as one process has it open, with every thread, mutex and file lock. This decides what to store, and
 // when to evict and sync. The public calls are WeightCache's.
-//
-// Whatever needs the file's lock is done within a call, because iOS ends an app that is suspended with a lock in a
-// shared container, and an app can only guard the calls that it makes. The timer does nothing but sync.
+// iOS kills an app that is suspended while it holds a file lock in a shared container, and an app can protect only the
+// calls that it makes itself. So the file is locked only inside those calls, and never by the background sync.
 class ProcessCache {
  public:
   using Entry = WeightCache::Entry;

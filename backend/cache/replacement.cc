@@ -43,7 +43,7 @@ Status Replacement::Copy(const File& from, const Slot& slot, uint64_t last_use) 
     return written.status();
   }
   ++next_ordinal_;
-  slots_[slot.key] = {slot.key, end_, slot.size, slot.family};
+  slots_[slot.key] = {slot.key, end_, slot.size, slot.base_key};
   end_ += RecordSize(slot.size);
   return {};
 }

@@ -10,9 +10,9 @@ namespace tare::cache {
 
 // A compacted copy of a cache file, written beside it and then renamed over it.
 //
-// No lock is held while it is written, since iOS ends an app that is suspended with one. Instead, whoever began last
-// has the name, and an earlier writer finds that it was superseded. So a dead process leaves at most one copy behind,
-// until the next compaction.
+// No lock is held while it is written, since iOS ends an app that is suspended with one. Instead, each writer
+// takes over the copy's one name, and an earlier writer notices that and gives up. So killed processes leave at most
+// one copy behind, which the next compaction removes.
 class Replacement {
  public:
   static std::string PathBeside(const std::string& cache_path) { return cache_path + ".tare-copy"; }

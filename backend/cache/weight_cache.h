@@ -1,5 +1,15 @@
 #pragma once
 
+// The weight cache: packed weights by content, in a file that is mapped read-only.
+//
+// Kernels want weights in layouts of their own, and packing them at each launch costs time and dirty memory. A cached
+// entry is clean file pages instead, which the system can drop and processes can share. Keys are digests of all that
+// shapes an entry, never paths or times, so a stale hit cannot happen. The cache only saves work, so no fault in it
+// fails a load. It knows nothing of graphs.
+//
+// WeightCache survives a fork by replacing its ProcessCache, which decides what to store and evict. CacheFile does the
+// locking and the I/O, and Catalog knows what the file holds.
+
 #include <atomic>
 #include <chrono>
 #include <memory>
@@ -27,16 +37,15 @@ struct CacheOptions {
   bool create_on_demand = false;
   // How long to wait for another process's append before going on in memory.
   std::chrono::milliseconds lock_wait{2000};
-  // How long after the last load that changed it the file is synced, on a thread that exists for just that.
+  // The file is synced on a background thread, this long after the last load that changed it.
   std::chrono::milliseconds commit_delay{1000};
   FileSystem* file_system = &HostFileSystem();
 };
 
 // Maps keys to read-only bytes that outlive the process. Whatever goes wrong with the file, it goes on in
 // memory and says why. Any calls may overlap, and entries stay valid after the cache is gone.
-//
-// A process may fork at any moment. The child abandons its copy of the parent's thread, mutexes and locks without
-// touching them, and opens the file anew at its first call.
+// A process may fork at any moment. The child never touches its copies of the parent's threads, mutexes and file locks,
+// and opens the file anew at its first call.
 class WeightCache {
  public:
   using Entry = std::shared_ptr<const CacheEntry>;
@@ -51,8 +60,8 @@ class WeightCache {
 
   // A load finds its entries, makes room for the rest, stores them, and finishes.
   Entry Find(const Digest& key, cache::EntryUse use = cache::EntryUse::kWhole);  // null on a miss
-  // Evicts, if entries of about these sizes would not fit. If it did, those found so far keep the old file on the
-  // disk, and may be missing from the new one: drop them and find them again.
+  // Evicts if entries of about these sizes would not fit, and returns whether it did. Evicting replaces the file, so
+  // the caller must then drop the entries that it has found, which pin the old file, and look them up again.
   bool MakeRoom(std::span<const uint64_t> sizes);
   Entry Store(const CacheKey& key, Block packed, cache::EntryUse use = cache::EntryUse::kWhole);
   // If the file has changed, does the upkeep that needs its lock, and has it synced shortly.
@@ -61,15 +70,16 @@ class WeightCache {
   bool IsInFile(const Digest& key);
   bool verifies_weights() const { return options_.verify_weights; }
 
-  // Of the file in use. Empty if there is none, or only its descriptor.
+  // Empty if no file is in use, or if it was given as a descriptor.
   const std::string& path() const { return path_; }
   // Why the file asked for is not the one in use. Empty if it is, or if none was asked for.
   const std::string& fallback_reason() const { return fallback_reason_; }
 
-  // Entries in use may not be in the file, or not for long. This makes later loads look there, and store them again.
+  // Makes later loads look in the file, and not share the entries that running models hold. Those may be in memory
+  // only, or in a file that was since replaced, and are then stored again.
   void StopSharing();
 
-  // Syncs now what would be synced shortly, or at destruction.
+  // Syncs the file now, without waiting for `commit_delay` or destruction.
   Status Commit();
   Result<CacheInfo> Info();
   // Also reads every entry. What it finds is repaired by the next load that needs the entry, or by Prune.
@@ -85,11 +95,11 @@ class WeightCache {
   cache::ProcessCache& InThisProcess();
 
   const CacheOptions options_;
-  // The file in use, by one or the other.
+  // The file in use: either its path, or the File that the caller gave.
   std::string path_;
   std::shared_ptr<File> adopted_;
   std::string fallback_reason_;
-  std::atomic<cache::ProcessCache*> open_ = nullptr;  // owned, unless it is inherited. Null until a file is demanded
+  std::atomic<cache::ProcessCache*> open_ = nullptr;  // owned, unless from before a fork. Null until first needed
 };
 
 }  // namespace tare

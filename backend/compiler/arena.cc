@@ -62,7 +62,8 @@ class FreeList {
 
 // Windowed operators keep a pointer for each tap of each output pixel.
 uint64_t IndirectionBytes(const Node& node, const Shape& output) {
-  uint64_t taps = node.op == Op::kResizeBilinear ? 5 : 0;
+  constexpr uint64_t kBilinearTaps = 5;  // four corners, and the room of one pointer for two weights
+  uint64_t taps = node.op == Op::kResizeBilinear ? kBilinearTaps : 0;
   if (const auto* conv = std::get_if<Convolution>(&node.attributes)) taps = conv->window.height * conv->window.width;
   if (const auto* pool = std::get_if<Pooling>(&node.attributes)) taps = pool->window.height * pool->window.width;
   if (taps == 0) return 0;

@@ -12,10 +12,10 @@ namespace tare {
 class ArenaLayout {
  public:
   ArenaLayout() = default;
-  // `elsewhere` says, by value, which storage is the caller's or the cache's.
+  // `elsewhere[id]` is true for the values that live in a caller's buffer or in the cache.
   ArenaLayout(const Plan& plan, const std::vector<bool>& elsewhere);
 
-  // Sets `offsets` of the arena's values and returns its size. All spans are by value.
+  // Sets `offsets` of the arena's values and returns its size. All spans are indexed by ValueId.
   uint64_t Place(std::span<const Value> values, std::span<const Shape> shapes, std::span<uint64_t> offsets) const;
 
  private:

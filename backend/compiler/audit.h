@@ -32,7 +32,7 @@ struct Audit {
     uint64_t bytes = 0;
     bool hit = false;
     bool mapped = false;
-    bool in_model = false;  // a packed one
+    bool in_model = false;  // served by a packed model, and not by the cache
   };
 
   struct Source {

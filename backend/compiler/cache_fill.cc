@@ -10,10 +10,10 @@
 namespace tare {
 namespace {
 
-// One cache entry, which several needs may share.
+// One cache entry, which several uses may share.
 struct Item {
   CacheKey key;
-  const Need* need;
+  const ConstantUse* use;
   WeightCache::Entry entry;
   bool hit = false;
   bool in_model = false;
@@ -21,13 +21,13 @@ struct Item {
 
 uint64_t SourceBytes(const Item& item) {
   uint64_t total = 0;
-  for (const ConstantSlice& slice : item.need->job.sources) total += slice.size;
+  for (const ConstantSlice& slice : item.use->job.sources) total += slice.size;
   return total;
 }
 
-cache::EntryUse UseOf(const Item& item) {
-  const Node* node = item.need->node;
-  const bool is_table = node != nullptr && node->op == Op::kTake && item.need->verbatim == node->inputs[0];
+cache::EntryUse AccessOf(const Item& item) {
+  const Node* node = item.use->node;
+  const bool is_table = node != nullptr && node->op == Op::kTake && item.use->verbatim == node->inputs[0];
   return is_table ? cache::EntryUse::kSparse : cache::EntryUse::kWhole;
 }
 
@@ -44,27 +44,27 @@ bool Covers(std::span<const ConstantSlice> parts, const ConstantSlice& whole) {
 class CacheFiller {
  public:
   CacheFiller(std::vector<Constant>& constants, WeightCache& cache, pthreadpool_t pool)
-      : constants_(constants), ledger_(constants), cache_(cache), pool_(pool) {}
+      : constants_(constants), tracker_(constants), cache_(cache), pool_(pool) {}
 
-  void List(std::span<const Need> needs) {
+  void List(std::span<const ConstantUse> uses) {
     std::unordered_map<Digest, size_t, Digest::Hash> by_key;
-    for (const Need& need : needs) {
-      const CacheKey key = KeyOf(need.job, constants_);
+    for (const ConstantUse& use : uses) {
+      const CacheKey key = KeyOf(use.job, constants_);
       const auto [item, is_new] = by_key.try_emplace(key.digest, items_.size());
-      if (is_new) items_.push_back({key, &need});
-      item_of_need_.push_back(item->second);
+      if (is_new) items_.push_back({key, &use});
+      item_of_use_.push_back(item->second);
     }
   }
 
   Status FindIn(const PackedFile& model) {
     std::vector<PackedFile::Range> ranges;
     for (Item& item : items_) {
-      const std::optional<StoredLayout>& layout = item.need->job.stored;
+      const std::optional<StoredLayout>& layout = item.use->job.stored;
       const PackedFile::Entry* found = layout ? model.Find(item.key.digest, *layout) : nullptr;
       if (found == nullptr) continue;
       item.entry = std::make_shared<const CacheEntry>(model.InPlace(*found));
       item.hit = item.in_model = true;
-      const bool is_sparse = UseOf(item) == cache::EntryUse::kSparse;
+      const bool is_sparse = AccessOf(item) == cache::EntryUse::kSparse;
       if (is_sparse && item.entry->mapped) KeepPagesSmall(item.entry->data.bytes);
       if (cache_.verifies_weights()) ranges.push_back({found->offset, layout->bytes(), /*maps_pages=*/!is_sparse});
     }
@@ -77,7 +77,7 @@ class CacheFiller {
   Status Find() {
     return ForEachInParallel(pool_, items_.size(), [&](size_t i) {
       if (items_[i].in_model) return Status();
-      items_[i].entry = cache_.Find(items_[i].key.digest, UseOf(items_[i]));
+      items_[i].entry = cache_.Find(items_[i].key.digest, AccessOf(items_[i]));
       items_[i].hit = items_[i].entry != nullptr;
       return Status();
     });
@@ -85,9 +85,10 @@ class CacheFiller {
 
   // Evicting before anything is stored gives the old file's space back in time, and copies no entry twice.
   Status MakeRoom() {
+    constexpr uint64_t kOverheadDivisor = 16;  // packing adds up to about 1/16, in sums and padding
     std::vector<uint64_t> sizes;
     for (const Item& item : items_) {
-      if (!item.hit) sizes.push_back(SourceBytes(item) + SourceBytes(item) / 16);  // packing adds sums and padding
+      if (!item.hit) sizes.push_back(SourceBytes(item) + SourceBytes(item) / kOverheadDivisor);
     }
     if (!cache_.MakeRoom(sizes)) return {};
     for (Item& item : items_) {
@@ -102,47 +103,47 @@ class CacheFiller {
     for (Item& item : items_) {
       if (item.hit) continue;
       missing.push_back(&item);
-      ledger_.Expect(item.need->job.sources);
+      tracker_.Expect(item.use->job.sources);
       total += SourceBytes(item);
     }
-    ledger_.ReleaseUnexpected();
+    tracker_.ReleaseUnexpected();
 
     ProgressMeter meter(progress, total, "the load");
     TARE_TRY(meter.Advance(0));
     // Several tensors go one to a thread. A lone one has the pool to itself.
     const auto pack = [&](size_t i) {
       const Status packed = Pack(*missing[i], missing.size() == 1 ? pool_ : nullptr);
-      TARE_TRY(missing[i]->need->node != nullptr ? packed.In(*missing[i]->need->node) : packed);
+      TARE_TRY(missing[i]->use->node != nullptr ? packed.In(*missing[i]->use->node) : packed);
       return meter.Advance(SourceBytes(*missing[i]));
     };
-    return ForEachInParallel(pool_, missing.size(), pack, Workers::kAsManyNewOnes);
+    return ForEachInParallel(pool_, missing.size(), pack, Workers::kNewThreads);
   }
 
-  CachedWeights Finish(std::span<const Need> needs) const {
+  CachedWeights Finish(std::span<const ConstantUse> uses) const {
     CachedWeights weights;
     Audit& audit = weights.audit;
-    ledger_.Report(audit);
+    tracker_.Report(audit);
     if (items_.empty() || NeedsCache()) audit.stats.fallback_reason = cache_.fallback_reason();
     for (const Item& item : items_) {
       const CacheEntry& entry = *item.entry;
       audit.entries.push_back(
-          {item.key.digest, item.need->job.kind, entry.data.bytes.size(), item.hit, entry.mapped, item.in_model});
+          {item.key.digest, item.use->job.kind, entry.data.bytes.size(), item.hit, entry.mapped, item.in_model});
       ++(item.hit ? audit.stats.hits : audit.stats.misses);
       (entry.mapped || item.in_model ? audit.stats.mapped_bytes : audit.stats.heap_bytes) += entry.data.bytes.size();
       if (!entry.fallback_reason.empty()) audit.stats.fallback_reason = entry.fallback_reason;
     }
-    for (size_t i = 0; i < needs.size(); ++i) {
-      weights.entries.push_back(items_[item_of_need_[i]].entry);
-      for (const ConstantSlice& slice : needs[i].job.sources)
-        audit.constants[slice.constant].entries.push_back(item_of_need_[i]);
+    for (size_t i = 0; i < uses.size(); ++i) {
+      weights.entries.push_back(items_[item_of_use_[i]].entry);
+      for (const ConstantSlice& slice : uses[i].job.sources)
+        audit.constants[slice.constant].entries.push_back(item_of_use_[i]);
     }
-    CreditStandIns(audit.constants);
+    CreditIndirectEntries(audit.constants);
     return weights;
   }
 
  private:
   // A constant is also in the entries of what was folded from it, and of an equal one that serves in its place.
-  void CreditStandIns(std::vector<Audit::Source>& sources) const {
+  void CreditIndirectEntries(std::vector<Audit::Source>& sources) const {
     const auto credit = [&](size_t to, size_t from) {
       std::ranges::copy(sources[from].entries, std::back_inserter(sources[to].entries));
     };
@@ -156,7 +157,7 @@ class CacheFiller {
       credit(i, *constants_[i].duplicate_of);
       SortAndDeduplicate(sources[i].entries);
     }
-    // Passes make many scalars that come to nothing.
+    // Leave out the many scalars that passes generate and nothing ends up using.
     std::vector<Audit::Source> kept;
     for (size_t i = 0; i < sources.size(); ++i) {
       if (!constants_[i].is_generated || !sources[i].entries.empty()) kept.push_back(std::move(sources[i]));
@@ -165,29 +166,30 @@ class CacheFiller {
   }
 
   Status Pack(Item& item, pthreadpool_t pool) {
-    const Job& job = item.need->job;
-    TARE_ASSIGN(std::vector<SharedBytes> sources, ledger_.Read(job.sources));
+    const Job& job = item.use->job;
+    TARE_ASSIGN(std::vector<SharedBytes> sources, tracker_.Read(job.sources));
     TARE_ASSIGN(Block packed, job.pack(sources, pool));
     sources.clear();
-    item.entry = cache_.Store(item.key, std::move(packed), UseOf(item));
-    ledger_.FinishJob(job.sources);
+    item.entry = cache_.Store(item.key, std::move(packed), AccessOf(item));
+    tracker_.FinishJob(job.sources);
     return {};
   }
 
   const std::vector<Constant>& constants_;
-  SourceTracker ledger_;
+  SourceTracker tracker_;
   WeightCache& cache_;
   pthreadpool_t pool_;
   std::vector<Item> items_;
-  std::vector<size_t> item_of_need_;
+  std::vector<size_t> item_of_use_;
 };
 
 }  // namespace
 
-Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span<const Need> needs, WeightCache& cache,
-                                     pthreadpool_t pool, const Progress& progress, const PackedFile* model) {
+Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span<const ConstantUse> uses,
+                                     WeightCache& cache, pthreadpool_t pool, const Progress& progress,
+                                     const PackedFile* model) {
   CacheFiller filler(constants, cache, pool);
-  filler.List(needs);
+  filler.List(uses);
   if (model != nullptr) TARE_TRY(filler.FindIn(*model));
   const bool uses_cache = model == nullptr || filler.NeedsCache();
   if (uses_cache) {
@@ -197,14 +199,14 @@ Result<CachedWeights> CacheConstants(std::vector<Constant>& constants, std::span
   const Status packed = filler.PackMissing(progress);
   if (uses_cache) cache.FinishLoad();
   TARE_TRY(packed);
-  return filler.Finish(needs);
+  return filler.Finish(uses);
 }
 
-Status AssertEverythingCached(const Graph& graph, std::span<const Need> needs, const CachedWeights& weights) {
+Status AssertEverythingCached(const Graph& graph, std::span<const ConstantUse> uses, const CachedWeights& weights) {
   std::unordered_map<const Node*, std::vector<ConstantSlice>> cached;
-  for (size_t i = 0; i < needs.size(); ++i) {
+  for (size_t i = 0; i < uses.size(); ++i) {
     if (weights.entries[i] == nullptr) continue;
-    std::ranges::copy(needs[i].job.sources, std::back_inserter(cached[needs[i].node]));
+    std::ranges::copy(uses[i].job.sources, std::back_inserter(cached[uses[i].node]));
   }
   for (const Node& node : graph.nodes) {
     for (ValueId id : node.inputs) {

@@ -1,6 +1,8 @@
 #pragma once
 
-// Which engine runs each node.
+// Which engine runs each node. The choice is made from fixed tables and never by timing on the device: the engines
+// round differently and pack differently, so a choice that varied between launches would change results and miss the
+// cache.
 
 #include <functional>
 #include <optional>

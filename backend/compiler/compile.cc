@@ -16,7 +16,7 @@ void GiveResultsTheirOwnValues(Graph& graph) {
   std::vector<std::optional<ValueId>> bases(graph.values.size());  // of views
   for (const Node& node : graph.nodes) {
     for (ValueId id : node.outputs) available[id] = true;
-    if (RenamesMemory(node.op)) bases[node.outputs[0]] = node.inputs[0];
+    if (AliasesInput(node.op)) bases[node.outputs[0]] = node.inputs[0];
   }
   const auto claim = [&](ValueId& id) {
     if (available[id]) return void(available[id] = false);
@@ -74,8 +74,8 @@ Result<std::unique_ptr<Executable>> Compile(Graph graph, const CompileOptions& o
     std::optional<WeightCache> in_memory;
     WeightCache& cache = options.cache != nullptr ? *options.cache : in_memory.emplace();
     TARE_ASSIGN(CachedWeights weights,
-                CacheConstants(graph.constants, plan.needs, cache, options.pool, options.progress, packed.get()));
-    TARE_TRY(AssertEverythingCached(graph, plan.needs, weights));
+                CacheConstants(graph.constants, plan.uses, cache, options.pool, options.progress, packed.get()));
+    TARE_TRY(AssertEverythingCached(graph, plan.uses, weights));
 
     return Executable::Bind(std::move(graph), std::move(plan), std::move(weights),
                             {options.workspace, options.pool, options.max_run_bytes, options.profile, nodes_read});

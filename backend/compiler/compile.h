@@ -1,9 +1,9 @@
 // From a graph to something that runs.
 //
-//   identify   hash the constants that the model does not vouch for
+//   identify   hash the constants that the model has no hash for
 //   simplify   drop views and repeats, merge layouts           (backend/passes)
 //   fuse       attention, norms, rotary embeddings, activations
-//   fold       what constants alone decide becomes a constant with a recipe
+//   fold       constant folding: such a result gets a recipe, and is computed only on a cache miss
 //   legalize   an engine is chosen for each node, and rewrites it if it must
 //   plan       nodes become steps, and each use of a constant a job with a key
 //   fill the cache, assert that nothing bypassed it, bind
@@ -25,7 +25,7 @@ struct CompileOptions {
   uint64_t max_run_bytes = uint64_t{16} << 30;  // shapes that would need more are refused
   bool profile = false;                         // time each node, at some cost in speed
   Progress progress;
-  bool fuse = true;  // and simplify
+  bool fuse = true;  // false also skips the simplify pass
   bool fold = true;
   // For tests: sees the graph after each pass, and may fail the compile.
   std::function<Status(std::string_view pass, const Graph&)> after_pass;

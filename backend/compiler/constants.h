@@ -8,11 +8,11 @@
 
 namespace tare {
 
-// Hashes the constants in use whose model does not say what they hash to, and lets one value stand for equal ones.
-// Embedding tables take long and have no equals, so they are hashed on other threads while `rewrite` runs.
+// Hashes each constant that the model has no hash for, and merges equal ones. Large ones, such as embedding tables, are
+// slow to hash and never duplicated, so other threads hash them while `rewrite` runs.
 Status IdentifyConstants(Graph& graph, pthreadpool_t pool, const std::function<Status()>& rewrite);
 
-// Turns what constants alone decide into constants with recipes. Nothing is read or computed until the cache misses.
+// Constant folding, done lazily: each result becomes a constant with a Recipe, which runs only if the cache misses.
 void FoldConstants(Graph& graph, uint64_t max_run_bytes);
 
 }  // namespace tare

@@ -21,12 +21,12 @@ Executable::Executable(Graph graph, Plan plan, CachedWeights weights, Settings s
   shapes_.reserve(graph_.values.size());
   for (const Value& value : graph_.values) shapes_.push_back(value.shape);
 
-  for (size_t i = 0; i < plan_.needs.size(); ++i) {
-    Need& need = plan_.needs[i];
-    need.job = {};  // done, and pointing to the graph before it moved
-    if (!need.verbatim) continue;
-    addresses_[*need.verbatim] = const_cast<std::byte*>(weights_.entries[i]->data.bytes.data());
-    outside_arena_[*need.verbatim] = true;
+  for (size_t i = 0; i < plan_.uses.size(); ++i) {
+    ConstantUse& use = plan_.uses[i];
+    use.job = {};  // it has run, and its pointers into the graph dangle since the move
+    if (!use.verbatim) continue;
+    addresses_[*use.verbatim] = const_cast<std::byte*>(weights_.entries[i]->data.bytes.data());
+    outside_arena_[*use.verbatim] = true;
   }
 
   ListPortOperands();
@@ -105,7 +105,7 @@ Status Executable::UpdateStates(const std::function<Status(StateBuffer&)>& updat
   return {};
 }
 
-// One state's earlier start may be too early for another.
+// Repeats until all agree: a position that one state falls back to may be one that another cannot resume from.
 size_t Executable::PlanSequence(size_t shared, size_t length) {
   for (size_t wanted = SIZE_MAX; shared < wanted;) {
     wanted = shared;
@@ -142,8 +142,8 @@ Status Executable::RestoreState(const StateReader& read) {
 
 Status Executable::BindSteps() {
   std::unordered_map<const Node*, std::vector<Bytes>> packed_by_node;
-  for (size_t i = 0; i < plan_.needs.size(); ++i) {
-    if (!plan_.needs[i].verbatim) packed_by_node[plan_.needs[i].node].push_back(weights_.entries[i]->data.bytes);
+  for (size_t i = 0; i < plan_.uses.size(); ++i) {
+    if (!plan_.uses[i].verbatim) packed_by_node[plan_.uses[i].node].push_back(weights_.entries[i]->data.bytes);
   }
   std::vector<std::unique_ptr<Step>> steps;
   for (const StepPlan& step : plan_.steps) {
@@ -202,7 +202,7 @@ Status Executable::InferShapes(std::span<const Shape> input_shapes) {
   return {};
 }
 
-// The arena holds values between steps, then staged ports, then the scratch that steps take turns with.
+// The arena holds values between steps, then staged ports, then the scratch that all steps share.
 Status Executable::PrepareSteps() {
   uint64_t size = layout_.Place(graph_.values, shapes_, offsets_);
   size_t position = 0;

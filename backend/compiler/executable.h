@@ -1,5 +1,9 @@
 #pragma once
 
+// What Compile gives. The work is split by how often it changes: weights are bound once, Reshape infers shapes and
+// plans the arena when the input shapes change, and Run only sets pointers and calls the steps. So a steady stream of
+// runs, such as decoding, allocates and plans nothing.
+
 #include <chrono>
 #include <memory>
 #include <span>
@@ -30,7 +34,7 @@ class Executable {
   size_t nodes_read() const { return settings_.nodes_read; }
   const Audit& audit() const { return weights_.audit; }
   const std::vector<StepPlan>& steps() const { return plan_.steps; }
-  // Of the last run, by step. Empty unless compiled for profiling.
+  // The time of each step in the last run. Empty unless compiled for profiling.
   std::span<const std::chrono::nanoseconds> step_times() const { return step_times_; }
 
   // Shapes are in memory order. Free when they are unchanged. After a refusal, the next call starts afresh.
@@ -51,14 +55,14 @@ class Executable {
   std::span<const StateBuffer> states() const { return states_; }
   // Forgets what earlier runs left behind.
   Status ResetState();
-  // As for StepState, over all steps.
+  // These are StepState's functions, applied to all steps.
   size_t PlanSequence(size_t shared, size_t length);
   uint64_t MaxStateBytes(size_t tokens) const;
   Status SaveState(const StateWriter& write) const;
   // After a failure, the state must be reset.
   Status RestoreState(const StateReader& read);
 
-  // Drops what engines keep besides weights and state. The next Reshape makes it again, in `workspace`.
+  // Frees what the engines hold besides weights and state. The next Reshape allocates it again, in `workspace`.
   void MoveTo(std::shared_ptr<Workspace> workspace);
   std::span<const WeightCache::Entry> entries() const { return weights_.entries; }
 
@@ -79,7 +83,7 @@ class Executable {
   Executable(Graph graph, Plan plan, CachedWeights weights, Settings settings);
 
   void ListPortOperands();
-  // For a change that moves the buffers.
+  // Applies `update` to each state buffer, and records the buffers' new addresses.
   Status UpdateStates(const std::function<Status(StateBuffer&)>& update);
   Status BindSteps();
   Status CheckInputExtents() const;
@@ -98,7 +102,7 @@ class Executable {
   std::vector<std::chrono::nanoseconds> step_times_;
 
   ArenaLayout layout_;
-  std::vector<bool> outside_arena_;  // these four by value
+  std::vector<bool> outside_arena_;  // these four are indexed by ValueId
   std::vector<Shape> shapes_;
   std::vector<uint64_t> offsets_;
   std::vector<std::byte*> addresses_;

@@ -141,7 +141,7 @@ class Folder {
 
   Graph& graph_;
   const uint64_t max_run_bytes_;
-  std::vector<const Node*> makers_;  // by value: its producer, if constants alone decide it
+  std::vector<const Node*> makers_;  // for each value: its producer, if constants alone decide it
 };
 
 }  // namespace

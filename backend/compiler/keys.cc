@@ -23,8 +23,8 @@ CacheKey KeyOf(const Job& job, std::span<const Constant> constants) {
   Fingerprint fingerprint;
   fingerprint.Add(job.kind, job.layout);
   AddSlices(fingerprint, job.sources, constants);
-  const uint64_t family = fingerprint.Finish().low;
-  return CacheKey{fingerprint.Add(job.packer).Finish(), family};
+  const uint64_t base_key = fingerprint.Finish().low;
+  return CacheKey{fingerprint.Add(job.packer).Finish(), base_key};
 }
 
 }  // namespace tare

@@ -22,18 +22,18 @@ Job VerbatimJob(const Value& value) {
 class Planner {
  public:
   Planner(const Graph& graph, bool merge_nodes)
-      : graph_(graph), merge_nodes_(merge_nodes), facts_(graph.values.size()), in_place_(graph.values.size()) {
+      : graph_(graph), merge_nodes_(merge_nodes), infos_(graph.values.size()), in_place_(graph.values.size()) {
     plan_.storage.resize(graph.values.size());
     std::iota(plan_.storage.begin(), plan_.storage.end(), 0);
     plan_.producers.resize(graph.values.size());
     for (const Node& node : graph.nodes) plan_.producers[node.outputs[0]] = &node;
     plan_.states_in_place = FindUpdatesInPlace(graph, plan_.producers, in_place_);
-    const auto give_buffer = [this](ValueId id) { facts_[id].is_output = facts_[id].holds_output = true; };
+    const auto give_buffer = [this](ValueId id) { infos_[id].is_output = infos_[id].holds_output = true; };
     for (const Port& port : graph.outputs) give_buffer(port.value);
     for (size_t i = 0; i < graph.states.size(); ++i) {
       const auto [before, after, initial] = graph.states[i];
       if (!plan_.states_in_place[i]) give_buffer(after);
-      if (initial) plan_.needs.push_back({VerbatimJob(graph.values[*initial]), nullptr, initial});
+      if (initial) plan_.uses.push_back({VerbatimJob(graph.values[*initial]), nullptr, initial});
     }
   }
 
@@ -76,7 +76,7 @@ class Planner {
   }
 
  private:
-  struct ValueFacts {
+  struct ValueInfo {
     size_t step = kNoStep;  // that writes it
     bool is_output = false;
     bool holds_output = false;  // its memory is a caller's output buffer, or a state's next contents
@@ -98,25 +98,25 @@ class Planner {
 
   // Makes a value's writer put it where others can see it.
   void Expose(ValueId id) {
-    if (facts_[id].step != kNoStep) plan_.steps[facts_[id].step].writes.push_back(id);
+    if (infos_[id].step != kNoStep) plan_.steps[infos_[id].step].writes.push_back(id);
   }
 
-  void NeedAtRunTime(const Node& node, ValueId id) {
-    if (graph_.values[id].is_constant()) plan_.needs.push_back({VerbatimJob(graph_.values[id]), &node, id});
+  void ReadAtRunTime(const Node& node, ValueId id) {
+    if (graph_.values[id].is_constant()) plan_.uses.push_back({VerbatimJob(graph_.values[id]), &node, id});
     Expose(id);
   }
 
   bool TryAsView(const Node& node) {
-    if (!RenamesMemory(node.op)) return false;
+    if (!AliasesInput(node.op)) return false;
     const ValueId storage = plan_.storage[node.inputs[0]];
-    ValueFacts& memory = facts_[storage];
-    if (facts_[node.outputs[0]].is_output) {
+    ValueInfo& memory = infos_[storage];
+    if (infos_[node.outputs[0]].is_output) {
       // The writer can fill the caller's buffer directly, unless there is no writer or it fills another.
       if (memory.step == kNoStep || memory.holds_output) return false;
       memory.holds_output = true;
     }
     plan_.storage[node.outputs[0]] = storage;
-    NeedAtRunTime(node, node.inputs[0]);
+    ReadAtRunTime(node, node.inputs[0]);
     // An engine cannot know that two of its operands are one, so writer and readers go in different steps.
     if (memory.step == plan_.steps.size() - 1) step_is_open_ = false;
     return true;
@@ -129,13 +129,13 @@ class Planner {
     std::vector<Job> jobs;
     if (!IsQuantized(node.outputs[0])) jobs = step.engine->PackingJobs(graph_, node);
     for (ValueId id : std::span(node.inputs).first(jobs.empty() ? node.inputs.size() : FirstWeightInput(node.op))) {
-      if (facts_[id].step == index) continue;
+      if (infos_[id].step == index) continue;
       step.reads.push_back(id);
-      NeedAtRunTime(node, id);
+      ReadAtRunTime(node, id);
     }
-    for (Job& job : jobs) plan_.needs.push_back({std::move(job), &node});
+    for (Job& job : jobs) plan_.uses.push_back({std::move(job), &node});
     for (ValueId id : node.outputs) {
-      facts_[id].step = index;
+      infos_[id].step = index;
       if (in_place_[id]) plan_.storage[id] = plan_.storage[node.inputs[0]];
       if (node.outputs.size() > 1) Expose(id);  // an unused second output needs memory too
     }
@@ -146,8 +146,8 @@ class Planner {
   const Graph& graph_;
   const bool merge_nodes_;
   Plan plan_;
-  std::vector<ValueFacts> facts_;
-  std::vector<bool> in_place_;  // by value: it is written over the state that it updates
+  std::vector<ValueInfo> infos_;
+  std::vector<bool> in_place_;  // for each value: it is written over the state that it updates
   std::unordered_map<ValueId, Quantized> quantized_;
   bool step_is_open_ = false;
 };

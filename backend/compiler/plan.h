@@ -1,5 +1,9 @@
 #pragma once
 
+// The plan: which nodes run together as a step, and which cache entry each use of a constant needs. It is made from the
+// graph and the constants' hashes alone, so a warm load gets all its keys without reading a weight, and `tare pack` can
+// plan for a CPU other than this one.
+
 #include <vector>
 
 #include "backend/compiler/choose.h"
@@ -17,7 +21,7 @@ struct StepPlan {
 Op KindOf(const Graph& graph, const StepPlan& step);
 
 // One use of constants, and the job that puts them in the cache.
-struct Need {
+struct ConstantUse {
   Job job;
   const Node* node = nullptr;       // null for a state's initial contents
   std::optional<ValueId> verbatim;  // the constant that the node reads at run time; none for packed weights
@@ -26,10 +30,10 @@ struct Need {
 // Points into the graph it was made for.
 struct Plan {
   std::vector<StepPlan> steps;
-  std::vector<Need> needs;
-  // By value: the value whose memory it is. A node that only renames memory is in no step.
+  std::vector<ConstantUse> uses;
+  // For each value, the value that owns its memory. A node whose output aliases its input is in no step.
   std::vector<ValueId> storage;
-  std::vector<const Node*> producers;  // by value
+  std::vector<const Node*> producers;  // indexed by ValueId
   std::vector<bool> states_in_place;
 };
 

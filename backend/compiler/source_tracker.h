@@ -44,7 +44,7 @@ class SourceTracker {
   Result<SharedBytes> Compute(const Recipe& recipe);
   void FinishReads(std::span<const ConstantSlice> slices, uint64_t finished);
 
-  std::shared_ptr<Meter> meter_;  // shared with buffers, which a faulty engine may keep
+  std::shared_ptr<Meter> meter_;  // the buffers share it, since a faulty engine may keep one past this
   std::vector<Tracked> tracked_;
   std::atomic<uint64_t> finished_jobs_ = 0;
 };

@@ -32,23 +32,23 @@ constexpr Speedup kSpeedups[] = {
     {"neon_dot", kQb4, 32, 1.25F, 0.95F, kModelled},    {"neon_dot", kQc8, 0, 1.1F, 0.95F, kModelled},
 };
 
-// A model sees no cache misses, so it must show more than a clock.
-constexpr float kClearModelledLead = 1.1F;
+// The cycle model leaves out cache misses, so a modelled speedup must be larger than a measured one to count.
+constexpr float kLeastModelledSpeedup = 1.1F;
 
 }  // namespace
 
-bool LeadsOnLayer(std::string_view kernel_set, kernels::WeightFormat format, size_t group_size, RowRange rows) {
+bool IsNativeFaster(std::string_view kernel_set, kernels::WeightFormat format, size_t group_size, RowRange rows) {
   const Speedup* found = std::ranges::find_if(kSpeedups, [&](const Speedup& row) {
     return row.kernel_set == kernel_set && row.format == format && row.least_group_size <= group_size;
   });
   if (found == std::end(kSpeedups)) return false;
-  const bool is_behind = (rows.least <= 1 && found->one_row < 1) || (rows.most > 1 && found->many_rows < 1);
-  // A lead at either count serves both, so that the methods for a prompt and for a token share their packed weights.
-  const float lead = std::max(found->one_row, found->many_rows);
-  return !is_behind && lead >= (found->evidence == kModelled ? kClearModelledLead : 1);
+  const bool is_slower = (rows.least <= 1 && found->one_row < 1) || (rows.most > 1 && found->many_rows < 1);
+  // A speedup for one row or for many decides for both, so that prefill and decode share their packed weights.
+  const float speedup = std::max(found->one_row, found->many_rows);
+  return !is_slower && speedup >= (found->evidence == kModelled ? kLeastModelledSpeedup : 1);
 }
 
-bool WasTimed(std::string_view kernel_set) {
+bool WasMeasured(std::string_view kernel_set) {
   return std::ranges::any_of(
       kSpeedups, [&](const Speedup& row) { return row.kernel_set == kernel_set && row.evidence == kMeasured; });
 }

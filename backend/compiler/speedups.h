@@ -14,9 +14,9 @@ struct RowRange {
 };
 
 // For a layer whose input is quantized row by row.
-bool LeadsOnLayer(std::string_view kernel_set, kernels::WeightFormat format, size_t group_size, RowRange rows);
+bool IsNativeFaster(std::string_view kernel_set, kernels::WeightFormat format, size_t group_size, RowRange rows);
 
-// The other kernels have no model, so only a set that was timed can lead with them.
-bool WasTimed(std::string_view kernel_set);
+// The other native kernels have no cycle model, so `auto` prefers them only in a set that was measured on hardware.
+bool WasMeasured(std::string_view kernel_set);
 
 }  // namespace tare

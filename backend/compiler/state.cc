@@ -29,7 +29,7 @@ std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* c
   std::vector<const Node*> last_readers(graph.values.size());
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.inputs) last_readers[roots[id]] = &node;
-    if (RenamesMemory(node.op) || graph.output(node).type == DataType::kQdint8)
+    if (AliasesInput(node.op) || graph.output(node).type == DataType::kQdint8)
       roots[node.outputs[0]] = roots[node.inputs[0]];
   }
   ForEachResult(graph, [&](ValueId id) { last_readers[roots[id]] = nullptr; });

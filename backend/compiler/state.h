@@ -12,7 +12,7 @@
 namespace tare {
 
 // For each state, whether its new contents can be written over the old: it is changed by kPut alone, and nothing reads
-// a version after the next is made. Marks the outputs of those nodes in `in_place`, which is by value.
+// a version after the next is made. Marks the outputs of those nodes in `in_place`, which is indexed by ValueId.
 std::vector<bool> FindUpdatesInPlace(const Graph& graph, std::span<const Node* const> producers,
                                      std::vector<bool>& in_place);
 

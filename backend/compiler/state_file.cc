@@ -25,9 +25,9 @@ struct StateHeader {
 
 // Entries' keys cover the weights, and the engines and kernels that they are packed for.
 Digest DigestOfModel(const Executable& executable) {
-  Fingerprint print = FingerprintStructure(executable.graph());
-  for (const Audit::Entry& entry : executable.audit().entries) print.Add(entry.key);
-  return print.Finish();
+  Fingerprint fingerprint = FingerprintStructure(executable.graph());
+  for (const Audit::Entry& entry : executable.audit().entries) fingerprint.Add(entry.key);
+  return fingerprint.Finish();
 }
 
 // A mistyped path must not cost the user a file. A damaged state file keeps one of its magics, or is zeros after a

@@ -15,19 +15,19 @@ using StateReader = std::function<Status(std::span<std::byte> into)>;
 
 class StepState {
  public:
-  // How far back a run may always start from the furthest position reached, even if the state forgets older tokens.
-  static constexpr size_t kFreeStepBack = 256;
+  // A run can always rewind this many tokens from the furthest position reached, even with a sliding window.
+  static constexpr size_t kMinRewindTokens = 256;
 
   virtual ~StepState() = default;
 
-  // The next runs will bring the sequence to `length` tokens. Returns the latest position up to `shared` at which they
-  // can start.
+  // The next runs will extend the sequence to `length` tokens, of which the first `shared` are unchanged. Returns how
+  // many of those the state can reuse, which is the position that the runs must start from.
   virtual size_t PlanSequence(size_t shared, size_t length) = 0;
   // The most memory that it takes on the way to that many tokens.
   virtual uint64_t MaxBytes(size_t tokens) const = 0;
 
   virtual Status Save(const StateWriter& write) const = 0;
-  // Into a new state. The bytes may be damaged, so it checks what it relies on.
+  // Requires a new state. The bytes may be damaged, so it checks what it relies on.
   virtual Status Restore(const StateReader& read) = 0;
 };
 

@@ -10,8 +10,8 @@ struct GoodBits {
   uint16_t mask, least, end;
 };
 
-// Among scales whose upper halves lie `stride` apart from `first` on. A constant stride lets it vectorize.
-std::optional<size_t> FindBadScale(Bytes table, size_t first, auto stride, GoodBits good) {
+// Checks the 16 bits at `first`, `first + stride` and so on. A compile-time stride lets the loop vectorize.
+std::optional<size_t> FindBadBits(Bytes table, size_t first, auto stride, GoodBits good) {
   const size_t count = table.size() / stride;
   const auto breaks = [&](size_t i) {
     const auto bits = LoadUnaligned<uint16_t>(table, first + stride * i);
@@ -57,30 +57,38 @@ Fingerprint FingerprintOperands(const Graph& graph, const Node& node) {
   return fingerprint;
 }
 
-Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule) {
-  const bool grouped = HasGroupScales(weights.type);
-  const kernels::FormatTraits& traits = TraitsOf(grouped ? *WeightFormatOf(weights.type) : kernels::WeightFormat::kQc8);
+std::optional<BadScale> FindBadScale(kernels::WeightFormat format, Bytes scales, ScaleRule rule) {
+  constexpr uint16_t kFp16Infinity = 0x7c00, kBf16Infinity = 0x7f80, kBf16LeastNormal = 0x0080;
+  const kernels::FormatTraits& traits = TraitsOf(format);
   const bool fp16 = traits.scale_type == kernels::ScaleType::kGroupFp16;
-  const uint16_t infinity = fp16 ? 0x7c00 : 0x7f80;
-  const GoodBits good = rule == ScaleRule::kFinite ? GoodBits{0x7fff, 0, infinity} : GoodBits{0xffff, 0x0080, infinity};
-  const size_t stride = grouped ? traits.record_bytes() : sizeof(float);
-  size_t first = grouped ? 0 : sizeof(uint16_t);
+  const uint16_t infinity = fp16 ? kFp16Infinity : kBf16Infinity;
+  const GoodBits good =
+      rule == ScaleRule::kFinite ? GoodBits{0x7fff, 0, infinity} : GoodBits{0xffff, kBf16LeastNormal, infinity};
+  const size_t stride = traits.has_groups() ? traits.record_bytes() : sizeof(float);
+  size_t first = traits.has_groups() ? 0 : sizeof(uint16_t);  // the upper half of an fp32 is a bf16
   const auto find = [&] {
-    if (stride == 2) return FindBadScale(scales, first, std::integral_constant<size_t, 2>(), good);
-    return FindBadScale(scales, first, stride, good);
+    if (stride == 2) return FindBadBits(scales, first, std::integral_constant<size_t, 2>(), good);
+    return FindBadBits(scales, first, stride, good);
   };
   std::optional<size_t> bad = find();
   if (!bad && traits.has_offsets) {
     first = traits.offset_scale_at();
     bad = find();
   }
+  if (!bad) return std::nullopt;
+  if (!traits.has_groups()) return BadScale{*bad, LoadUnaligned<float>(scales, stride * *bad)};
+  return BadScale{*bad, (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, first + stride * *bad))};
+}
+
+Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule) {
+  const bool grouped = HasGroupScales(weights.type);
+  // Every type that is scaled by channel has qc8's table of fp32 scales.
+  const std::optional<BadScale> bad =
+      FindBadScale(grouped ? *WeightFormatOf(weights.type) : kernels::WeightFormat::kQc8, scales, rule);
   if (!bad) return {};
   const size_t groups = grouped ? weights.shape[1] / weights.quantization.group_size : 1;
-  const float scale = grouped
-                          ? (fp16 ? Fp16ToFloat : Bf16ToFloat)(LoadUnaligned<uint16_t>(scales, first + stride * *bad))
-                          : LoadUnaligned<float>(scales, stride * *bad);
-  return BadModel("'", graph.name(*weights.data), "' has scale ", scale, " in channel ", *bad / groups, ", block ",
-                  *bad % groups, " (of '", graph.name(*weights.quantization.scales), "'); ",
+  return BadModel("'", graph.name(*weights.data), "' has scale ", bad->value, " in channel ", bad->index / groups,
+                  ", block ", bad->index % groups, " (of '", graph.name(*weights.quantization.scales), "'); ",
                   rule == ScaleRule::kFinite ? "scales must be finite" : "XNNPACK needs positive, normal scales");
 }
 

@@ -26,7 +26,15 @@ Fingerprint FingerprintOperands(const Graph& graph, const Node& node);
 
 enum class ScaleRule { kPositiveNormal, kFinite };
 
-// Fails with the name of the table and the place of the first scale that breaks the rule.
+struct BadScale {
+  size_t index;  // counts the table's channels or groups
+  float value;
+};
+
+// Looks through a table of scales, as a model holds it, for one that breaks the rule.
+std::optional<BadScale> FindBadScale(kernels::WeightFormat format, Bytes scales, ScaleRule rule);
+
+// The same as an error, which names the tensor, the channel and the block.
 Status CheckScales(const Graph& graph, const Value& weights, Bytes scales, ScaleRule rule);
 
 }  // namespace tare

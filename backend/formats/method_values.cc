@@ -256,7 +256,8 @@ Scalar MethodValues::ScalarAt(int64_t index) {
   const double real = value.value_as_Double() != nullptr ? value.value_as_Double()->value() : 0;
   Scalar scalar{{editor_, editor_.Literal(real, DataType::kFp64), true}};
   // With so few digits, its products with extents are exact in a double too.
-  for (int bits = 0; bits <= 16 && !scalar.numerator && std::abs(real) < 0x1p31; ++bits) {
+  constexpr int kMostFractionBits = 16;
+  for (int bits = 0; bits <= kMostFractionBits && !scalar.numerator && std::abs(real) < 0x1p31; ++bits) {
     if (const double top = std::ldexp(real, bits); top == std::floor(top))
       scalar = {scalar.tensor, static_cast<int64_t>(top), 1 << bits};
   }

@@ -22,7 +22,7 @@ struct Scalar {
   Size denominator = 1;
 };
 
-// Mistakes go to the editor.
+// Errors are recorded in the editor.
 class MethodValues {
  public:
   MethodValues(const Program& program, const schema::pte::Method& method, GraphEditor& editor);

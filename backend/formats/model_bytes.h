@@ -19,7 +19,7 @@ struct ModelBytes {
   std::shared_ptr<const Source> source;
   uint64_t offset = 0;         // of `view` in `source`
   bool is_mapped = false;      // `view` shows a file as it is now
-  uint64_t unviewed_size = 0;  // of bytes that exist only when they are read. They have a view once detached
+  uint64_t unviewed_size = 0;  // for bytes that `source` computes on demand, and that only Detached gives a view
 
   static Result<ModelBytes> FromPath(const std::string& path, FileSystem& file_system = HostFileSystem());
   static Result<ModelBytes> FromFile(std::string name, std::unique_ptr<File> file, uint64_t offset, uint64_t size);
@@ -33,7 +33,8 @@ struct ModelBytes {
   ModelBytes PartAt(Bytes inside) const;
   // The first bytes, or all if there are fewer, read from the source.
   Result<SharedBytes> Head(uint64_t length) const;
-  // The same with a view that cannot change. A table so large that it must have weights inside stays mapped.
+  // The same bytes, copied out of the mapping so that they cannot change. A table that is so large that it must have
+  // weights inside stays mapped.
   Result<ModelBytes> Detached() const;
   Constant AsConstant(std::string constant_name) const;
 };

@@ -36,11 +36,13 @@ Status NotAModel(Bytes bytes) {
     return BadModel("the program has format version ", mark, "; this Tare reads ET12");
   }
   if (HasTag(bytes, 0, "version https://git-lfs")) return BadModel("this is a Git LFS pointer; run 'git lfs pull'");
+  if (HasTag(bytes, 0, "GGUF")) return BadModel("this is a GGUF file; import it first, as with 'tare import'");
   return BadModel("not a .tare file or an ExecuTorch program (.pte)");
 }
 
 Result<std::unique_ptr<ModelFile>> OpenByContent(const ModelBytes& model, NamedData named) {
-  TARE_ASSIGN(const SharedBytes head, model.Head(64));
+  constexpr size_t kLargestHeader = 64;  // of all the formats, which are told apart by their headers
+  TARE_ASSIGN(const SharedBytes head, model.Head(kLargestHeader));
   const Bytes bytes = head.bytes;
   if (LooksLikeTareFile(bytes)) return OpenTareFile(model);
   if (HasTag(bytes, 4, "ET12")) return OpenProgram(model, std::move(named));

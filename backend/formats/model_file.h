@@ -1,5 +1,9 @@
 #pragma once
 
+// Every model format opens as a ModelFile, and each of its methods reads as the same Graph, so nothing after this knows
+// which format it came from. Opening parses only headers and tables. The weights stay in the file until the cache
+// misses.
+
 #include <memory>
 #include <span>
 #include <string>

@@ -18,8 +18,8 @@ auto Numbers(Builder& b, const Range& numbers) {
 }
 
 template <typename Kind>
-requires OneOf<Kind, std::monostate, Ordering, Progression, NewExtents, Strided, Indexing, IndexLimit, Pairing,
-               Attending>
+requires OneOf<Kind, std::monostate, Ordering, RangeParams, NewExtents, Strided, Indexing, IndexLimit, RopePairing,
+               AttentionParams>
     Offset<void> Table(Builder&, const Kind&) {
   return {};  // none, or those of operators that the writer has refused
 }

@@ -53,7 +53,8 @@ class TareWriter {
     ContentCheck check(constant.hash);
     DigestStream digest;
     uint64_t at = end_;
-    TARE_TRY(ReadInPieces(constant, /*piece_size=*/1 << 20, [&](const SharedBytes& piece) {
+    constexpr uint64_t kPieceBytes = 1 << 20;  // bounds the memory, and is large enough for quick writes
+    TARE_TRY(ReadInPieces(constant, kPieceBytes, [&](const SharedBytes& piece) {
       check.Add(piece.bytes);
       digest.Add(piece.bytes);
       return file_.Write(std::exchange(at, at + piece.bytes.size()), piece.bytes);

@@ -12,7 +12,7 @@ namespace tare {
 // The identifier at `offset`, such as "ET12", if it is `letters` and two digits. Otherwise empty.
 std::string VersionMark(Bytes bytes, size_t offset, std::string_view letters);
 
-// Of a .pte or a .ptd. ExecuTorch calls a later one invalid, and so it is a bad model here.
+// Checks the version of a .pte or a .ptd. ExecuTorch calls a later one invalid, and so it is a bad model here.
 Status CheckSchemaVersion(std::string_view what, uint32_t version);
 
 // Fails with kUnsupported unless the graph is marked XN00 or XN01. One that is cut short is left to the reader.

@@ -5,7 +5,7 @@
 namespace tare {
 
 ValueId GraphBuilder::AddValue(const Value& value) {
-  if (first_mistake_.ok()) first_mistake_ = CheckValue(graph_, value).In("value ", graph_.values.size());
+  if (first_error_.ok()) first_error_ = CheckValue(graph_, value).In("value ", graph_.values.size());
   shapes_.push_back(value.shape);
   return graph_.AddValue(value);
 }
@@ -68,7 +68,7 @@ ValueId GraphBuilder::AddAs(DataType type, const Quantization& quantization, Op 
             .limits = limits,
             .number = static_cast<uint32_t>(graph_.nodes.size())};
   if (op == Op::kArgMaxPool) node.outputs.push_back(AddValue({DataType::kInt32, {1}}));
-  if (first_mistake_.ok()) first_mistake_ = InferOutputs(node);
+  if (first_error_.ok()) first_error_ = InferOutputs(node);
   return graph_.nodes.emplace_back(std::move(node)).outputs[0];
 }
 
@@ -84,7 +84,7 @@ Status GraphBuilder::InferOutputs(const Node& node) {
 }
 
 Result<Graph> GraphBuilder::Build() && {
-  TARE_TRY(first_mistake_);
+  TARE_TRY(first_error_);
   TARE_TRY(Validate(graph_));
   return std::move(graph_);
 }

@@ -9,7 +9,7 @@
 namespace tare {
 
 // Assembles a graph, inferring shapes as it goes. Constants are copied.
-// A mistake does not stop the calls that follow: Build reports the first one.
+// An error does not stop the calls that follow: Build reports the first one.
 class GraphBuilder {
  public:
   // `shape` is the upper bound of each axis whose bit is set in `dynamic_axes`.
@@ -46,7 +46,7 @@ class GraphBuilder {
 
   Graph graph_;
   std::vector<Shape> shapes_;
-  Status first_mistake_;
+  Status first_error_;
 };
 
 }  // namespace tare

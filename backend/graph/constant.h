@@ -1,5 +1,8 @@
 #pragma once
 
+// A constant is a handle: a size, a hash and a Source to read from. Passes and the planner work on handles, so a warm
+// load never reads a weight, and a cold one reads each only while it packs it.
+
 #include <functional>
 #include <memory>
 #include <span>
@@ -72,7 +75,7 @@ struct Constant {
 
   bool is_generated = false;             // by Tare, and not the model's own
   std::shared_ptr<const Recipe> recipe;  // in place of a source
-  uint64_t bytes_hashed = 0;             // during this load, for want of a hash in the model
+  uint64_t bytes_hashed = 0;             // by this load, because the model has no hash for it
   std::optional<uint32_t> duplicate_of;  // the constant with equal bytes that serves in its place
 
   static Constant CopyOf(std::string name, Bytes bytes);

@@ -26,7 +26,7 @@ uint64_t HashOf(const Node& node) {
   std::ranges::for_each(node.inputs, mix);
   if (const auto* view = std::get_if<Strided>(&node.attributes)) mix(view->layout.offset.declared());
   if (const auto* region = std::get_if<Region>(&node.attributes)) std::ranges::for_each(region->offsets, mix);
-  if (const auto* range = std::get_if<Progression>(&node.attributes)) mix(range->start.declared());
+  if (const auto* range = std::get_if<RangeParams>(&node.attributes)) mix(range->start.declared());
   return hash;
 }
 
@@ -46,12 +46,12 @@ std::vector<bool> NeededValues(const Graph& graph, const auto& nodes) {
 Status GraphEditor::Rewrite(Graph& graph, const RewriteRule& rule) {
   GraphEditor editor(graph);
   editor.rule_ = &rule;
-  editor.facts_.resize(graph.values.size());
-  editor.twins_.reserve(graph.nodes.size());
+  editor.infos_.resize(graph.values.size());
+  editor.nodes_by_hash_.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.inputs) ++editor.facts_[id].readers;
+    for (const ValueId id : node.inputs) ++editor.infos_[id].readers;
   }
-  ForEachResult(graph, [&](ValueId id) { ++editor.facts_[id].readers; });
+  ForEachResult(graph, [&](ValueId id) { ++editor.infos_[id].readers; });
 
   std::vector<ValueId> replacements(graph.values.size());
   std::iota(replacements.begin(), replacements.end(), 0);
@@ -62,9 +62,9 @@ Status GraphEditor::Rewrite(Graph& graph, const RewriteRule& rule) {
     const ValueId replacement = replacements[output] = editor.Offer(std::move(node));
     TARE_TRY(editor.status());
     if (replacement == output) continue;
-    const uint32_t readers = editor.facts_[output].readers;
-    Facts& facts = editor.facts(replacement);
-    facts.readers = std::max(facts.readers, 1U) + readers - 1;
+    const uint32_t readers = editor.infos_[output].readers;
+    ValueInfo& info = editor.info(replacement);
+    info.readers = std::max(info.readers, 1U) + readers - 1;
   }
   ForEachResult(graph, [&](ValueId& id) { id = replacements[id]; });
   return editor.Finish();
@@ -102,7 +102,7 @@ ValueId GraphEditor::InternLiteral(DataType type, uint64_t bits) {
 
 ValueId GraphEditor::Emit(Op op, std::vector<ValueId> inputs, const Attributes& attributes, const Value* like,
                           const Limits& limits) {
-  if (!first_mistake_.ok()) return Literal(0.0, DataType::kFp32);
+  if (!first_error_.ok()) return Literal(0.0, DataType::kFp32);
   const Value& model = like != nullptr ? *like : graph_.values[inputs[0]];
   const ValueId output = AddValue({.type = model.type, .quantization = model.quantization});
   Node node{op, std::move(inputs), {output}, attributes, limits, number_};
@@ -117,8 +117,8 @@ void GraphEditor::Append(Node node) {
 bool GraphEditor::Admit(const Node& node) {
   // A pass works on nodes that were checked, and may relabel memory in ways that no model can.
   if (rule_ == nullptr) Fail(CheckNode(graph_, node).In(node));
-  if (first_mistake_.ok()) SetExtents(graph_, node);
-  return first_mistake_.ok();
+  if (first_error_.ok()) SetExtents(graph_, node);
+  return first_error_.ok();
 }
 
 ValueId GraphEditor::Offer(Node node) {
@@ -126,23 +126,23 @@ ValueId GraphEditor::Offer(Node node) {
   if (rule_ == nullptr) return Keep(std::move(node)), output;
   if (const std::optional<ValueId> replacement = (*rule_)(*this, node)) return *replacement;
   const uint64_t hash = HashOf(node);
-  if (const Node* twin = FindTwin(node, hash)) return twin->outputs[0];
+  if (const Node* earlier = FindDuplicate(node, hash)) return earlier->outputs[0];
   Keep(std::move(node));
-  twins_.emplace(hash, &nodes_.back());
+  nodes_by_hash_.emplace(hash, &nodes_.back());
   return output;
 }
 
-const Node* GraphEditor::FindTwin(const Node& node, uint64_t hash) const {
-  constexpr int kMostTried = 16;  // a missed twin costs time at most
+const Node* GraphEditor::FindDuplicate(const Node& node, uint64_t hash) const {
+  constexpr int kMostTried = 16;  // missing a duplicate only leaves some work repeated
   if (node.outputs.size() != 1) return nullptr;
   const Value& output = graph_.output(node);
-  auto entry = twins_.find(hash);
-  for (int tried = 0; tried < kMostTried && entry != twins_.end() && entry->first == hash; ++tried, ++entry) {
-    const Node& twin = *entry->second;
-    if (twin.op == node.op && twin.inputs == node.inputs && twin.attributes == node.attributes &&
-        twin.limits == node.limits && graph_.output(twin).type == output.type &&
-        graph_.output(twin).quantization == output.quantization) {
-      return &twin;
+  auto entry = nodes_by_hash_.find(hash);
+  for (int tried = 0; tried < kMostTried && entry != nodes_by_hash_.end() && entry->first == hash; ++tried, ++entry) {
+    const Node& earlier = *entry->second;
+    if (earlier.op == node.op && earlier.inputs == node.inputs && earlier.attributes == node.attributes &&
+        earlier.limits == node.limits && graph_.output(earlier).type == output.type &&
+        graph_.output(earlier).quantization == output.quantization) {
+      return &earlier;
     }
   }
   return nullptr;
@@ -153,26 +153,26 @@ void GraphEditor::Keep(Node node) {
       IsFoldable(graph_, node) && std::ranges::all_of(node.inputs, [this](ValueId id) { return is_fixed(id); });
   Node& kept = nodes_.emplace_back(std::move(node));
   for (const ValueId id : kept.outputs) {
-    facts(id).producer = &kept;
-    facts(id).is_fixed = fixed;
+    info(id).producer = &kept;
+    info(id).is_fixed = fixed;
   }
 }
 
-GraphEditor::Facts& GraphEditor::facts(ValueId id) {
-  if (id >= facts_.size()) facts_.resize(graph_.values.size());
-  return facts_[id];
+GraphEditor::ValueInfo& GraphEditor::info(ValueId id) {
+  if (id >= infos_.size()) infos_.resize(graph_.values.size());
+  return infos_[id];
 }
 
 void GraphEditor::MarkFused(ValueId id) {
-  if (Node* node = facts(id).producer) node->fused = true;
+  if (Node* node = info(id).producer) node->fused = true;
 }
 
 void GraphEditor::Fail(Status failure) {
-  if (first_mistake_.ok()) first_mistake_ = std::move(failure);
+  if (first_error_.ok()) first_error_ = std::move(failure);
 }
 
 Status GraphEditor::Finish() {
-  TARE_TRY(first_mistake_);
+  TARE_TRY(first_error_);
   const std::vector<bool> needed = NeededValues(graph_, nodes_);
   graph_.nodes.clear();
   graph_.nodes.reserve(nodes_.size());
@@ -185,7 +185,7 @@ Status GraphEditor::Finish() {
 bool IsFoldable(const Graph& graph, const Node& node) {
   const Value& output = graph.output(node);
   if (node.outputs.size() != 1 || !IsPlain(output.type) || !IsStatic(output.extents)) return false;
-  if (const auto* range = std::get_if<Progression>(&node.attributes)) return IsStatic({range->start, range->step});
+  if (const auto* range = std::get_if<RangeParams>(&node.attributes)) return IsStatic({range->start, range->step});
   if (const auto* limit = std::get_if<IndexLimit>(&node.attributes)) return limit->extent.is_number();
   if (const auto* view = std::get_if<Strided>(&node.attributes)) {
     return std::ranges::all_of(view->layout.strides,

@@ -17,10 +17,10 @@ namespace tare {
 
 class GraphEditor;
 
-// Gives a value that equals the node's output, or nothing to keep the node. The nodes that it emits come to it too.
+// Gives a value that equals the node's output, or nothing to keep the node. It also sees the nodes that it emits.
 using RewriteRule = std::function<std::optional<ValueId>(GraphEditor&, const Node&)>;
 
-// A mistake does not stop the calls that follow, which give harmless values. Finish reports the first.
+// An error does not stop the calls that follow, which give harmless values. Finish reports the first.
 class GraphEditor {
  public:
   // For a new graph, which has `sizes` and no nodes yet.
@@ -36,15 +36,15 @@ class GraphEditor {
   DataType type(ValueId id) const { return graph_.values[id].type; }
 
   // Null for an input, a constant or a state. Stays valid while the editor lives.
-  const Node* producer(ValueId id) const { return id < facts_.size() ? facts_[id].producer : nullptr; }
+  const Node* producer(ValueId id) const { return id < infos_.size() ? infos_[id].producer : nullptr; }
   const Node* producer(ValueId id, Op op) const {
     return producer(id) != nullptr && producer(id)->op == op ? producer(id) : nullptr;
   }
-  // When the sweep began, so it tells whether a rewrite pays, and never whether it is right.
-  bool has_one_reader(ValueId id) const { return id >= facts_.size() || facts_[id].readers <= 1; }
-  // Whether constants alone decide it.
+  // Counted when the sweep began, so use it to judge whether a rewrite pays, and never whether it is correct.
+  bool has_one_reader(ValueId id) const { return id >= infos_.size() || infos_[id].readers <= 1; }
+  // Whether it is a constant, or is computed from constants alone.
   bool is_fixed(ValueId id) const {
-    return graph_.values[id].is_constant() || (id < facts_.size() && facts_[id].is_fixed);
+    return graph_.values[id].is_constant() || (id < infos_.size() && infos_[id].is_fixed);
   }
 
   // For an input, a state or a constant. Its extents are those of its shape, unless it has some.
@@ -65,33 +65,33 @@ class GraphEditor {
   void MarkFused(ValueId id);
 
   void Fail(Status failure);
-  const Status& status() const { return first_mistake_; }
+  const Status& status() const { return first_error_; }
   // Gives the graph its nodes, without those that nothing needs.
   Status Finish();
 
  private:
-  struct Facts {
+  struct ValueInfo {
     Node* producer = nullptr;
     uint32_t readers = 0;
     bool is_fixed = false;
   };
 
-  Facts& facts(ValueId id);
+  ValueInfo& info(ValueId id);
   ValueId InternLiteral(DataType type, uint64_t bits);
   bool Admit(const Node& node);
   // Gives what stands for the node's first output.
   ValueId Offer(Node node);
-  const Node* FindTwin(const Node& node, uint64_t hash) const;
+  const Node* FindDuplicate(const Node& node, uint64_t hash) const;
   void Keep(Node node);
 
   Graph& graph_;
   const RewriteRule* rule_ = nullptr;
   std::deque<Node> nodes_;
-  std::vector<Facts> facts_;                              // by value
-  std::unordered_multimap<uint64_t, const Node*> twins_;  // by a hash of what they compute
+  std::vector<ValueInfo> infos_;                                  // indexed by ValueId
+  std::unordered_multimap<uint64_t, const Node*> nodes_by_hash_;  // by a hash of what they compute
   std::map<std::pair<DataType, uint64_t>, ValueId> literals_;
   uint32_t number_ = 0;
-  Status first_mistake_;
+  Status first_error_;
 };
 
 // Gives a validated graph `sizes`, and its values extents, unless its reader has.

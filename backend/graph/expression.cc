@@ -42,7 +42,7 @@ Expr Cast(Expr x, DataType type) {
 
 Expr Range(GraphEditor& editor, Size count, Size start, Size step) {
   const Value like{.type = DataType::kInt64};
-  return {editor, editor.Emit(Op::kRange, {}, Progression{start, step, count}, &like)};
+  return {editor, editor.Emit(Op::kRange, {}, RangeParams{start, step, count}, &like)};
 }
 
 Expr ScalarOf(GraphEditor& editor, Size size, DataType type) {

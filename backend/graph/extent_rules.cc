@@ -10,7 +10,7 @@ Extents With(Extents extents, size_t axis, Size extent) {
 
 Extents WithLast(const Extents& extents, Size extent) { return With(extents, extents.size() - 1, extent); }
 
-// Of all but the last `spared` axes.
+// Broadcasts all but the last `spared` axes.
 Extents BroadcastExtents(const NodeExtents& in, const Extents& a, const Extents& b, size_t spared = 0) {
   Extents result = a.size() >= b.size() ? a : b;
   for (size_t i = spared + 1; i <= result.size(); ++i)
@@ -119,7 +119,7 @@ Extents extents::Concat(const NodeExtents& in) {
 }
 
 Extents extents::Reduce(const NodeExtents& in) { return With(in[0], in.node.get<Axis>().index, 1); }
-Extents extents::Range(const NodeExtents& in) { return {in.node.get<Progression>().count}; }
+Extents extents::Range(const NodeExtents& in) { return {in.node.get<RangeParams>().count}; }
 
 Extents extents::View(const NodeExtents& in) {
   const Extents& result = in.node.get<NewExtents>().extents;
@@ -133,7 +133,7 @@ Extents extents::Gather(const NodeExtents& in) { return {in[0][0], in[1][1]}; }
 Extents extents::RotaryTable(const NodeExtents& in) { return {in[0][0], in[1][0] * 2}; }
 
 Extents extents::TiledAttention(const NodeExtents& in) {
-  const Size heads = in.node.get<Attending>().heads;
+  const Size heads = in.node.get<AttentionParams>().heads;
   return {in[0][0] / heads, in[0][1], heads, in[2][2]};
 }
 

@@ -104,7 +104,7 @@ struct Graph {
   std::vector<State> states;
   std::shared_ptr<SizeTable> sizes;  // null until extents are inferred
 
-  // Of a packed model: where its entries are, until it is compiled, and the order of its quantized panels.
+  // Set for a packed model: the file with its entries, which Compile takes, and the id of their kernels::CodeOrder.
   std::shared_ptr<const PackedFile> packed;
   std::string packed_code_order;
 

@@ -7,7 +7,7 @@
 
 namespace tare {
 
-// A short list that never allocates. Items past its capacity are remembered only as a fault.
+// A short list that never allocates. Items past its capacity are dropped, and set overflowed().
 template <typename T, size_t kCapacity>
 class InlineList {
  public:

@@ -120,10 +120,10 @@ std::optional<Layout> AsMatrices(const Layout& layout, Size rows, Size columns) 
   return result.strides.overflowed() ? std::nullopt : std::optional(result);
 }
 
-Walk Walk::Of(const Layout& layout, std::span<const int64_t> sizes) {
-  Walk walk{.offset = layout.offset.In(sizes)};
+ConcreteLayout ConcreteLayout::Of(const Layout& layout, std::span<const int64_t> sizes) {
+  ConcreteLayout walk{.offset = layout.offset.In(sizes)};
   for (const auto& [extent, step] : layout.strides) {
-    // A loop of one pass never takes its step, however wild.
+    // A loop that runs once never takes its step, so that step may be anything.
     walk.loops.push_back({static_cast<size_t>(extent.In(sizes)), extent.In(sizes) == 1 ? 1 : step.In(sizes)});
   }
   return walk;

@@ -38,8 +38,8 @@ std::optional<Layout> Compose(const Layout& outer, const Layout& inner);
 // The same walk, as a stack of matrices: its last two strides are exactly their rows and columns.
 std::optional<Layout> AsMatrices(const Layout& layout, Size rows, Size columns);
 
-// A layout at one run's shapes.
-struct Walk {
+// A Layout with its symbolic sizes evaluated for one run's shapes.
+struct ConcreteLayout {
   struct Loop {
     size_t extent = 1;
     int64_t step = 0;
@@ -51,7 +51,7 @@ struct Walk {
   InlineList<Loop, kMaxStrides> loops;
 
   // `sizes` is from SizeTable::Evaluate.
-  static Walk Of(const Layout& layout, std::span<const int64_t> sizes);
+  static ConcreteLayout Of(const Layout& layout, std::span<const int64_t> sizes);
 
   // Where pass number `index` of the first `count` loops begins.
   int64_t Start(size_t index, size_t count) const {

@@ -77,7 +77,7 @@ Status Check(const NewExtents& target) {
   return target.extents.empty() ? BadModel("the new shape has no axes") : Status();
 }
 
-Status Check(const Progression& range) {
+Status Check(const RangeParams& range) {
   for (const Size size : {range.start, range.step, range.count}) TARE_TRY(CheckKnownBeforeRun(size));
   return {};
 }
@@ -85,7 +85,7 @@ Status Check(const Progression& range) {
 Status Check(const Strided& view) {
   TARE_TRY(Check(NewExtents{view.extents}));
   if (view.layout.strides.overflowed()) return Unsupported("it nests more than ", kMaxStrides, " loops");
-  for (const auto& [extent, step] : view.layout.strides) TARE_TRY(Check(Progression{view.layout.offset, step, extent}));
+  for (const auto& [extent, step] : view.layout.strides) TARE_TRY(Check(RangeParams{view.layout.offset, step, extent}));
   return {};
 }
 

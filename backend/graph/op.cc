@@ -19,7 +19,7 @@ constexpr OpForm kDense = {OpClass::kWeighted, 2, 3, shapes::Linear, extents::Li
 constexpr OpForm kConvolving = {OpClass::kWeighted, 2, 3, shapes::Convolution, extents::Convolution};
 constexpr OpForm kPooling = Other(1, shapes::Pool, extents::Pool);
 constexpr OpForm kReducing = Other(1, shapes::Reduce, extents::Reduce);
-constexpr OpForm kAttending = {OpClass::kOther, 3, 4 + Attending::kMaxMasks, shapes::TiledAttention,
+constexpr OpForm kAttending = {OpClass::kOther, 3, 4 + AttentionParams::kMaxMasks, shapes::TiledAttention,
                                extents::TiledAttention};
 
 constexpr OpTraits kOpTraits[] = {
@@ -113,7 +113,7 @@ constexpr OpTraits kOpTraits[] = {
     {Op::kArgMin, "argmin", kReducing, types::Indices, Axis()},
     {Op::kCumulativeSum, "cumulative_sum", Other(1, shapes::AlongAxis), types::Reduce, Axis()},
     {Op::kArgSort, "argsort", Other(1, shapes::Same), types::Indices, Ordering()},
-    {Op::kRange, "range", Other(0, shapes::Range, extents::Range), types::Indices, Progression()},
+    {Op::kRange, "range", Other(0, shapes::Range, extents::Range), types::Indices, RangeParams()},
     {Op::kView, "view", Move(shapes::View, extents::View), types::Pick, NewExtents()},
     {Op::kStridedCopy, "strided_copy", Move(shapes::Strided, extents::Strided), types::Pick, Strided()},
     {Op::kStridedView, "strided_view", Move(shapes::Strided, extents::Strided), types::Pick, Strided()},
@@ -121,8 +121,8 @@ constexpr OpTraits kOpTraits[] = {
     {Op::kPut, "put", Other(3, shapes::Put), types::Indexed, Indexing()},
     {Op::kWrapIndex, "wrap_index", Other(1, shapes::Same), types::Bits, IndexLimit()},
     {Op::kLayerNorm, "layer_norm", Other(3, shapes::LayerNorm), types::Fp32, Norm()},
-    {Op::kRope, "rope", Other(3, shapes::Rope), types::Fp32, Pairing()},
-    {Op::kTiledAttention, "tiled_attention", kAttending, types::TiledAttention, Attending()},
+    {Op::kRope, "rope", Other(3, shapes::Rope), types::Fp32, RopePairing()},
+    {Op::kTiledAttention, "tiled_attention", kAttending, types::TiledAttention, AttentionParams()},
     {Op::kSlidingAttention, "sliding_attention", Other(4, shapes::CachedAttention), types::CachedAttention, Heads()},
     {Op::kShortConv, "short_conv", Other(3, shapes::ShortConv), types::ShortConv},
     {Op::kLengthSwitch, "length_switch", Other(3, shapes::LengthSwitch), types::LengthSwitch, LengthLimit()},

@@ -1,6 +1,6 @@
 // The operators of Tare's graph.
 //
-// They are few, so that each can have a kernel worth tuning: a reader says the rest in their terms, and fusion puts
+// They are few, so that each can have a kernel worth tuning: a reader lowers the rest to them, and fusion puts
 // together again what exporters take apart. An operator is a row in op.cc, which names its rules, and a row in the
 // table of each engine that has a kernel for it.
 #pragma once
@@ -70,9 +70,9 @@ enum class Op : uint16_t {
   // A transformer decoder, in fp32, with a row for each of T tokens. Indices and positions are int32 [T].
   kGather = 45,      // (indices, table [N, K]): the table is fp32, or quantized as for a linear layer
   kRmsNorm,          // (x, weights [n]): of each n elements along the last axis
-  kRotaryTable,      // (positions, frequencies [D / 2]) -> [T, D]: cosines, then sines
-  kRotary,           // (x [T, heads * D], table [T, D]): rotates element i of each head with element i + D / 2
-  kCachedAttention,  // (query, key, value, positions): causal, over the keys and values of earlier runs too
+  kRotaryTable,      // (positions, frequencies [D / 2]) -> [T, D]: RoPE's cosines, then its sines
+  kRotary,           // (x [T, heads * D], table [T, D]): RoPE that pairs element i of a head with i + D / 2
+  kCachedAttention,  // (query, key, value, positions): causal, over a KV cache
   kSwiglu,           // (gate, up)
   kRoutedExperts,    // (x [T, H], router logits [T, E], gate [E * I, H], up [E * I, H], down [E * H, I])
 
@@ -228,7 +228,7 @@ struct LengthLimit {
 };
 struct Routing {
   uint32_t experts_per_token = 1;
-  bool normalize = false;  // makes the chosen experts' shares add up to 1
+  bool normalize = false;  // makes the chosen experts' weights add up to 1
   TARE_COMPARABLE(Routing);
 };
 
@@ -236,9 +236,9 @@ struct Ordering {
   bool descending = false;
   TARE_COMPARABLE(Ordering);
 };
-struct Progression {
+struct RangeParams {
   Size start, step = 1, count;
-  TARE_COMPARABLE(Progression);
+  TARE_COMPARABLE(RangeParams);
 };
 struct NewExtents {
   Extents extents;
@@ -259,11 +259,11 @@ struct IndexLimit {
   bool from_end = true;  // false: an index below 0 is an error
   TARE_COMPARABLE(IndexLimit);
 };
-struct Pairing {
+struct RopePairing {
   bool interleaved = false;  // neighbours rotate together, and not halves
-  TARE_COMPARABLE(Pairing);
+  TARE_COMPARABLE(RopePairing);
 };
-struct Attending {
+struct AttentionParams {
   static constexpr size_t kMaxMasks = 3;
   // Which keys query t sees, where p is the first query's position.
   enum class Reach : uint8_t { kAll, kFilled /* below p + T */, kCausal /* up to p + t */ };
@@ -275,14 +275,14 @@ struct Attending {
   uint8_t replacing_masks = 0;    // bit i: where mask i is not 0 it stands in for the score, and is not added
 
   size_t first_mask() const { return reach == Reach::kAll ? 3 : 4; }
-  TARE_COMPARABLE(Attending);
+  TARE_COMPARABLE(AttentionParams);
 };
 
 #undef TARE_COMPARABLE
 
 using Attributes = std::variant<std::monostate, Slope, Product, Convolution, Pooling, Reduction, Resizing, Permutation,
-                                NewShape, Region, Padding, Axis, Norm, Heads, Routing, Ordering, Progression,
-                                NewExtents, Strided, Indexing, IndexLimit, Pairing, Attending, LengthLimit>;
+                                NewShape, Region, Padding, Axis, Norm, Heads, Routing, Ordering, RangeParams,
+                                NewExtents, Strided, Indexing, IndexLimit, RopePairing, AttentionParams, LengthLimit>;
 
 struct Graph;
 struct Node;
@@ -329,7 +329,7 @@ inline std::string_view ToString(Op op) { return TraitsOf(op).name; }
 constexpr size_t FirstWeightInput(Op op) { return op == Op::kRoutedExperts ? 2 : 1; }
 
 // Whether the output may be the input's own memory.
-constexpr bool RenamesMemory(Op op) {
+constexpr bool AliasesInput(Op op) {
   return op == Op::kCopy || op == Op::kReshape || op == Op::kView || op == Op::kStridedView;
 }
 

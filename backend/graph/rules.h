@@ -24,7 +24,7 @@ class NodeShapes {
   std::span<const Shape> shapes_;
 };
 
-// The same for an ExtentRule. Their ranks may be wrong, which only the ShapeRule reports.
+// A node's inputs, as an ExtentRule sees them. Their ranks may be wrong, which only the ShapeRule reports.
 class NodeExtents {
  public:
   NodeExtents(const Graph& graph, const Node& of) : node(of), graph_(graph) {}

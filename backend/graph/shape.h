@@ -21,7 +21,7 @@ inline constexpr uint64_t kMaxElements = uint64_t{1} << kMaxElementsLog2;
 class Shape {
  public:
   constexpr Shape() = default;
-  // Numbers past kMaxRank are remembered only as a fault, which CheckLimits reports.
+  // Numbers past kMaxRank are dropped, and make CheckLimits fail.
   Shape(std::initializer_list<size_t> numbers) {
     for (size_t number : numbers) push_back(number);
   }

@@ -236,7 +236,7 @@ Result<Shape> shapes::AlongAxis(const NodeShapes& in) {
   return in[0];
 }
 
-Result<Shape> shapes::Range(const NodeShapes& in) { return Evaluate({in.node.get<Progression>().count}, in.sizes); }
+Result<Shape> shapes::Range(const NodeShapes& in) { return Evaluate({in.node.get<RangeParams>().count}, in.sizes); }
 
 Result<Shape> shapes::View(const NodeShapes& in) {
   TARE_ASSIGN(const Shape shape, Evaluate(in.node.get<NewExtents>().extents, in.sizes));

@@ -115,7 +115,7 @@ std::optional<Size> ExactQuotient(Size a, Size b) {
 }
 
 Size ElementCount(const Extents& extents) {
-  Size fixed = 1, varying = 1;  // apart, so that fewer formulas arise on the way
+  Size fixed = 1, varying = 1;  // multiplied separately, which creates fewer formulas
   for (const Size extent : extents) {
     Size& product = extent.is_number() ? fixed : varying;
     product = product * extent;

@@ -17,13 +17,13 @@ struct AttributeHasher {
   void operator()(const Routing& a) const { AddTwo(a); }
   void operator()(const Indexing& a) const { AddTwo(a); }
   void operator()(const IndexLimit& a) const { print.Add(Declared(a.extent), a.from_end); }
-  void operator()(const Progression& a) const { print.Add(Declared(a.start), Declared(a.step), Declared(a.count)); }
+  void operator()(const RangeParams& a) const { print.Add(Declared(a.start), Declared(a.step), Declared(a.count)); }
   void operator()(const NewExtents& a) const { print.Add(DeclaredShape(a.extents)); }
   void operator()(const Strided& a) const {
     print.Add(DeclaredShape(a.extents), Declared(a.layout.offset), a.layout.strides.size());
     for (const Stride& stride : a.layout.strides) print.Add(Declared(stride.extent), Declared(stride.step));
   }
-  void operator()(const Attending& a) const {
+  void operator()(const AttentionParams& a) const {
     const auto& [scale, heads, reach, zero_masked_rows, replacing_masks] = a;
     print.Add(scale, heads, reach, zero_masked_rows, replacing_masks);
   }

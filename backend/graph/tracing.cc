@@ -15,7 +15,7 @@ std::optional<Layout> LayoutOf(const Graph& graph, const Node& node) {
   if (ClassOf(node.op) != OpClass::kMove || !KeepsNumbers(graph, node)) return std::nullopt;
   const Extents &input = graph.input(node, 0).extents, &output = graph.output(node).extents;
   if (const auto* view = std::get_if<Strided>(&node.attributes)) return view->layout;
-  if (RenamesMemory(node.op)) return Layout{0, {{ElementCount(output), 1}}};
+  if (AliasesInput(node.op)) return Layout{0, {{ElementCount(output), 1}}};
   if (input.size() != output.size() || (node.op != Op::kTranspose && node.op != Op::kSlice)) return std::nullopt;
   const Layout dense = Layout::Dense(input);
   Layout layout;
@@ -33,7 +33,7 @@ Origin Extend(const GraphEditor& editor, Origin origin) {
     const std::optional<Layout> own = LayoutOf(editor.graph(), node);
     const std::optional<Layout> composed = own ? Compose(origin.layout, *own) : std::nullopt;
     if (!composed) break;
-    origin = {node.inputs[0], *composed, origin.copies + (RenamesMemory(node.op) ? 0 : 1)};
+    origin = {node.inputs[0], *composed, origin.copies + (AliasesInput(node.op) ? 0 : 1)};
   }
   return origin;
 }
@@ -43,7 +43,7 @@ Origin Extend(const GraphEditor& editor, Origin origin) {
 std::optional<Origin> TraceOutput(const GraphEditor& editor, const Node& node) {
   const std::optional<Layout> layout = LayoutOf(editor.graph(), node);
   if (!layout) return std::nullopt;
-  return Extend(editor, {node.inputs[0], layout->Coalesced(), RenamesMemory(node.op) ? 0U : 1U});
+  return Extend(editor, {node.inputs[0], layout->Coalesced(), AliasesInput(node.op) ? 0U : 1U});
 }
 
 Origin Trace(const GraphEditor& editor, ValueId id) {
@@ -53,7 +53,7 @@ Origin Trace(const GraphEditor& editor, ValueId id) {
 ValueId SkipReshapes(const GraphEditor& editor, ValueId id) {
   for (int i = 0; i < kLongestChain && editor.producer(id) != nullptr; ++i) {
     const Node& node = *editor.producer(id);
-    if (!RenamesMemory(node.op) || node.op == Op::kStridedView || !KeepsNumbers(editor.graph(), node)) break;
+    if (!AliasesInput(node.op) || node.op == Op::kStridedView || !KeepsNumbers(editor.graph(), node)) break;
     id = node.inputs[0];
   }
   return id;
@@ -62,7 +62,7 @@ ValueId SkipReshapes(const GraphEditor& editor, ValueId id) {
 std::optional<double> UniformValue(const GraphEditor& editor, ValueId id) {
   for (int i = 0; i < kLongestChain && editor.producer(id) != nullptr; ++i) {
     const Node& node = *editor.producer(id);
-    if (!RenamesMemory(node.op) && node.op != Op::kStridedCopy) break;
+    if (!AliasesInput(node.op) && node.op != Op::kStridedCopy) break;
     id = node.inputs[0];
   }
   const Value& value = editor.graph().values[id];

@@ -55,9 +55,9 @@ Status types::ShortConv(const Graph& graph, const Node& node) {
 }
 
 Status types::TiledAttention(const Graph& graph, const Node& node) {
-  const size_t first_mask = node.get<Attending>().first_mask();
-  TARE_TRY(RequireTypes(node.inputs.size() >= first_mask && node.inputs.size() <= first_mask + Attending::kMaxMasks,
-                        graph, node));
+  const size_t first_mask = node.get<AttentionParams>().first_mask();
+  TARE_TRY(RequireTypes(
+      node.inputs.size() >= first_mask && node.inputs.size() <= first_mask + AttentionParams::kMaxMasks, graph, node));
   return RequireSignature(first_mask == 3 ? "f" : "ffflf", graph, node);
 }
 
@@ -98,7 +98,7 @@ Result<Shape> shapes::Rotary(const NodeShapes& in) {
 Result<Shape> shapes::Rope(const NodeShapes& in) {
   const size_t width = in[0].from_end(1), entries = in[1].from_end(1);
   bool fits = Divides(2, width) && in[2] == in[1] && in[1].rank() <= in[0].rank() &&
-              (2 * entries == width || (entries == width && !in.node.get<Pairing>().interleaved));
+              (2 * entries == width || (entries == width && !in.node.get<RopePairing>().interleaved));
   for (size_t i = 2; i <= in[1].rank(); ++i) fits &= in[1].from_end(i) == 1 || in[1].from_end(i) == in[0].from_end(i);
   return RequireFit(fits, in, in[0]);
 }
@@ -127,14 +127,14 @@ Result<Shape> shapes::Experts(const NodeShapes& in) {
 }
 
 Result<Shape> shapes::TiledAttention(const NodeShapes& in) {
-  const auto& attending = in.node.get<Attending>();
+  const auto& attention_params = in.node.get<AttentionParams>();
   const size_t matrices = in[0][0], queries = in[0][1], keys = in[1][1], width = in[2][2];
   bool fits = in[0].rank() == 3 && in[1] == Shape{matrices, keys, in[0][2]} && in[2] == Shape{matrices, keys, width} &&
-              attending.heads != 0 && matrices % attending.heads == 0;
+              attention_params.heads != 0 && matrices % attention_params.heads == 0;
   for (size_t i = 3; i < in.size(); ++i) {
-    fits &= i < attending.first_mask() ? in[i].element_count() == 1 : in[i] == Shape{matrices, queries, keys};
+    fits &= i < attention_params.first_mask() ? in[i].element_count() == 1 : in[i] == Shape{matrices, queries, keys};
   }
-  return RequireFit(fits, in, {fits ? matrices / attending.heads : 0, queries, attending.heads, width});
+  return RequireFit(fits, in, {fits ? matrices / attention_params.heads : 0, queries, attention_params.heads, width});
 }
 
 }  // namespace tare

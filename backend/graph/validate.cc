@@ -39,7 +39,7 @@ Result<uint64_t> ScaleTableSize(const Value& value) {
   if (HasChannelScales(value.type)) return uint64_t{value.shape[quantization.channel_axis]} * sizeof(float);
   if (value.shape.rank() != 2 || quantization.channel_axis != 0)
     return Unsupported(value.type, " weights must be [N, K]");
-  if (quantization.group_size == 0 || quantization.group_size % 32 != 0 ||
+  if (quantization.group_size == 0 || quantization.group_size % kernels::kBlockDepth != 0 ||
       value.shape[1] % quantization.group_size != 0) {
     return Unsupported("the group size is ", quantization.group_size, ", but must be a multiple of 32 that divides ",
                        value.shape[1]);

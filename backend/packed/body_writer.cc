@@ -33,9 +33,9 @@ Result<SharedBytes> ReadRuns(const Source& source, uint64_t start, const Runs& r
 }  // namespace
 
 Status BodyWriter::WriteEntry(size_t index) const {
-  const auto& [graph, need] = plan_.work()[index];
+  const auto& [graph, use] = plan_.work()[index];
   const auto& [key, offset, layout] = plan_.table().entries[index];
-  const std::vector<ConstantSlice>& slices = need->job.sources;
+  const std::vector<ConstantSlice>& slices = use->job.sources;
   std::vector<Constant> constants;
   for (const ConstantSlice& slice : slices) {
     TARE_ASSIGN(constants.emplace_back(), Readable(graph->constants, slice.constant));
@@ -50,7 +50,7 @@ Status BodyWriter::WriteEntry(size_t index) const {
           sources.emplace_back(),
           ReadRuns(*constants[i].source, constants[i].offset + slices[i].offset, runs).In("'", constants[i].name, "'"));
     }
-    const Result<Block> packed = need->job.pack(sources, nullptr);
+    const Result<Block> packed = use->job.pack(sources, nullptr);
     TARE_TRY(first == 0 ? packed.status() : packed.status().In("counting from channel ", first));
     TARE_TRY(file_.Write(start_ + offset + layout.BytesOf(first), packed->bytes()));
     TARE_TRY(meter_.Advance(packed->size()));
@@ -58,7 +58,7 @@ Status BodyWriter::WriteEntry(size_t index) const {
   return {};
 }
 
-// Entries of one constant, such as experts, go to one thread and in order: its source may be cheap to read only so.
+// Entries of one constant, such as experts, go to one thread and in order: a converting source is fast only in order.
 Status BodyWriter::WriteEntries() const {
   struct Task {
     std::vector<size_t> entries;
@@ -67,12 +67,12 @@ Status BodyWriter::WriteEntries() const {
   std::vector<Task> tasks;
   std::map<std::pair<const Source*, uint64_t>, size_t> by_constant;
   for (size_t i = 0; i < plan_.work().size(); ++i) {
-    const auto& [graph, need] = plan_.work()[i];
-    const Constant& constant = graph->constants[need->job.sources[0].constant];
+    const auto& [graph, use] = plan_.work()[i];
+    const Constant& constant = graph->constants[use->job.sources[0].constant];
     const auto [known, is_new] = by_constant.try_emplace({constant.source.get(), constant.offset}, tasks.size());
     Task& task = is_new ? tasks.emplace_back() : tasks[known->second];
     task.entries.push_back(i);
-    task.bytes += need->job.stored->bytes();
+    task.bytes += use->job.stored->bytes();
   }
   std::ranges::stable_sort(tasks, std::greater(), &Task::bytes);
   return ForEachInParallel(pool_, tasks.size(), [&](size_t task) -> Status {

@@ -15,7 +15,7 @@ class BodyWriter {
 
   Status WriteEntries() const;
   Status WriteRemainders() const;
-  // Of the body as it reads back.
+  // Reads the body back from the file, and gives each chunk's checksum.
   Result<std::vector<uint64_t>> Checksums() const;
 
  private:

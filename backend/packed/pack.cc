@@ -13,7 +13,7 @@ namespace {
 
 enum class Writing { kPacked, kUnpacked };
 
-// A slip in the path must not cost a file that cannot be made again from what is written.
+// A mistyped output path must not overwrite a file that the output could not restore.
 Status CheckReplaceable(const std::string& path, Writing writing, FileSystem& file_system) {
   if (!file_system.Identify(path).ok()) return {};
   TARE_ASSIGN(const ModelBytes file, ModelBytes::FromPath(path, file_system));
@@ -52,14 +52,14 @@ Status WritePlanned(PackingPlan& plan, const std::string& path, const PackOption
   plan.LayOut();
   std::optional<WrapperProgram> wrapper;
   if (path.ends_with(".pte")) {
-    TARE_ASSIGN(wrapper, WrapperProgram::Of(plan.model(), plan.vouched_for()));
+    TARE_ASSIGN(wrapper, WrapperProgram::Of(plan.model(), plan.hashed_by_model()));
   }
   const uint64_t start = wrapper ? wrapper->size() : 0;
   TARE_ASSIGN(const auto partial, Begin(path, start + plan.body_end(), writing));
 
   // Unchecked bytes from a damaged download would get checksums of their own.
   const std::vector<Constant> unchecked =
-      packing.settle_digests ? std::vector<Constant>() : Distinct(plan.vouched_for());
+      packing.resolve_digests ? std::vector<Constant>() : Distinct(plan.hashed_by_model());
   uint64_t work = 2 * plan.body_end();
   for (const Constant& constant : unchecked) work += constant.size;
   ProgressMeter meter(writing.progress, work, "packing");
@@ -69,8 +69,8 @@ Status WritePlanned(PackingPlan& plan, const std::string& path, const PackOption
   File& file = partial->file();
   const BodyWriter body(plan, file, start, pool, meter);
   TARE_TRY(body.WriteEntries());
-  if (packing.settle_digests) {
-    TARE_ASSIGN(const auto digests, packing.settle_digests());
+  if (packing.resolve_digests) {
+    TARE_ASSIGN(const auto digests, packing.resolve_digests());
     plan.ReplaceDigests(digests);
   }
   TARE_TRY(body.WriteRemainders());

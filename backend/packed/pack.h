@@ -20,9 +20,9 @@ struct WriteOptions {
 struct PackOptions {
   const kernels::Target* target = nullptr;  // null: this CPU
   EngineChoice engine = EngineChoice::kAuto;
-  // For a model that is made as it is read, and has stand-ins for digests until then. Called once the entries are
-  // written: gives the true digest for each stand-in, and from then on the model's file must read as it finally is.
-  std::function<Result<std::map<Digest, Digest>>()> settle_digests;
+  // For the importer, whose weights are converted as they are read, and have placeholder digests until then. Called
+  // after the entries are written. Maps each placeholder to the real digest, which the source must hold from then on.
+  std::function<Result<std::map<Digest, Digest>>()> resolve_digests;
 };
 
 // Null for an empty name. Fails with the names that there are.

@@ -1,5 +1,9 @@
 #pragma once
 
+// A packed model replaces its source, so the weights are on disk once and the first launch packs nothing. It holds the
+// source files with their weights cut out, and those weights as cache entries. Packing is lossless, so a CPU that needs
+// another layout, or a later release with other passes, restores the source's bytes and loads as usual.
+
 #include <pthreadpool.h>
 
 #include <atomic>
@@ -44,7 +48,7 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   PackedFile(ModelBytes bytes, PackedTable table, uint64_t body_end);
 
  private:
-  // Of the chunks that it touches, from the first to the last that has not passed yet.
+  // The part of `range` from its first unchecked chunk to its last, in whole chunks.
   Range UncheckedPart(const Range& range) const;
   Status CheckChunks(uint64_t offset, Bytes chunks) const;
 

@@ -37,7 +37,7 @@ Status PackingPlan::AddEntries(EngineChoice engine, pthreadpool_t pool) {
     graph.packed_code_order = table_.code_order;
     for (const Constant& constant : graph.constants) {
       came_with_hash.push_back(constant.hash.index() != 0);
-      if (came_with_hash.back()) vouched_for_.push_back(constant);
+      if (came_with_hash.back()) hashed_by_model_.push_back(constant);
     }
     TARE_ASSIGN(
         plan,
@@ -59,14 +59,14 @@ bool PackingPlan::CanStore(const Graph& graph, const Job& job) const {
 void PackingPlan::ListEntries() {
   std::set<Digest> seen;
   for (const Method& method : methods_) {
-    for (const Need& need : method.plan.needs) {
-      const Digest key = KeyOf(need.job, method.graph.constants).digest;
+    for (const ConstantUse& use : method.plan.uses) {
+      const Digest key = KeyOf(use.job, method.graph.constants).digest;
       if (!seen.insert(key).second) continue;
-      if (CanStore(method.graph, need.job)) {
-        table_.entries.push_back({.key = key, .layout = *need.job.stored});
-        work_.push_back({&method.graph, &need});
+      if (CanStore(method.graph, use.job)) {
+        table_.entries.push_back({.key = key, .layout = *use.job.stored});
+        work_.push_back({&method.graph, &use});
       } else {
-        for (const ConstantSlice& slice : need.job.sources) table_.device_bytes += slice.size;
+        for (const ConstantSlice& slice : use.job.sources) table_.device_bytes += slice.size;
       }
     }
   }
@@ -89,10 +89,10 @@ void PackingPlan::ListHolesAndDigests() {
   // By the identity and size of a constant; offsets are within it.
   std::multimap<std::pair<Digest, uint64_t>, std::pair<const Constant*, Hole>> held;
   for (uint32_t entry = 0; entry < work_.size(); ++entry) {
-    const auto& [graph, need] = work_[entry];
-    const StoredLayout& layout = *need->job.stored;
+    const auto& [graph, use] = work_[entry];
+    const StoredLayout& layout = *use->job.stored;
     for (uint32_t source = 0; source < layout.whole_sources; ++source) {
-      const auto [constant, offset, size] = need->job.sources[source];
+      const auto [constant, offset, size] = use->job.sources[source];
       if (size < kLeastHoleBytes || size != layout.SourceBytes(source)) continue;
       held.emplace(std::pair(IdentityOf(graph->constants, constant), graph->constants[constant].size),
                    std::pair(&graph->constants[constant], Hole{offset, size, entry, source}));
@@ -130,15 +130,15 @@ void PackingPlan::LayOut() {
   take(kAlignment);  // Kernels may load a little past an entry's end.
 }
 
-void PackingPlan::ReplaceDigests(const std::map<Digest, Digest>& true_ones) {
+void PackingPlan::ReplaceDigests(const std::map<Digest, Digest>& real_digests) {
   for (Method& method : methods_) {
     for (Constant& constant : method.graph.constants) {
       const auto* stand_in = std::get_if<Digest>(&constant.hash);
-      if (stand_in != nullptr && true_ones.contains(*stand_in)) constant.hash = true_ones.at(*stand_in);
+      if (stand_in != nullptr && real_digests.contains(*stand_in)) constant.hash = real_digests.at(*stand_in);
     }
   }
   for (size_t i = 0; i < work_.size(); ++i)
-    table_.entries[i].key = KeyOf(work_[i].need->job, work_[i].graph->constants).digest;
+    table_.entries[i].key = KeyOf(work_[i].use->job, work_[i].graph->constants).digest;
 }
 
 }  // namespace tare

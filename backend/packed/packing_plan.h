@@ -17,7 +17,7 @@ class PackingPlan {
   // The job that makes an entry.
   struct Work {
     const Graph* graph;
-    const Need* need;
+    const ConstantUse* use;
   };
 
   PackingPlan(const ModelFile& model, const kernels::KernelSet& target) : model_(model), set_(target) {}
@@ -26,15 +26,15 @@ class PackingPlan {
   // Plans each method as a load on the target would. Without this, the source files are kept as they are.
   Status AddEntries(EngineChoice engine, pthreadpool_t pool);
   void LayOut();
-  // For sources whose digests were stand-ins until they had been read.
-  void ReplaceDigests(const std::map<Digest, Digest>& true_ones);
+  // For sources whose digests were placeholders until they had been read.
+  void ReplaceDigests(const std::map<Digest, Digest>& real_digests);
 
   const ModelFile& model() const { return model_; }
   const PackedTable& table() const { return table_; }
   std::span<const Work> work() const { return work_; }  // by entry
   uint64_t body_end() const { return body_end_; }
-  // The constants that came with a hash, which they have yet to be compared with.
-  std::span<const Constant> vouched_for() const { return vouched_for_; }
+  // The constants that came with a hash. Their bytes have not been checked against it yet.
+  std::span<const Constant> hashed_by_model() const { return hashed_by_model_; }
 
  private:
   struct Method {
@@ -56,7 +56,7 @@ class PackingPlan {
   const kernels::KernelSet set_;
   const NativeEngine native_{set_};
   std::deque<Method> methods_;
-  std::vector<Constant> vouched_for_;
+  std::vector<Constant> hashed_by_model_;
   std::vector<Work> work_;
   PackedTable table_;
   uint64_t body_end_ = 0;

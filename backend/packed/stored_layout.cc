@@ -79,7 +79,9 @@ Result<StoredLayout> StoredLayout::Checked() const {
     is_sound = panel_channels == 1 && depth == 1 && !transposed;
   } else if (id == kFloatPanels) {
     layout.id = kFloatPanels;
-    is_sound = (type == DataType::kFp32 || type == DataType::kFp16) && panel_channels - 1 < 256 && depth != 0;
+    constexpr uint32_t kMaxPanelChannels = 256;  // far above any kernel set's, and bounds a damaged file's
+    is_sound =
+        (type == DataType::kFp32 || type == DataType::kFp16) && panel_channels - 1 < kMaxPanelChannels && depth != 0;
   } else if (const kernels::CodeOrder* order = OrderOf(*this)) {
     layout.id = order->id;
     is_sound = static_cast<size_t>(type) < kDataTypeCount && WeightFormatOf(type) && !transposed &&

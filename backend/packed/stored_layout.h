@@ -45,7 +45,7 @@ struct StoredLayout {
 
   static StoredLayout OfQuantized(const kernels::CodeOrder& order, const kernels::WeightShape& shape,
                                   int32_t zero_point, uint8_t whole_sources);
-  // For a layout from a file, whose `id` need not last. The rest requires one that passed.
+  // Validates a layout from a file, and gives a copy whose `id` is static. The other functions require a valid one.
   Result<StoredLayout> Checked() const;
 
   uint64_t panel_bytes() const;

@@ -19,8 +19,9 @@ std::vector<Constant> Distinct(std::span<const Constant> constants) {
 }
 
 Status CheckContents(std::span<const Constant> constants, pthreadpool_t pool, ProgressMeter& meter) {
+  constexpr uint64_t kVerifyPieceBytes = 2 << 20;  // large, since a packed model restores whole panels for each read
   return ForEachInParallel(pool, constants.size(), [&](size_t i) {
-    TARE_TRY(CheckContents(constants[i], /*piece_size=*/2 << 20).In("'", constants[i].name, "'"));
+    TARE_TRY(CheckContents(constants[i], kVerifyPieceBytes).In("'", constants[i].name, "'"));
     return meter.Advance(constants[i].size);
   });
 }

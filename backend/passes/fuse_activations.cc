@@ -62,7 +62,9 @@ const Node* CurveOf(const GraphEditor& editor, ValueId gate, const Activation& a
 
 // Models write their constants to about six digits.
 bool IsNear(const std::optional<Cubic>& found, const Cubic& wanted) {
-  return found && std::ranges::equal(*found, wanted, [](double a, double b) { return std::abs(a - b) <= 5e-6 * b; });
+  static constexpr double kRelativeTolerance = 5e-6;
+  return found && std::ranges::equal(*found, wanted,
+                                     [](double a, double b) { return std::abs(a - b) <= kRelativeTolerance * b; });
 }
 
 }  // namespace

@@ -57,12 +57,12 @@ class AttentionMatcher {
     const Expr key = SwapAxes(WithoutScale(Operand(*scores->product, 1), scale), 1, 2);
     std::vector<ValueId> inputs = {query.id(), key.id(), Operand(last_, 1).id()};
     for (const Mask& mask : scores->masks) {
-      attending_.replacing_masks |= (mask.replaces ? 1 : 0) << (inputs.size() - attending_.first_mask());
+      params_.replacing_masks |= (mask.replaces ? 1 : 0) << (inputs.size() - params_.first_mask());
       inputs.push_back(Reshape(Expand(mask.values, mask.shape), stack_).id());
     }
-    attending_.scale = static_cast<float>(scale);
-    attending_.heads = CountHeads(editor_.extents(softmax->outputs[0]), query);
-    const Expr attended(editor_, editor_.Emit(Op::kTiledAttention, std::move(inputs), attending_));
+    params_.scale = static_cast<float>(scale);
+    params_.heads = CountHeads(editor_.extents(softmax->outputs[0]), query);
+    const Expr attended(editor_, editor_.Emit(Op::kTiledAttention, std::move(inputs), params_));
     editor_.MarkFused(attended.id());
     // Most models now swap heads and tokens back, which cancels this.
     return Reshape(SwapAxes(attended, 1, 2), editor_.extents(last_.outputs[0]));
@@ -96,7 +96,7 @@ class AttentionMatcher {
     const Node* select = Match(editor_, weights, Op::kSelect);
     const Node* softmax = Match(editor_, select != nullptr ? select->inputs[2] : weights, Op::kSoftmax);
     if (softmax == nullptr || select == nullptr) return softmax;
-    attending_.zero_masked_rows = true;
+    params_.zero_masked_rows = true;
     const bool is_safe_softmax = HoldsScores(select->inputs[2]) && UniformValue(editor_, select->inputs[1]) == 0 &&
                                  FindsMaskedRows(editor_, select->inputs[0], softmax->inputs[0]);
     return is_safe_softmax ? softmax : nullptr;
@@ -136,7 +136,7 @@ class AttentionMatcher {
   }
 
   static std::optional<Scores> Masked(std::optional<Scores> scores, const Mask& mask) {
-    if (!scores || scores->masks.size() == Attending::kMaxMasks || !CanExpand(mask.values, mask.shape))
+    if (!scores || scores->masks.size() == AttentionParams::kMaxMasks || !CanExpand(mask.values, mask.shape))
       return std::nullopt;
     scores->masks.push_back(mask);
     return scores;
@@ -187,7 +187,7 @@ class AttentionMatcher {
   GraphEditor& editor_;
   const Node& last_;  // the product with the values
   Extents stack_;     // of the scores: matrices, queries, keys
-  Attending attending_;
+  AttentionParams params_;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ std::optional<Expr> FuseSwappedHalves(GraphEditor& editor, const Node& plain, co
           !AreSame(Slice(x, x.rank() - 1, *half, *half), {editor, negation->inputs[0]})) {
         return std::nullopt;
       }
-      return Fused(Op::kRope, {x, {editor, cosines}, {editor, sines}}, Pairing());
+      return Fused(Op::kRope, {x, {editor, cosines}, {editor, sines}}, RopePairing());
     });
   });
 }
@@ -82,7 +82,7 @@ std::optional<Expr> FusePairs(GraphEditor& editor, const Node& concat) {
       }
       const std::optional<Expr> x = Rejoin({editor, a}, {editor, b}, interleaved);
       if (!x) return std::nullopt;
-      return Reshape(Fused(Op::kRope, {*x, {editor, cosines}, {editor, sines}}, Pairing{interleaved}),
+      return Reshape(Fused(Op::kRope, {*x, {editor, cosines}, {editor, sines}}, RopePairing{interleaved}),
                      editor.extents(concat.outputs[0]));
     });
   });

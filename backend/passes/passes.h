@@ -1,6 +1,9 @@
 #pragma once
 
-// Rewrites that hold whichever engine runs the result. Each takes a validated graph with extents, and leaves one.
+// Rewrites that hold whichever engine runs the result. Exporters take attention, norms and RoPE apart into many small
+// operators, and these passes put them together again, so that a model needs no new export to reach the fused kernels.
+// A rewrite must be right at every input shape, and reads no weight. Each pass takes a validated graph with extents,
+// and leaves one.
 
 #include "backend/graph/editor.h"
 

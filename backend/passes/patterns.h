@@ -1,7 +1,7 @@
 #pragma once
 
 // The patterns that Fuse looks for, and what they share. Each starts at the last node of its pattern and looks back, in
-// fp32 only. Giving up is always right, and so is fusing nodes that something else reads too: those stay as well.
+// fp32 only. Not fusing is always correct. So is fusing a node that something else reads too, since it then stays.
 
 #include "backend/graph/expression.h"
 
@@ -10,7 +10,7 @@ namespace tare::patterns {
 // The producer, if it is `op` in fp32 and does not clamp.
 const Node* Match(const GraphEditor& editor, ValueId id, Op op);
 
-// Of an operator that commutes: calls `attempt(a, b)`, and then `attempt(b, a)` if that gives nothing.
+// For a commutative operator: calls `attempt(a, b)`, and then `attempt(b, a)` if that gives nothing.
 auto InEitherOrder(const Node& node, const auto& attempt) {
   auto result = attempt(node.inputs[0], node.inputs[1]);
   return result ? result : attempt(node.inputs[1], node.inputs[0]);

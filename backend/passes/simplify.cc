@@ -16,7 +16,7 @@ std::optional<ValueId> MergeLayouts(GraphEditor& editor, const Node& node) {
     return editor.AddValue({base.type, DeclaredShape(extents), base.quantization, base.data, base.literal});
   }
   // A reshape of a copy is free as it is. Merged with it, it would be a second copy.
-  const bool is_copy = !RenamesMemory(node.op);
+  const bool is_copy = !AliasesInput(node.op);
   const bool is_shorter = origin->base != node.inputs[0];
   if (is_whole ? !is_copy && !is_shorter : !is_copy || origin->copies < 2) return std::nullopt;
   return EmitLayout(editor, origin->base, origin->layout, extents);

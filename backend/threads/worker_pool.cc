@@ -13,12 +13,12 @@ using std::chrono::microseconds;
 
 // Most jobs of a run follow the last within this time, so a waiting thread keeps its core.
 constexpr microseconds kSpinTime(20);
-// After that a worker offers its core to others at each look, and after this it parks.
+// After spinning, a worker yields between polls. It parks once it has been idle for this long.
 constexpr microseconds kTimeToPark(300);
 // A worker that loses its core in a job holds the job up for a whole time slice. So it offers the core between jobs,
 // sooner than the scheduler would take it.
 constexpr microseconds kTimeToYield(500);
-// A worker that is still in a job this long after the caller has probably lost its core, and may want the caller's.
+// The caller spins this long for the last workers, and then parks: they have probably been preempted, and need a core.
 constexpr microseconds kCallerSpinTime(150);
 
 constexpr size_t kChunksPerThread = 32;
@@ -38,9 +38,9 @@ void Pause() {
 
 template <typename Condition>
 bool SpinUntil(const Condition& holds, Clock::time_point deadline) {
-  constexpr int kLooksPerClockReading = 16;
+  constexpr int kPollsPerClockReading = 16;
   do {
-    for (int look = 0; look < kLooksPerClockReading; ++look) {
+    for (int poll = 0; poll < kPollsPerClockReading; ++poll) {
       if (holds()) return true;
       Pause();
     }
@@ -51,7 +51,7 @@ bool SpinUntil(const Condition& holds, Clock::time_point deadline) {
 }  // namespace
 
 WorkerPool::WorkerPool(size_t threads)
-    : process_(getpid()), workers_(std::make_unique<std::vector<std::thread>>()), lanes_(threads) {}
+    : process_(getpid()), workers_(std::make_unique<std::vector<std::thread>>()), shards_(threads) {}
 
 std::unique_ptr<WorkerPool> WorkerPool::Start(size_t threads) {
   try {
@@ -81,7 +81,7 @@ void WorkerPool::Run(size_t count, Body body, const void* context) {
   for (; count - first > job.chunk; first += job.chunk) {
     if (!taken_.exchange(true, std::memory_order_acquire)) {
       Post(job, first, count);
-      DrainLanes(0);
+      DrainShards(0);
       Leave();
       AwaitJoinedWorkers();
       return taken_.store(false, std::memory_order_release);
@@ -94,9 +94,9 @@ void WorkerPool::Run(size_t count, Body body, const void* context) {
 void WorkerPool::Post(const Job& job, size_t first, size_t end) {
   job_ = job;
   for (size_t thread = 0; thread < threads(); ++thread) {
-    const size_t lanes_left = threads() - thread;
-    lanes_[thread].next.store(first, std::memory_order_relaxed);
-    lanes_[thread].end = first += (end - first + lanes_left - 1) / lanes_left;
+    const size_t shards_left = threads() - thread;
+    shards_[thread].next.store(first, std::memory_order_relaxed);
+    shards_[thread].end = first += (end - first + shards_left - 1) / shards_left;
   }
   state_ = kOpen | 1;
   if (any_parked_ && any_parked_.exchange(false)) Unpark();
@@ -109,18 +109,18 @@ bool WorkerPool::Join() {
   return false;
 }
 
-void WorkerPool::DrainLanes(size_t thread) {
+void WorkerPool::DrainShards(size_t thread) {
   const auto [body, context, chunk] = job_;
   for (size_t step = 0; step < threads(); ++step) {
-    Lane& lane = lanes_[(thread + step) % threads()];
-    while (lane.next.load(std::memory_order_relaxed) < lane.end) {
-      const size_t first = lane.next.fetch_add(chunk, std::memory_order_relaxed);
-      if (first < lane.end) body(context, thread, first, std::min(first + chunk, lane.end));
+    Shard& shard = shards_[(thread + step) % threads()];
+    while (shard.next.load(std::memory_order_relaxed) < shard.end) {
+      const size_t first = shard.next.fetch_add(chunk, std::memory_order_relaxed);
+      if (first < shard.end) body(context, thread, first, std::min(first + chunk, shard.end));
     }
   }
 }
 
-// Whoever leaves has seen every lane empty, and so closes the job.
+// Whoever leaves has seen every shard empty, and so closes the job.
 void WorkerPool::Leave() {
   uint32_t state = state_.load(std::memory_order_relaxed);
   while (!state_.compare_exchange_weak(state, (state & ~kOpen) - 1)) {
@@ -136,32 +136,32 @@ void WorkerPool::AwaitJoinedWorkers() {
 }
 
 void WorkerPool::Work(size_t thread) {
-  const auto has_news = [this] { return HasNews(); };
+  const auto has_job_or_stop = [this] { return HasJobOrStop(); };
   Park();
   for (Clock::time_point last_yield = Clock::now(); (state_ & kStopping) == 0;) {
     if (Join()) {
-      DrainLanes(thread);
+      DrainShards(thread);
       Leave();
     }
     const Clock::time_point idle_since = Clock::now();
-    if (idle_since - last_yield < kTimeToYield && SpinUntil(has_news, idle_since + kSpinTime)) continue;
+    if (idle_since - last_yield < kTimeToYield && SpinUntil(has_job_or_stop, idle_since + kSpinTime)) continue;
     do {
       std::this_thread::yield();
       last_yield = Clock::now();
-    } while (!HasNews() && last_yield - idle_since < kTimeToPark);
-    if (HasNews()) continue;
+    } while (!HasJobOrStop() && last_yield - idle_since < kTimeToPark);
+    if (HasJobOrStop()) continue;
     Park();
     last_yield = Clock::now();
   }
 }
 
-bool WorkerPool::HasNews() const { return (state_ & (kOpen | kStopping)) != 0; }
+bool WorkerPool::HasJobOrStop() const { return (state_ & (kOpen | kStopping)) != 0; }
 
-// Either the worker sees the news, or whoever brings it sees the flag.
+// No wake-up is lost: either the worker sees the new job, or the thread that posts it sees `any_parked_`.
 void WorkerPool::Park() {
   const uint32_t unparkings = unparkings_;
   any_parked_ = true;
-  if (!HasNews()) unparkings_.wait(unparkings);
+  if (!HasJobOrStop()) unparkings_.wait(unparkings);
 }
 
 // Not a condition variable: glibc's can make a signal wait until those it woke before have run.

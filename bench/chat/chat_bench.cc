@@ -93,7 +93,7 @@ void BenchSampling(const char* path) {
       sampler.Penalize(sequence, given);
       (void)row.Read(given);
       sequence.push_back(sampler.Draw(row));
-      if (!row.Top(options.top_log_probabilities).empty()) row.Weigh(1, row.greatest() - 1e30F);
+      if (!row.Top(options.top_log_probabilities).empty()) row.ComputeMass(1, row.greatest() - 1e30F);
       if (step != 0) sampling += draw.ms();
     }
     std::printf("| %s, ms for a token | %.2f | %.2f | **%.3f** |\n", name, running / kTokens,

@@ -2,9 +2,9 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <unordered_set>
 
+#include "backend/base/mutex.h"
 #include "backend/base/thread_pool.h"
 #include "backend/cache/weight_cache.h"
 #include "backend/formats/model_file.h"
@@ -17,8 +17,8 @@ struct SharedResources {
   std::unique_ptr<WeightCache> cache;
   ThreadPool pool;
 
-  std::mutex mutex;
-  std::unordered_set<tare_session*> sessions;  // guarded by `mutex`
+  Mutex mutex;
+  std::unordered_set<tare_session*> sessions TARE_GUARDED_BY(mutex);
 };
 
 }  // namespace tare::api
@@ -39,8 +39,8 @@ struct tare_context {
 struct tare_model {
   std::unique_ptr<tare::ModelFile> file;
 
-  mutable std::mutex mutex;
-  mutable std::map<size_t, std::vector<tare_port>> inputs;  // of the methods that were asked for; guarded by `mutex`
+  mutable tare::Mutex mutex;
+  mutable std::map<size_t, std::vector<tare_port>> inputs TARE_GUARDED_BY(mutex);  // by method, once asked for
 };
 
 // NOLINTEND(readability-identifier-naming)

@@ -56,7 +56,7 @@ tare_model_info DescribeModel(const ModelFile& model) {
 
 Result<std::span<const tare_port>> DeclaredInputs(const tare_model& model, std::string_view name) {
   TARE_ASSIGN(const size_t method, model.file->FindMethod(name));
-  const std::lock_guard guard(model.mutex);
+  const MutexLock guard(model.mutex);
   if (!model.inputs.contains(method)) {
     TARE_ASSIGN(const Graph graph, model.file->ReadMethod(name));
     model.inputs.emplace(method, ToPublic(graph, graph.inputs));

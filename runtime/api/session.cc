@@ -133,12 +133,12 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     output_addresses_.resize(outputs.size());
     DescribeLoad(load_time);
     state = DescribeState(*executable_);
-    const std::lock_guard guard(resources_->mutex);
+    const MutexLock guard(resources_->mutex);
     resources_->sessions.insert(this);
   }
 
   ~tare_session() {
-    const std::lock_guard guard(resources_->mutex);
+    const MutexLock guard(resources_->mutex);
     resources_->sessions.erase(this);
   }
 
@@ -151,43 +151,43 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
       TARE_ASSIGN(const Shape logical, ReadShape(given[i]).In("input ", i));
       TARE_ASSIGN(shapes.emplace_back(), AcceptInputShape(executable_->graph(), i, logical));
     }
-    const std::lock_guard guard(busy_);
+    const MutexLock guard(busy_);
     TARE_TRY(Reshape(shapes));
     shapes_ = std::move(shapes);
     return {};
   }
 
   Status Run(std::span<const tare_input> input_buffers, std::span<const tare_output> output_buffers) {
-    const std::lock_guard guard(busy_);
+    const MutexLock guard(busy_);
     TARE_TRY(Reshape(shapes_));
     TARE_TRY(TakeBuffers("input", input_buffers, inputs, input_addresses_));
     TARE_TRY(TakeBuffers("output", output_buffers, outputs, output_addresses_));
-    TARE_TRY(CheckOutputsStandApart());
+    TARE_TRY(CheckOutputsDoNotOverlap());
     TARE_TRY(executable_->Run(input_addresses_, output_addresses_));
     profile_.Record(*executable_);
     return {};
   }
 
   Status Reset() {
-    const std::lock_guard guard(busy_);
+    const MutexLock guard(busy_);
     return executable_->ResetState();
   }
 
   Status SaveState(const char* path, Bytes note) {
-    const std::lock_guard guard(busy_);
+    const MutexLock guard(busy_);
     return SaveStateFile(*executable_, note, path);
   }
 
   Status RestoreState(const char* path, tare_input* note) {
-    const std::lock_guard guard(busy_);
+    const MutexLock guard(busy_);
     Status restored = RestoreStateFile(*executable_, path, restored_note_);
     if (note != nullptr) *note = {restored_note_.data(), restored_note_.size()};
     return restored;
   }
 
   void ReleaseMemoryUnlessBusy() {
-    const std::unique_lock guard(busy_, std::try_to_lock);
-    if (!guard.owns_lock()) return;
+    if (!busy_.TryLock()) return;
+    const MutexLock guard(busy_, std::adopt_lock);
     ReleaseMemory(*executable_, std::make_shared<Workspace>());
   }
 
@@ -234,7 +234,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     }
   }
 
-  Status Reshape(std::span<const Shape> shapes) {
+  Status Reshape(std::span<const Shape> shapes) TARE_REQUIRES(busy_) {
     TARE_TRY(executable_->Reshape(shapes));
     const auto update = [this](std::vector<tare_port>& described, const std::vector<Port>& ports) {
       for (size_t i = 0; i < ports.size(); ++i) SetShape(described[i], ports[i], executable_->shape(ports[i]));
@@ -244,7 +244,7 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
     return {};
   }
 
-  Status CheckOutputsStandApart() const {
+  Status CheckOutputsDoNotOverlap() const TARE_REQUIRES(busy_) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto overlaps = std::bind_front(Overlap, output_addresses_[i], outputs[i].bytes);
       for (size_t j = 0; j < inputs.size(); ++j) {
@@ -261,12 +261,14 @@ struct tare_session {  // NOLINT(readability-identifier-naming)
   std::unique_ptr<Executable> executable_;
   Profile profile_;
   mutable std::optional<GraphInfo> graph_info_;
-  std::mutex busy_;            // keeps a release of memory out of a resize or a run
-  std::vector<Shape> shapes_;  // of the inputs, in memory order
-  std::vector<const void*> input_addresses_;
-  std::vector<void*> output_addresses_;
   std::deque<std::string> texts_;
-  std::vector<std::byte> restored_note_;
+
+  // Held during a resize or a run, so that another thread does not release the executable's memory meanwhile.
+  Mutex busy_;
+  std::vector<Shape> shapes_ TARE_GUARDED_BY(busy_);  // of the inputs, in memory order
+  std::vector<const void*> input_addresses_ TARE_GUARDED_BY(busy_);
+  std::vector<void*> output_addresses_ TARE_GUARDED_BY(busy_);
+  std::vector<std::byte> restored_note_ TARE_GUARDED_BY(busy_);
 };
 
 tare_status tare_session_open(tare_context* context, const tare_model* model, const tare_session_options* options,
@@ -291,7 +293,7 @@ tare_status tare_cache_fill(tare_context* context, const tare_model* model, cons
 tare_status tare_context_release_memory(tare_context* context) {
   return Guard([&]() -> Status {
     TARE_TRY(Require(context, "the context"));
-    const std::lock_guard guard(context->resources->mutex);
+    const MutexLock guard(context->resources->mutex);
     for (tare_session* session : context->resources->sessions) session->ReleaseMemoryUnlessBusy();
     platform::ReleaseFreeHeap();
     return {};

@@ -26,9 +26,9 @@ Result<SharedBytes> MapCheckpointFile(const std::filesystem::path& path) {
 Status WithJsonFile(const std::filesystem::path& path, const std::function<Status(const Fields&)>& read) {
   TARE_ASSIGN(const SharedBytes file, MapCheckpointFile(path));
   TARE_ASSIGN(const nlohmann::json json, ParseJsonObject(file.bytes).In(path.string()));
-  Status mistake;
-  const Status status = read(Fields(json, mistake));
-  return (mistake.ok() ? status : mistake).In(path.string());
+  Status first_error;
+  const Status status = read(Fields(json, first_error));
+  return (first_error.ok() ? status : first_error).In(path.string());
 }
 
 }  // namespace tare::hf

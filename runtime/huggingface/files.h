@@ -9,7 +9,7 @@
 
 namespace tare::hf {
 
-// A link whose file is missing counts, so that it is reported.
+// Whether the name exists. A dangling link counts, so that opening it reports the missing file.
 bool IsListed(const std::filesystem::path& path);
 
 // Mapped, so that parsing a header touches only the header.

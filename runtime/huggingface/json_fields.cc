@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "runtime/json.h"
+
 namespace tare::hf {
 namespace {
 
@@ -33,25 +35,21 @@ Result<nlohmann::json> ParseJsonObject(Bytes text, const nlohmann::json::parser_
   if (HasTag(text, 0, "\xFF\xFE") || HasTag(text, 0, "\xFE\xFF")) return BadModel("it is UTF-16; save it as UTF-8");
   const std::string_view given(reinterpret_cast<const char*>(text.data()), text.size());
   const std::string plain = WithoutNonFinite(given);
-  try {
-    nlohmann::json value = nlohmann::json::parse(plain.empty() ? given : plain, filter);
-    if (!value.is_object()) return BadModel("its JSON is no object");
-    return value;
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();
-    return BadModel("its JSON is damaged or cut short:", what.substr(what.find(']') + 1, 200));
-  }
+  Result<nlohmann::json> value = ParseJson<nlohmann::json>(plain.empty() ? given : plain, filter, Code::kBadModel,
+                                                           "its JSON is damaged or cut short");
+  if (value.ok() && !value->is_object()) return BadModel("its JSON is no object");
+  return value;
 }
 
 bool Fields::Is(bool fits, std::string_view kind) const {
-  if (present() && !fits && mistake_->ok()) *mistake_ = BadModel("'", name_, "' must be ", kind);
+  if (present() && !fits && first_error_->ok()) *first_error_ = BadModel("'", name_, "' must be ", kind);
   return fits;
 }
 
 Fields Fields::operator[](const std::string& key) const {
   static const nlohmann::json kAbsent;
   const bool found = Is(value_->is_object(), "an object") && value_->contains(key);
-  return {found ? value_->at(key) : kAbsent, *mistake_, name_.empty() ? key : Concat(name_, ".", key)};
+  return {found ? value_->at(key) : kAbsent, *first_error_, name_.empty() ? key : Concat(name_, ".", key)};
 }
 
 double Fields::Number(double fallback) const {
@@ -75,7 +73,8 @@ std::string Fields::Text(const char* fallback) const {
 std::vector<Fields> Fields::List() const {
   if (!value_->is_array()) return std::vector(present() ? 1 : 0, *this);
   std::vector<Fields> items;
-  for (const nlohmann::json& item : *value_) items.emplace_back(item, *mistake_, Concat(name_, "[", items.size(), "]"));
+  for (const nlohmann::json& item : *value_)
+    items.emplace_back(item, *first_error_, Concat(name_, "[", items.size(), "]"));
   return items;
 }
 

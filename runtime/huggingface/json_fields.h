@@ -15,11 +15,11 @@ inline constexpr size_t kMaxJsonBytes = 256 << 20;
 Result<nlohmann::json> ParseJsonObject(Bytes text, const nlohmann::json::parser_callback_t& filter = nullptr);
 
 // Typed reading of a JSON value, in which null counts as absent. A field of the wrong type gives its fallback, and the
-// first such mistake is kept with the field's name. Borrows the value and the place for the mistake.
+// first such error is kept with the field's name. Borrows both the value and `first_error`.
 class Fields {
  public:
-  Fields(const nlohmann::json& value, Status& mistake, std::string name = {})
-      : value_(&value), mistake_(&mistake), name_(std::move(name)) {}
+  Fields(const nlohmann::json& value, Status& first_error, std::string name = {})
+      : value_(&value), first_error_(&first_error), name_(std::move(name)) {}
 
   Fields operator[](const std::string& key) const;
   const nlohmann::json& json() const { return *value_; }
@@ -38,7 +38,7 @@ class Fields {
   bool Is(bool fits, std::string_view kind) const;
 
   const nlohmann::json* value_;
-  Status* mistake_;
+  Status* first_error_;
   std::string name_;
 };
 

@@ -11,7 +11,8 @@ namespace {
 
 // Visible bytes stand for themselves, and the others take the code points from 256 on, in order.
 constexpr auto kBytesByCodePoint = [] {
-  std::array<int, 324> bytes{};
+  constexpr int kInvisibleBytes = 68;
+  std::array<int, 256 + kInvisibleBytes> bytes{};
   bytes.fill(-1);
   for (int byte = 0, next = 256; byte < 256; ++byte) {
     const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);

@@ -9,10 +9,10 @@
 
 namespace tare::hf {
 
-// GPT-2's. None if the token has other characters, and so can never come of merging bytes.
+// Undoes GPT-2's byte-level encoding. None if the token has other characters, and so is no result of merging bytes.
 std::optional<std::string> DecodeVisibleBytes(std::string_view token);
 
-// SentencePiece's, where "<0x0A>" is a byte.
+// SentencePiece's byte fallback, in which "<0x0A>" is a byte.
 std::optional<uint8_t> FallbackByte(std::string_view token);
 std::string WithPlainSpaces(std::string token);
 // None unless the token is one character.

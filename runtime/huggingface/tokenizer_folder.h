@@ -9,7 +9,7 @@
 
 namespace tare::hf {
 
-// Of any kind, so also one that ReadTokenizer refuses.
+// True for any kind of tokenizer, even one that ReadTokenizer refuses.
 bool HasTokenizer(const std::filesystem::path& folder);
 
 // `path` is the folder, or its tokenizer.json under any name.

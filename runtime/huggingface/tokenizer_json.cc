@@ -12,7 +12,7 @@ class TableCollector {
  public:
   explicit TableCollector(Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
 
-  const Status& mistake() const { return mistake_; }
+  const Status& first_error() const { return first_error_; }
 
   // Returns whether the parser should keep the value.
   bool Visit(size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
@@ -33,7 +33,7 @@ class TableCollector {
  private:
   void AddToken(size_t depth, const nlohmann::json& id) {
     if (depth != 3 || !id.is_number_unsigned() || id.get<uint64_t>() >= kMaxTokens) {
-      mistake_ = BadModel("'model.vocab' gives '", keys_[3], "' no id below ", kMaxTokens);
+      first_error_ = BadModel("'model.vocab' gives '", keys_[3], "' no id below ", kMaxTokens);
       return;
     }
     vocabulary_.tokens.resize(std::max(vocabulary_.tokens.size(), id.get<size_t>() + 1));
@@ -44,7 +44,7 @@ class TableCollector {
     std::vector<std::string>& merges = vocabulary_.merges;
     if (depth == 3) merges.emplace_back();
     if (!text.is_string() || merges.empty()) {
-      mistake_ = BadModel("'model.merges' holds something other than strings or pairs of them");
+      first_error_ = BadModel("'model.merges' holds something other than strings or pairs of them");
       return;
     }
     if (!merges.back().empty()) merges.back() += ' ';
@@ -53,7 +53,7 @@ class TableCollector {
 
   Vocabulary& vocabulary_;
   std::array<std::string, 4> keys_;  // the latest at each depth
-  Status mistake_;
+  Status first_error_;
 };
 
 // A stage of the pipeline is one step, or a "Sequence" of them under `list`.
@@ -174,11 +174,11 @@ Result<Vocabulary> ParseTokenizerJson(Bytes text) {
   Vocabulary result;
   TableCollector collector(result);
   TARE_ASSIGN(const nlohmann::json json, ParseJsonObject(text, std::bind_front(&TableCollector::Visit, &collector)));
-  Status mistake;
-  const Status read = ReadPipeline(Fields(json, mistake), result);
-  TARE_TRY(mistake);
+  Status first_error;
+  const Status read = ReadPipeline(Fields(json, first_error), result);
+  TARE_TRY(first_error);
   TARE_TRY(read);
-  TARE_TRY(collector.mistake());
+  TARE_TRY(collector.first_error());
   return result;
 }
 

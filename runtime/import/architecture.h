@@ -1,6 +1,6 @@
 #pragma once
 
-// What a decoder's tensors do not tell of it.
+// A decoder's hyperparameters: what the shapes of its tensors do not tell.
 
 #include <functional>
 #include <optional>
@@ -29,11 +29,11 @@ struct Architecture {
   const Family* family = nullptr;
   uint32_t layers = 0;  // 0: as many as have tensors
   uint32_t heads = 0;
-  uint32_t key_heads = 0;  // needed only to part a fused matrix
+  uint32_t kv_heads = 0;   // needed only to split a fused QKV matrix
   uint32_t head_size = 0;  // 0: not stated
   uint32_t context_limit = 0;
   float norm_epsilon = 0;
-  std::optional<bool> tied;  // whether the embedding scores the output too; unstated, if nothing else can
+  std::optional<bool> tied;  // the embedding is lm_head too. If unset, it is when there is no lm_head
 
   Rope rope;
   std::optional<Rope> sliding_rope;  // if sliding layers have their own
@@ -47,7 +47,7 @@ struct Architecture {
   bool scales_embedding = false;  // by the root of its width
   bool norms_add_one = false;     // to their weights
   uint32_t experts_per_token = 0;
-  bool normalize_shares = false;
+  bool normalize_expert_weights = false;
 };
 
 }  // namespace tare::importer

@@ -14,17 +14,17 @@ namespace {
 using kernels::WeightFormat;
 
 // A format, and the share of the weights' power that it turns into noise.
-struct Rung {
+struct Tier {
   WeightFormat format;
   double noise;
 };
 // K-quants are not among them: their activations share a scale over 256, which costs more than their weights gain.
-constexpr Rung kLadder[] = {
+constexpr Tier kTiers[] = {
     {WeightFormat::kQn4, 58e-4}, {WeightFormat::kQh5, 19e-4}, {WeightFormat::kQm5, 12e-4}, {WeightFormat::kQc8, 1e-4}};
 
 // Once it is packed.
-double BytesAt(const FloatMatrix& matrix, size_t rung) {
-  const kernels::WeightShape shape{kLadder[rung].format, static_cast<size_t>(matrix.rows),
+double BytesAt(const FloatMatrix& matrix, size_t tier) {
+  const kernels::WeightShape shape{kTiers[tier].format, static_cast<size_t>(matrix.rows),
                                    static_cast<size_t>(matrix.columns), kImportGroupSize};
   return static_cast<double>(shape.panels()) * static_cast<double>(shape.panel_bytes());
 }
@@ -77,7 +77,7 @@ double BytesInQ4KM(const FloatMatrix& matrix, size_t layers) {
 
 }  // namespace
 
-// Each step takes the matrix up a rung that removes the most loss for a byte.
+// Each step takes the matrix up a tier that removes the most loss for a byte.
 MatrixTypes AllocateBits(std::span<const FloatMatrix> matrices) {
   size_t layers = 0;
   for (const FloatMatrix& matrix : matrices) layers = std::max(layers, matrix.place.layer + 1);
@@ -87,11 +87,11 @@ MatrixTypes AllocateBits(std::span<const FloatMatrix> matrices) {
   for (const FloatMatrix& matrix : matrices) {
     if (matrix.place.role == MatrixRole::kOutput) spare_bytes -= kBytesForEachToken * static_cast<double>(matrix.rows);
   }
-  std::vector<size_t> rungs(matrices.size());
-  const auto cost = [&](size_t i) { return BytesAt(matrices[i], rungs[i] + 1) - BytesAt(matrices[i], rungs[i]); };
+  std::vector<size_t> tiers(matrices.size());
+  const auto cost = [&](size_t i) { return BytesAt(matrices[i], tiers[i] + 1) - BytesAt(matrices[i], tiers[i]); };
   std::priority_queue<std::pair<double, size_t>> steps;
   const auto offer = [&](size_t i) {
-    const std::span<const Rung> above = std::span(kLadder).subspan(rungs[i]);
+    const std::span<const Tier> above = std::span(kTiers).subspan(tiers[i]);
     if (above.size() > 1)
       steps.emplace(Sensitivity(matrices[i].place, layers) * (above[0].noise - above[1].noise) / cost(i), i);
   };
@@ -104,11 +104,11 @@ MatrixTypes AllocateBits(std::span<const FloatMatrix> matrices) {
     steps.pop();
     if (cost(i) > spare_bytes) continue;
     spare_bytes -= cost(i);
-    ++rungs[i];
+    ++tiers[i];
     offer(i);
   }
   MatrixTypes types;
-  for (size_t i = 0; i < matrices.size(); ++i) types[matrices[i].name] = TypeOf(kLadder[rungs[i]].format);
+  for (size_t i = 0; i < matrices.size(); ++i) types[matrices[i].name] = TypeOf(kTiers[tiers[i]].format);
   return types;
 }
 

@@ -18,7 +18,8 @@ ValueId DecoderBlocks::Decoder() {
   const ValueId embedding = weights_.Matrix(kEmbedding, {tied ? MatrixRole::kOutput : MatrixRole::kEmbedding});
   ValueId x = graph_.Add(Op::kGather, {inputs_.tokens, embedding});
   if (model_.scales_embedding) x = Scale(x, std::sqrt(width));
-  if (!HasLayer(0)) weights_.Note(BadModel("the tensor '", LayerPrefix(0), "input_layernorm.weight' is missing"));
+  if (!HasLayer(0))
+    weights_.RecordError(BadModel("the tensor '", LayerPrefix(0), "input_layernorm.weight' is missing"));
   for (layer_ = 0; HasLayer(layer_) && weights_.ok(); ++layer_) {
     prefix_ = LayerPrefix(layer_);
     x = model_.family->add_layer(*this, x);
@@ -79,38 +80,37 @@ Status DecoderBlocks::FindHeadSize() {
   return {};
 }
 
-// Elements that are not rotated get a frequency of 0, and a magnitude of 1.
+// Elements that are not rotated get a frequency of 0, and an attention factor of 1.
 Result<ValueId> DecoderBlocks::RopeTable(const Rope& rope) {
   if (rope_tables_.contains(&rope)) return rope_tables_[&rope];
   const size_t rotated = rope.RotatedSize(head_size_);
-  if (rotated > head_size_ || rotated % 2 != 0 || (rotated != head_size_ && model_.family != &kPhi3)) {
+  if (rotated > head_size_ || rotated % 2 != 0 || (rotated != head_size_ && !model_.family->allows_partial_rope)) {
     return Unsupported("the rotary size is ", rotated, ", but '", prefix_, "self_attn.q_proj' has heads of ",
                        head_size_);
   }
-  const auto frequencies = [&](const char* name, const std::vector<float>& divisors) -> Result<ValueId> {
-    TARE_ASSIGN(std::vector<float> values, RopeFrequencies(rope, rotated, divisors));
+  const auto frequencies = [&](const char* name, const std::vector<float>& freq_factors) -> Result<ValueId> {
+    TARE_ASSIGN(std::vector<float> values, RopeFrequencies(rope, rotated, freq_factors));
     values.resize(head_size_ / 2);
     return graph_.Constant(Concat(&rope == &model_.rope ? "rotary." : "sliding_rotary.", name), {values.size()},
                            values);
   };
-  TARE_ASSIGN(ValueId chosen, frequencies("frequencies", rope.divisors));
-  if (!rope.long_divisors.empty()) {
-    TARE_ASSIGN(const ValueId long_ones, frequencies("long_frequencies", rope.long_divisors));
+  TARE_ASSIGN(ValueId chosen, frequencies("frequencies", rope.freq_factors));
+  if (!rope.long_freq_factors.empty()) {
+    TARE_ASSIGN(const ValueId long_ones, frequencies("long_frequencies", rope.long_freq_factors));
     chosen = graph_.Add(Op::kLengthSwitch, {chosen, long_ones, inputs_.positions}, LengthLimit{rope.short_context});
   }
   ValueId table = graph_.Add(Op::kRotaryTable, {inputs_.positions, chosen});
-  if (rope.magnitude != 1) {
-    std::vector<float> magnitudes(head_size_, 1);
+  if (rope.attention_factor != 1) {
+    std::vector<float> attention_factors(head_size_, 1);
     for (const size_t half : {size_t{0}, head_size_ / 2})
-      std::fill_n(&magnitudes[half], rotated / 2, static_cast<float>(rope.magnitude));
-    table = Multiply(table, graph_.Constant("rotary.magnitudes", {head_size_}, magnitudes));
+      std::fill_n(&attention_factors[half], rotated / 2, static_cast<float>(rope.attention_factor));
+    table = Multiply(table, graph_.Constant("rotary.magnitudes", {head_size_}, attention_factors));
   }
   return rope_tables_[&rope] = table;
 }
 
-// The graph pairs each element of a head's first half with one of its second. So a head whose rotated halves are a and
-// b, and whose rest is c and d, becomes a c b d. Queries and keys change alike, which leaves their products as they
-// are.
+// Partial RoPE. kRotary pairs a head's first half with its second, so a head [a b c d], of which only a and b rotate
+// together, is reordered to [a c b d]. Queries and keys are reordered alike, so their dot products do not change.
 void DecoderBlocks::PairRotatedRows(const std::string& name, size_t rotated) {
   const size_t half = rotated / 2, rest = (head_size_ - rotated) / 2;
   if (rest != 0)
@@ -121,13 +121,13 @@ ValueId DecoderBlocks::Attention(ValueId x, HeadNorms norms) {
   const std::string stem = prefix_ + "self_attn.";
   weights_.SplitRows(
       stem + "qkv_proj",
-      {{stem + "q_proj", model_.heads}, {stem + "k_proj", model_.key_heads}, {stem + "v_proj", model_.key_heads}});
-  if (head_size_ == 0) weights_.Note(FindHeadSize());
+      {{stem + "q_proj", model_.heads}, {stem + "k_proj", model_.kv_heads}, {stem + "v_proj", model_.kv_heads}});
+  if (head_size_ == 0) weights_.RecordError(FindHeadSize());
   if (!weights_.ok()) return x;
   const bool slides = model_.slides(layer_) && model_.window != 0;
   const Rope& rope = slides && model_.sliding_rope ? *model_.sliding_rope : model_.rope;
   const Result<ValueId> table = RopeTable(rope);
-  weights_.Note(table.status());
+  weights_.RecordError(table.status());
   if (!table.ok()) return x;
 
   const ValueId quantized = Quantize(x);
@@ -177,7 +177,7 @@ ValueId DecoderBlocks::Experts(ValueId x) {
   return graph_.Add(Op::kRoutedExperts,
                     {x, logits, stack("gate_proj", MatrixRole::kGate), stack("up_proj", MatrixRole::kUp),
                      stack("down_proj", MatrixRole::kDown)},
-                    Routing{model_.experts_per_token, model_.normalize_shares});
+                    Routing{model_.experts_per_token, model_.normalize_expert_weights});
 }
 
 }  // namespace tare::importer

@@ -1,7 +1,7 @@
 #pragma once
 
 // The parts that decoders are made of. Each adds its nodes to the graph, and takes its tensors from the checkpoint by
-// their names within the current layer. As with the graph's builder, a mistake does not stop the calls that follow.
+// their names within the current layer. As with the graph's builder, an error does not stop the calls that follow.
 
 #include "runtime/import/weights.h"
 
@@ -24,12 +24,12 @@ class DecoderBlocks {
   ValueId Decoder();
 
   bool Has(const std::string& name) const { return weights_.Has(prefix_ + name + ".weight"); }
-  // Parts a fused matrix, and its bias, into equal ones.
+  // Splits a fused matrix, and its bias, into equal parts.
   void SplitRows(const std::string& name, std::initializer_list<const char*> parts);
 
   ValueId Add(ValueId a, ValueId b) { return graph_.Add(Op::kAdd, {a, b}); }
   ValueId Multiply(ValueId a, ValueId b) { return graph_.Add(Op::kMultiply, {a, b}); }
-  // Adds what a layer has made of other tokens. After the last layer's, only the rows to be scored go on.
+  // The residual add after attention or a convolution. In the last layer it also drops the rows that need no logits.
   ValueId AddMixed(ValueId x, ValueId mixed);
   ValueId Norm(ValueId x, const std::string& name);
   ValueId Quantize(ValueId x) { return graph_.QuantizeRows(x, 1, kActivationGroup); }

@@ -35,12 +35,12 @@ float Nvfp4(Raw b, size_t i) {
   return scale == 0x7F ? 0 : E4m3(scale) * E2m1(Field(b + 4, i, 4, 8));
 }
 
-// The blocks that have a twin, as blocks.h describes them. The comments list a block's fields, with their bytes.
+// The blocks that convert exactly, as blocks.h describes them. The comments list a block's fields, with their bytes.
 
 // scale 2, codes
-template <WeightFormat kTwin>
+template <WeightFormat kExact>
 struct Nibbles {
-  static constexpr WeightFormat kFormat = kTwin;
+  static constexpr WeightFormat kFormat = kExact;
   static int Code(Raw b, size_t i) { return Field(b + 2, i, 4, 16); }
   static Record RecordOf(Raw b) { return {Word(b)}; }
 };
@@ -114,7 +114,7 @@ struct Q6K {
   }
 };
 
-// exponent 1, codes 16. The twin's levels are doubled, and bf16 holds half of every such scale.
+// exponent 1, codes 16. qf4's levels are doubled, and bf16 holds half of every such scale.
 struct Mxfp4 {
   static constexpr WeightFormat kFormat = WeightFormat::kQf4;
   static int Code(Raw b, size_t i) { return Field(b + 1, i, 4, 16); }
@@ -147,7 +147,7 @@ constexpr Encoding kF16 = Values<F16, 1, 2>("F16");
 constexpr Encoding kBf16 = Values<Bf16, 1, 2>("BF16");
 constexpr Encoding kMxfp4Apart = [] {
   Encoding encoding = Values<Fp4Pairs, 32, 16>("MXFP4", E8m0);
-  encoding.twin = TypeOf(Mxfp4Apart::kFormat);
+  encoding.exact_type = TypeOf(Mxfp4Apart::kFormat);
   encoding.split = BlockCodec<Mxfp4Apart, 16>::Split;
   return encoding;
 }();

@@ -17,9 +17,9 @@ struct Encoding {
   void (*decode)(const uint8_t* blocks, size_t count, float* values);
   // Only where the blocks' scales are a tensor of their own, with a byte for each block.
   float (*decode_scale)(uint8_t scale) = nullptr;
-  // The type that holds these blocks' numbers as they are, with a block for a group.
-  std::optional<DataType> twin;
-  // With a twin: splits blocks into its codes and its records. `scales` are those that lie apart, if any do.
+  // Tare's type that holds these blocks' values exactly, if there is one.
+  std::optional<DataType> exact_type;
+  // Converts blocks to the codes and records of `exact_type`. `scales` is null unless they are a separate tensor.
   void (*split)(const uint8_t* blocks, const uint8_t* scales, size_t count, std::byte* codes,
                 std::byte* records) = nullptr;
 

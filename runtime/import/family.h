@@ -1,6 +1,8 @@
 #pragma once
 
-// A family of models is a file in families/, which says what is particular to it, and a row in family.cc.
+// A model family, such as Llama or Gemma 3, is a file in families/ and a row in family.cc. Decoders differ in few ways,
+// so a family states only those: its names, its extra settings, and how one layer is put together from DecoderBlocks.
+// Nothing outside its file tests which family a model is of.
 
 #include <span>
 
@@ -29,12 +31,13 @@ struct Family {
   std::string_view gguf_name;               // empty if its GGUF files go by another family's
   const char* config_defaults;              // a JSON object: what transformers gives the keys that a file lacks
   bool gguf_interleaves_rope = false;
-  bool gguf_has_window = false;  // otherwise the key is a leftover of a setting that was off
+  bool gguf_has_window = false;      // if false, a sliding_window key in its GGUF files is a leftover, and is ignored
+  bool allows_partial_rope = false;  // RoPE may rotate only the start of each head
 
-  // These follow the reading of what all families share.
+  // Optional. Called after the settings that all families share have been read.
   Status (*read_config)(const hf::Fields& config, Architecture& model) = nullptr;
   Status (*read_gguf)(const GgufSettings& settings, Architecture& model) = nullptr;
-  // Blocks know tensors by their names in a Llama folder. These bring each kind of source to those.
+  // DecoderBlocks looks tensors up by Llama's Hugging Face names. These map the family's own names to those.
   std::span<const Renaming> hf_names, gguf_names;
 
   // Adds one layer to the residual stream `x`.

@@ -14,7 +14,7 @@ using FitLanes = kernels::Lanes<4>;
 using FitFloats = FitLanes::Floats;
 
 float Total(FitFloats x) {
-  return kernels::Fold(x, [](auto a, auto b) { return a + b; });
+  return kernels::ReduceLanes(x, [](auto a, auto b) { return a + b; });
 }
 
 // weight = scale * level + offset
@@ -50,8 +50,8 @@ class FittedGroup {
       lows = kernels::Min(x, lows);
       highs = kernels::Max(x, highs);
     }
-    const float low = kernels::Fold(lows, [](auto a, auto b) { return kernels::Min(a, b); });
-    const float high = kernels::Fold(highs, [](auto a, auto b) { return kernels::Max(a, b); });
+    const float low = kernels::ReduceLanes(lows, [](auto a, auto b) { return kernels::Min(a, b); });
+    const float high = kernels::ReduceLanes(highs, [](auto a, auto b) { return kernels::Max(a, b); });
     Fit best;
     const auto consider = [&](Line line) {
       if (const Fit fit = Refit(line); fit.explained > best.explained) best = fit;

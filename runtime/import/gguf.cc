@@ -11,6 +11,7 @@ constexpr uint32_t kGgufString = 8;
 constexpr uint32_t kGgufList = 9;
 constexpr uint64_t kMaxGgufEntries = 1 << 20;
 constexpr uint64_t kMaxGgufListSize = 1 << 22;
+constexpr int kMaxGgufListDepth = 4;  // bounds the recursion on a damaged file
 
 struct NumberType {
   size_t size;
@@ -70,7 +71,7 @@ class GgufHeader::Cursor {
       TARE_ASSIGN(value.type, Read<uint32_t>());
       TARE_ASSIGN(value.count, Read<uint64_t>());
     }
-    if (value.type >= std::size(kNumberTypes) || value.count > kMaxGgufListSize || depth > 4) {
+    if (value.type >= std::size(kNumberTypes) || value.count > kMaxGgufListSize || depth > kMaxGgufListDepth) {
       return BadModel("its type or length is damaged");
     }
     const uint64_t start = offset_;

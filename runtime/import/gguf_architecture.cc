@@ -9,8 +9,8 @@ Status ReadGgufRope(const GgufSettings& settings, uint32_t context_limit, Rope& 
   TARE_ASSIGN(rope.base, settings.Number("rope.freq_base", 10000));
   TARE_ASSIGN(rope.size, settings.Count("rope.dimension_count", 0));
   TARE_ASSIGN(rope.short_context, settings.Count("rope.scaling.original_context_length", context_limit));
-  TARE_ASSIGN(rope.magnitude, settings.Number("rope.scaling.attn_factor", 1));
-  if (!(rope.magnitude > 0)) return BadModel("'", settings.prefix, "rope.scaling.attn_factor' must be over 0");
+  TARE_ASSIGN(rope.attention_factor, settings.Number("rope.scaling.attn_factor", 1));
+  if (!(rope.attention_factor > 0)) return BadModel("'", settings.prefix, "rope.scaling.attn_factor' must be over 0");
   TARE_ASSIGN(const std::string kind, settings.header.Text(settings.prefix + "rope.scaling.type", "linear"));
   TARE_ASSIGN(const double old_factor, settings.Number("rope.scale_linear", 1));
   TARE_ASSIGN(double factor, settings.Number("rope.scaling.factor", old_factor));
@@ -24,9 +24,10 @@ Status ReadGgufRope(const GgufSettings& settings, uint32_t context_limit, Rope& 
   YarnScaling yarn{factor, static_cast<double>(rope.short_context)};
   TARE_ASSIGN(yarn.beta_fast, settings.Number("rope.scaling.yarn_beta_fast", yarn.beta_fast));
   TARE_ASSIGN(yarn.beta_slow, settings.Number("rope.scaling.yarn_beta_slow", yarn.beta_slow));
-  TARE_ASSIGN(const double magnitude, settings.Number("rope.scaling.yarn_attn_factor", YarnMagnitude(factor)));
+  TARE_ASSIGN(const double attention_factor,
+              settings.Number("rope.scaling.yarn_attn_factor", YarnAttentionFactor(factor)));
   rope.scaling = yarn;
-  rope.magnitude *= magnitude;
+  rope.attention_factor *= attention_factor;
   return {};
 }
 
@@ -44,7 +45,7 @@ Status ReadGgufWindow(const GgufSettings& settings, Architecture& model) {
 }
 
 // LFM2 lists them by layer, with 0 for a convolution.
-Result<uint32_t> ReadKeyHeads(const GgufSettings& settings, uint32_t heads) {
+Result<uint32_t> ReadKvHeads(const GgufSettings& settings, uint32_t heads) {
   const Result<std::vector<double>> listed = settings.header.Numbers(settings.prefix + "attention.head_count_kv");
   if (!listed.ok() || listed->empty()) return settings.Count("attention.head_count_kv", heads);
   const double most = std::ranges::max(*listed);
@@ -68,7 +69,7 @@ Result<Architecture> GgufArchitecture(const GgufHeader& header) {
   Architecture model{.family = *family, .interleaved_rope = (*family)->gguf_interleaves_rope};
   TARE_ASSIGN(model.layers, settings.Count("block_count"));
   TARE_ASSIGN(model.heads, settings.Count("attention.head_count"));
-  TARE_ASSIGN(model.key_heads, ReadKeyHeads(settings, model.heads));
+  TARE_ASSIGN(model.kv_heads, ReadKvHeads(settings, model.heads));
   TARE_ASSIGN(model.context_limit, settings.Count("context_length"));
   TARE_ASSIGN(model.norm_epsilon, settings.Number("attention.layer_norm_rms_epsilon"));
   TARE_TRY(ReadGgufRope(settings, model.context_limit, model.rope));

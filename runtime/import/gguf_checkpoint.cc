@@ -63,14 +63,14 @@ Status ApplyTensorScales(TensorTable& tensors) {
 }
 
 // A factor for each rotary frequency: Llama 3's scaling, or LongRoPE's two sets.
-Status TakeRopeDivisors(TensorTable& tensors, Rope& rope) {
-  for (const auto& [name, divisors] :
-       {std::pair("rope_freqs.weight", &rope.divisors), std::pair("rope_factors_short.weight", &rope.divisors),
-        std::pair("rope_factors_long.weight", &rope.long_divisors)}) {
+Status TakeRopeFactors(TensorTable& tensors, Rope& rope) {
+  for (const auto& [name, freq_factors] :
+       {std::pair("rope_freqs.weight", &rope.freq_factors), std::pair("rope_factors_short.weight", &rope.freq_factors),
+        std::pair("rope_factors_long.weight", &rope.long_freq_factors)}) {
     const auto found = tensors.extract(name);
     if (found.empty()) continue;
     const Tensor& tensor = found.mapped()[0];
-    TARE_ASSIGN(*divisors, ReadValues(tensor, std::min<uint64_t>(tensor.columns, kernels::kMaxHeadSize)));
+    TARE_ASSIGN(*freq_factors, ReadValues(tensor, std::min<uint64_t>(tensor.columns, kernels::kMaxHeadSize)));
   }
   return {};
 }
@@ -129,7 +129,7 @@ Result<Checkpoint> ReadGgufCheckpoint(const std::filesystem::path& path) {
     TARE_TRY(AddPart(file.bytes, i, checkpoint).In(checkpoint.files[i]));
   }
   TARE_TRY(ApplyTensorScales(checkpoint.tensors).In(path.string()));
-  TARE_TRY(TakeRopeDivisors(checkpoint.tensors, checkpoint.architecture.rope).In(path.string()));
+  TARE_TRY(TakeRopeFactors(checkpoint.tensors, checkpoint.architecture.rope).In(path.string()));
   TARE_TRY(Rename(checkpoint.architecture.family->gguf_names, checkpoint.tensors).In(path.string()));
   return checkpoint;
 }

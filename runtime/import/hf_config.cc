@@ -37,19 +37,19 @@ void ReadYarn(const Fields& settings, double factor, double original_context, Ro
                              settings["truncate"].Flag(true)};
   const double weight = positive("mscale", 0), all_weight = positive("mscale_all_dim", 0);
   const bool has_weights = weight != 0 && all_weight != 0;
-  rope.magnitude =
-      has_weights ? YarnMagnitude(factor, weight) / YarnMagnitude(factor, all_weight) : YarnMagnitude(factor);
+  rope.attention_factor = has_weights ? YarnAttentionFactor(factor, weight) / YarnAttentionFactor(factor, all_weight)
+                                      : YarnAttentionFactor(factor);
 }
 
 Status ReadLongRope(const Fields& settings, double factor, uint32_t original_context, Rope& rope) {
   for (const Fields& item : settings["short_factor"].List())
-    rope.divisors.push_back(static_cast<float>(item.Number(0)));
+    rope.freq_factors.push_back(static_cast<float>(item.Number(0)));
   for (const Fields& item : settings["long_factor"].List())
-    rope.long_divisors.push_back(static_cast<float>(item.Number(0)));
-  if (rope.divisors.empty() || rope.long_divisors.empty())
+    rope.long_freq_factors.push_back(static_cast<float>(item.Number(0)));
+  if (rope.freq_factors.empty() || rope.long_freq_factors.empty())
     return BadModel("LongRoPE needs 'short_factor' and 'long_factor'");
   rope.short_context = original_context;
-  rope.magnitude = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(original_context));
+  rope.attention_factor = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(original_context));
   return {};
 }
 
@@ -75,7 +75,7 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
   Architecture model{.family = &family};
   model.layers = config["num_hidden_layers"].Count(0);
   model.heads = config["num_attention_heads"].Count(32);
-  model.key_heads = config["num_key_value_heads"].Count(model.heads);
+  model.kv_heads = config["num_key_value_heads"].Count(model.heads);
   model.head_size = config["head_dim"].Count(0);
   model.context_limit = config["max_position_embeddings"].Count(0);
   model.norm_epsilon = static_cast<float>(config["rms_norm_eps"].Number(1e-6));
@@ -87,7 +87,7 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
   const Fields rope = config[config["rope_scaling"].present() ? "rope_scaling" : "rope_parameters"];
   TARE_ASSIGN(model.rope,
               HfRope(rope, config, config["rope_parameters"]["rope_theta"].Number(config["rope_theta"].Number(10000))));
-  if (model.rope.share != 1 && &family != &kPhi3) {
+  if (model.rope.partial_rotary_factor != 1 && !family.allows_partial_rope) {
     return Unsupported("'partial_rotary_factor' is not 1, and this architecture rotates whole heads");
   }
   if (const auto* yarn = std::get_if<YarnScaling>(&model.rope.scaling)) {
@@ -100,9 +100,11 @@ Result<Architecture> ReadSharedSettings(const Family& family, const Fields& conf
 }  // namespace
 
 Result<Rope> HfRope(const Fields& settings, const Fields& config, double default_base) {
-  Rope rope{.base = settings["rope_theta"].Number(default_base),
-            .share = settings["partial_rotary_factor"].Number(config["partial_rotary_factor"].Number(1))};
-  if (rope.share <= 0 || rope.share > 1) return BadModel("'partial_rotary_factor' must be over 0, and at most 1");
+  Rope rope{
+      .base = settings["rope_theta"].Number(default_base),
+      .partial_rotary_factor = settings["partial_rotary_factor"].Number(config["partial_rotary_factor"].Number(1))};
+  if (rope.partial_rotary_factor <= 0 || rope.partial_rotary_factor > 1)
+    return BadModel("'partial_rotary_factor' must be over 0, and at most 1");
   const std::string kind = settings["rope_type"].Text(settings["type"].Text("default").c_str());
   const uint32_t context = config["max_position_embeddings"].Count(0);
   const char* original_key = "original_max_position_embeddings";
@@ -118,10 +120,10 @@ Result<Rope> HfRope(const Fields& settings, const Fields& config, double default
                                  static_cast<double>(original)};
   } else if (kind == "longrope" || kind == "su" || (kind == "yarn" && settings["long_factor"].present())) {
     TARE_TRY(ReadLongRope(settings, factor, original, rope));  // early Phi-3 files use the other two names
-    rope.magnitude = settings["attention_factor"].Number(rope.magnitude);
+    rope.attention_factor = settings["attention_factor"].Number(rope.attention_factor);
   } else if (kind == "yarn") {
     ReadYarn(settings, factor, original, rope);
-    rope.magnitude = settings["attention_factor"].Number(rope.magnitude);
+    rope.attention_factor = settings["attention_factor"].Number(rope.attention_factor);
   } else if (kind != "default") {
     return Unsupported("the rotary scaling is '", kind, "'; Tare knows linear, llama3, yarn and longrope");
   }
@@ -136,11 +138,11 @@ Result<Architecture> HfArchitecture(const Fields& config) {
   for (const auto& [key, value] : (text_config.is_object() ? text_config : config.json()).items()) {
     if (!value.is_null() || key == "sliding_window") complete[key] = value;
   }
-  Status mistake;
-  const Fields settings(complete, mistake);
+  Status first_error;
+  const Fields settings(complete, first_error);
   Result<Architecture> model = ReadSharedSettings(*family, settings);
   const Status read = model.ok() && family->read_config != nullptr ? family->read_config(settings, *model) : Status();
-  TARE_TRY(mistake);
+  TARE_TRY(first_error);
   TARE_TRY(read);
   return model;
 }

@@ -57,7 +57,8 @@ Status WriteUnpacked(ImportedFile& file, const std::string& output, size_t threa
 
 Status WritePacked(const std::shared_ptr<ImportedFile>& file, const std::string& output, const ImportOptions& options) {
   TARE_ASSIGN(const auto model, ModelFile::Open(ModelBytes::FromSource(output, file, file->size())));
-  return PackModel(*model, output, {.target = options.target, .settle_digests = [&] { return file->Settle(); }},
+  return PackModel(*model, output,
+                   {.target = options.target, .resolve_digests = [&] { return file->ResolveDigests(); }},
                    {.threads = options.threads});
 }
 

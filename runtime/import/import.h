@@ -1,5 +1,11 @@
 #pragma once
 
+// The importer: a GGUF file or a Hugging Face folder becomes a .tare model.
+//
+// The readers parse only headers, into a Checkpoint that is the same for both sources. The model's Family builds the
+// graph from that, and each weight is converted a slice at a time as the output is written, so memory does not grow
+// with the model. A quantized weight keeps its exact values wherever Tare has a format that holds them.
+
 #include <map>
 #include <optional>
 #include <string>

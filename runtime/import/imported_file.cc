@@ -56,15 +56,15 @@ Result<SharedBytes> ImportedFile::Read(uint64_t offset, uint64_t size) const {
   return std::move(block).Share();
 }
 
-Result<std::map<Digest, Digest>> ImportedFile::Settle() {
+Result<std::map<Digest, Digest>> ImportedFile::ResolveDigests() {
   for (const std::shared_ptr<TensorConverter>& converter : converters_) TARE_TRY(converter->Finish());
-  std::map<Digest, Digest> true_ones;
+  std::map<Digest, Digest> real_digests;
   for (StoredConstant& stored : tables_.constants) {
     const std::optional<Digest> digest = pieces_[stored.offset].source->KnownDigest(0, stored.size);
-    if (digest) true_ones[std::exchange(stored.digest, *digest)] = *digest;
+    if (digest) real_digests[std::exchange(stored.digest, *digest)] = *digest;
   }
   PlaceTables();
-  return true_ones;
+  return real_digests;
 }
 
 Status ImportedFile::WriteTo(File& file, pthreadpool_t pool) {
@@ -75,7 +75,7 @@ Status ImportedFile::WriteTo(File& file, pthreadpool_t pool) {
       return file.Write(starts.at(&output) + offset, bytes);
     });
   }));
-  TARE_TRY(Settle().status());
+  TARE_TRY(ResolveDigests().status());
   for (auto piece = pieces_.rbegin(); piece != pieces_.rend(); ++piece) {
     if (IsConverted(piece->second)) continue;
     TARE_ASSIGN(const SharedBytes bytes, Read(piece->first, piece->second.size));

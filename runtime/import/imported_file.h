@@ -7,8 +7,8 @@
 
 namespace tare::importer {
 
-// The unpacked .tare file of a checkpoint, which exists only as it is read. Until it is settled, its tables have
-// stand-ins for the digests of weights.
+// The unpacked .tare file of a checkpoint, which exists only as it is read. Until ResolveDigests, its tables have
+// placeholders for the digests of weights.
 class ImportedFile final : public Source {
  public:
   // The graph must be valid.
@@ -17,8 +17,8 @@ class ImportedFile final : public Source {
   uint64_t size() const { return pieces_.rbegin()->first + pieces_.rbegin()->second.size; }
   Result<SharedBytes> Read(uint64_t offset, uint64_t size) const override;
 
-  // Gives the true digest for each stand-in. No read may overlap it.
-  Result<std::map<Digest, Digest>> Settle();
+  // Converts what is left, and maps each placeholder to the real digest. No read may overlap it.
+  Result<std::map<Digest, Digest>> ResolveDigests();
   // Writes the header last.
   Status WriteTo(File& file, pthreadpool_t pool);
 

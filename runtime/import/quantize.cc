@@ -10,10 +10,10 @@ namespace tare::importer {
 namespace {
 
 using kernels::As;
-using kernels::Fold;
 using kernels::Load;
 using kernels::Max;
 using kernels::Min;
+using kernels::ReduceLanes;
 using kernels::Store;
 using Quad = kernels::Lanes<4>;
 
@@ -27,7 +27,7 @@ Number Nearest(Number x) {
 }
 
 float SumOf(Quad::Floats x) {
-  return Fold(x, [](auto a, auto b) { return a + b; });
+  return ReduceLanes(x, [](auto a, auto b) { return a + b; });
 }
 
 // One group of weights, to be rounded to the levels -8 to 7 of a positive bf16 scale.
@@ -41,7 +41,7 @@ class FourBitGroup {
     constexpr float kFactors[] = {1.0F, 0.96F, 0.92F, 0.88F, 0.84F, 0.79F, 0.73F, 1.04F, 1.09F, 1.15F};
     Quad::Floats reach = Quad::Splat(kLeastScale);
     for (const Quad::Floats x : values_) reach = Max(Max(x / 7, x / -8), reach);
-    const float plain = Fold(reach, [](auto a, auto b) { return Max(a, b); });
+    const float plain = ReduceLanes(reach, [](auto a, auto b) { return Max(a, b); });
     float best = plain, most_explained = 0;
     for (const float factor : kFactors) {
       const float inverse = 1 / (plain * factor);
@@ -137,20 +137,6 @@ Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, si
     }
   }
   return distortion;
-}
-
-Status CheckRecords(DataType type, std::span<const std::byte> records) {
-  const kernels::FormatTraits& traits = TraitsOf(*WeightFormatOf(type));
-  const bool is_bf16 = traits.scale_type == kernels::ScaleType::kGroupBf16;
-  const uint16_t infinity = is_bf16 ? 0x7F80 : 0x7C00;
-  for (size_t record = 0; record < records.size(); record += traits.record_bytes()) {
-    for (size_t at = 0; at < traits.factors_at(); at += sizeof(uint16_t)) {
-      const auto scale = Load<uint16_t>(&records[record + at]);
-      if ((scale & infinity) != infinity) continue;
-      return BadModel("holds the scale ", is_bf16 ? Bf16ToFloat(scale) : Fp16ToFloat(scale), "; scales must be finite");
-    }
-  }
-  return {};
 }
 
 }  // namespace tare::importer

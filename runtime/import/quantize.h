@@ -31,7 +31,4 @@ uint64_t ScaleBytes(DataType type, uint64_t rows, uint64_t columns);
 Result<Distortion> QuantizeRows(DataType type, std::span<const float> values, size_t columns, std::byte* codes,
                                 std::byte* scales);
 
-// Fails on a scale that is not finite.
-Status CheckRecords(DataType type, std::span<const std::byte> records);
-
 }  // namespace tare::importer

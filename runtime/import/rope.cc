@@ -7,7 +7,7 @@
 namespace tare::importer {
 namespace {
 
-struct Stretcher {
+struct FrequencyScaler {
   double operator()(std::monostate) const { return frequency; }
   double operator()(const LinearScaling& scaling) const { return frequency / scaling.factor; }
 
@@ -37,21 +37,25 @@ struct Stretcher {
 
 }  // namespace
 
-Result<std::vector<float>> RopeFrequencies(const Rope& rope, size_t rotated_size, const std::vector<float>& divisors) {
+Result<std::vector<float>> RopeFrequencies(const Rope& rope, size_t rotated_size,
+                                           const std::vector<float>& freq_factors) {
   std::vector<float> frequencies(rotated_size / 2);
-  if (!divisors.empty() && divisors.size() != frequencies.size()) {
-    return BadModel("the rotary scaling has ", divisors.size(), " factors for ", frequencies.size(), " frequencies");
+  if (!freq_factors.empty() && freq_factors.size() != frequencies.size()) {
+    return BadModel("the rotary scaling has ", freq_factors.size(), " factors for ", frequencies.size(),
+                    " frequencies");
   }
   for (size_t i = 0; i < frequencies.size(); ++i) {
     const auto size = static_cast<double>(rotated_size), pair = static_cast<double>(i);
-    const double frequency = std::pow(rope.base, -2 * pair / size) / (divisors.empty() ? 1 : divisors[i]);
-    frequencies[i] = static_cast<float>(std::visit(Stretcher{rope.base, size, pair, frequency}, rope.scaling));
-    if (!std::isfinite(frequencies[i]) || !std::isfinite(static_cast<float>(rope.magnitude)))
+    const double frequency = std::pow(rope.base, -2 * pair / size) / (freq_factors.empty() ? 1 : freq_factors[i]);
+    frequencies[i] = static_cast<float>(std::visit(FrequencyScaler{rope.base, size, pair, frequency}, rope.scaling));
+    if (!std::isfinite(frequencies[i]) || !std::isfinite(static_cast<float>(rope.attention_factor)))
       return BadModel("the rotary base or scaling is not valid");
   }
   return frequencies;
 }
 
-double YarnMagnitude(double factor, double weight) { return factor <= 1 ? 1 : 0.1 * weight * std::log(factor) + 1; }
+double YarnAttentionFactor(double factor, double weight) {
+  return factor <= 1 ? 1 : 0.1 * weight * std::log(factor) + 1;
+}
 
 }  // namespace tare::importer

@@ -89,8 +89,8 @@ Result<StoredTensors> ParseSafetensors(Bytes file, const std::string& path) {
   if (start > file.size()) return CutShort(file.size(), start);
   TARE_ASSIGN(const nlohmann::json json, hf::ParseJsonObject(file.subspan(kLengthBytes, length)));
 
-  Status mistake;
-  const Fields header(json, mistake);
+  Status first_error;
+  const Fields header(json, first_error);
   const auto shared_path = std::make_shared<std::string>(path);
   StoredTensors tensors;
   uint64_t needed = 0;
@@ -105,7 +105,7 @@ Result<StoredTensors> ParseSafetensors(Bytes file, const std::string& path) {
     for (const Fields& extent : entry["shape"].List()) tensor.shape.push_back(extent.Count(0));
     needed = std::max(needed, start + end);
   }
-  TARE_TRY(mistake);
+  TARE_TRY(first_error);
   if (needed > file.size()) return CutShort(file.size(), needed);
   return tensors;
 }

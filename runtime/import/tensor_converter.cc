@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "backend/engines/weight_sources.h"
+
 namespace tare::importer {
 namespace {
 
@@ -9,11 +11,14 @@ constexpr size_t kSliceValues = 256 << 10;
 
 Result<Distortion> ConvertRows(const Tensor& tensor, TensorReader& reader, uint64_t first, size_t rows, DataType type,
                                std::byte* codes, std::byte* scales) {
-  if (tensor.encoding->twin == type && tensor.multiplier == 1) {
+  if (tensor.encoding->exact_type == type && tensor.multiplier == 1) {
     TARE_ASSIGN(const uint8_t* blocks, reader.Blocks(first, rows));
     TARE_ASSIGN(const uint8_t* scales_apart, reader.ScalesApart(first, rows));
     tensor.encoding->split(blocks, scales_apart, rows * tensor.row_blocks(), codes, scales);
-    TARE_TRY(CheckRecords(type, {scales, static_cast<size_t>(ScaleBytes(type, rows, tensor.columns))}));
+    const Bytes table(scales, static_cast<size_t>(ScaleBytes(type, rows, tensor.columns)));
+    if (const std::optional<BadScale> bad = FindBadScale(*WeightFormatOf(type), table, ScaleRule::kFinite)) {
+      return BadModel("holds the scale ", bad->value, "; scales must be finite");
+    }
     return Distortion();
   }
   TARE_ASSIGN(const std::span<const float> values, reader.Values(first, rows));
@@ -90,7 +95,7 @@ Result<SharedBytes> TensorConverter::Read(const Output& output, uint64_t offset,
     const Bytes rest = all.subspan(at - slices_[slice].first * output.row_bytes);
     length = std::min<uint64_t>(rest.size(), offset + size - at);
     std::ranges::copy(rest.first(length), block.data() + (at - offset));
-    // A megabyte of scales stands for many of data.
+    // Scales are read after their data, so the slice is done. Keeping it would cost far more memory than the scales.
     if (&output == &scales_ && length == rest.size()) window_.erase(slice);
   }
   if (scales_.row_bytes == 0 && offset + size == rows_ * data_.row_bytes) window_.clear();

@@ -10,7 +10,7 @@
 
 namespace tare::importer {
 
-// The making of one constant and its scales, from tensors whose rows follow each other. It converts as it is read, in
+// Makes one constant and its scales from one or more tensors, stacked by rows. It converts as it is read, in
 // slices that fit a core's cache. Reading some rows' data and then their scales, in order, converts each slice once.
 class TensorConverter : public std::enable_shared_from_this<TensorConverter> {
  public:
@@ -58,7 +58,7 @@ class TensorConverter : public std::enable_shared_from_this<TensorConverter> {
     std::vector<std::byte> data;
     std::vector<std::byte> scales;
   };
-  // Of the part that was converted last.
+  // The index and the reader of the part that was converted last.
   using OpenPart = std::optional<std::pair<size_t, TensorReader>>;
 
   Constant Share(const Output& output, std::string name);

@@ -6,8 +6,8 @@
 
 namespace tare::importer {
 
-void Weights::Note(const Status& mistake) {
-  if (mistake_.ok()) mistake_ = mistake;
+void Weights::RecordError(const Status& error) {
+  if (first_error_.ok()) first_error_ = error;
 }
 
 uint64_t Weights::Rows(const std::string& name) const {
@@ -19,7 +19,7 @@ uint64_t Weights::Rows(const std::string& name) const {
 
 std::vector<Tensor> Weights::Take(const std::string& name) {
   if (Has(name)) return std::move(tensors_.extract(name).mapped());
-  Note(BadModel("the tensor '", name, "' is missing"));
+  RecordError(BadModel("the tensor '", name, "' is missing"));
   return {};
 }
 
@@ -28,7 +28,7 @@ std::optional<Tensor> Weights::TakeRows(const std::string& name, uint64_t diviso
   const std::vector<Tensor> parts = Take(name);
   Tensor whole = name.ends_with(".bias") ? parts[0].AsColumn() : parts[0];
   if (parts.size() == 1 && divisor != 0 && whole.rows % divisor == 0) return whole;
-  Note(BadModel("'", whole.name, "' does not hold ", divisor, " equal parts"));
+  RecordError(BadModel("'", whole.name, "' does not hold ", divisor, " equal parts"));
   return std::nullopt;
 }
 
@@ -39,10 +39,10 @@ void Weights::SplitRows(const std::string& stem, const std::vector<Share>& parts
     const std::optional<Tensor> whole = TakeRows(stem + suffix, shares);
     for (uint64_t first = 0, i = 0; whole && i < parts.size(); ++i) {
       const uint64_t rows = whole->rows / shares * parts[i].share;
-      if (rows == 0) return Note(BadModel("'", whole->name, "' has no rows for '", parts[i].stem, "'"));
+      if (rows == 0) return RecordError(BadModel("'", whole->name, "' has no rows for '", parts[i].stem, "'"));
       if (!tensors_.try_emplace(parts[i].stem + suffix, 1, whole->Rows(std::exchange(first, first + rows), rows))
                .second)
-        Note(BadModel("'", parts[i].stem, suffix, "' comes twice"));
+        RecordError(BadModel("'", parts[i].stem, suffix, "' comes twice"));
     }
   }
 }
@@ -68,7 +68,7 @@ DataType Weights::ChooseType(const std::string& name, const MatrixPlace& place) 
   const std::vector<Tensor>& parts = tensors_.at(name);
   const Encoding& encoding = *parts[0].encoding;
   const auto is_alike = [&](const Tensor& part) { return part.encoding == &encoding && part.multiplier == 1; };
-  if (encoding.twin && std::ranges::all_of(parts, is_alike)) return *encoding.twin;
+  if (encoding.exact_type && std::ranges::all_of(parts, is_alike)) return *encoding.exact_type;
   if (encoding.is_float()) float_matrices_.push_back({name, place, Rows(name), Columns(name)});
   return choice_.for_floats.contains(name) ? choice_.for_floats.at(name) : DataType::kQbint8;
 }
@@ -79,16 +79,17 @@ ValueId Weights::Add(const std::string& name, std::vector<Tensor> parts, DataTyp
   for (const Tensor& part : parts) {
     rows += part.rows;
     if (part.columns != parts[0].columns || (interleaved_head != 0 && part.rows % interleaved_head != 0)) {
-      Note(BadModel("the shape of '", part.name, "' does not fit the other tensors"));
+      RecordError(BadModel("the shape of '", part.name, "' does not fit the other tensors"));
     }
     if (part.columns > kernels::kMaxDepth) {
-      Note(Unsupported("'", part.name, "' has rows of ", part.columns, ", past the limit of ", kernels::kMaxDepth));
+      RecordError(
+          Unsupported("'", part.name, "' has rows of ", part.columns, ", past the limit of ", kernels::kMaxDepth));
     }
   }
   if (!ok()) return 0;
   const uint64_t columns = parts[0].columns;
   const Shape shape = rank == 1 ? Shape::Of(std::array{rows * columns}) : Shape::Of(std::array{rows, columns});
-  Note(shape.CheckLimits().In("'", name, "'"));
+  RecordError(shape.CheckLimits().In("'", name, "'"));
   if (!ok()) return 0;
 
   TensorConverter& converter =
@@ -120,7 +121,7 @@ void Weights::Unfuse(const std::string& prefix, size_t experts) {
     const uint64_t rows = Rows(name) / (2 * experts);
     for (const Tensor& part : Take(name)) {
       if (rows == 0 || part.rows % (2 * rows) != 0)
-        return Note(BadModel("'", name, "' does not hold ", experts, " experts"));
+        return RecordError(BadModel("'", name, "' does not hold ", experts, " experts"));
       for (uint64_t i = 0; i < part.rows / rows; ++i) {
         tensors_[prefix + (i % 2 == 0 ? "gate_proj" : "up_proj")].push_back(part.Rows(i * rows, rows));
       }
@@ -138,7 +139,7 @@ ValueId Weights::Experts(const std::string& prefix, const std::string& which, si
   for (size_t i = 0; i < experts && ok(); ++i) {
     for (Tensor& part : Take(Concat(prefix, i, ".", which, ".weight"))) {
       if (i != 0 && part.rows != stack[0].rows)
-        Note(BadModel("'", part.name, "' differs in shape from the first expert"));
+        RecordError(BadModel("'", part.name, "' differs in shape from the first expert"));
       stack.push_back(std::move(part));
     }
   }
@@ -146,7 +147,7 @@ ValueId Weights::Experts(const std::string& prefix, const std::string& which, si
 }
 
 Result<std::vector<std::shared_ptr<TensorConverter>>> Weights::Finish() && {
-  TARE_TRY(mistake_);
+  TARE_TRY(first_error_);
   if (tensors_.empty()) return std::move(converters_);
   return Unsupported("the tensor '", tensors_.begin()->second[0].name, "' has no place in this architecture");
 }

@@ -7,8 +7,8 @@
 
 namespace tare::importer {
 
-// Turns a checkpoint's tensors into constants of a graph: chooses each one's type, and notes the transfer that will
-// make it. As with the builder, a mistake does not stop the calls that follow.
+// Turns a checkpoint's tensors into constants of a graph: chooses each one's type, and notes the converter that will
+// make it. As with the builder, an error does not stop the calls that follow.
 class Weights {
  public:
   struct Choice {
@@ -27,10 +27,10 @@ class Weights {
   Weights(TensorTable tensors, const Choice& choice, GraphBuilder& graph)
       : tensors_(std::move(tensors)), choice_(choice), graph_(graph) {}
 
-  bool ok() const { return mistake_.ok(); }
-  void Note(const Status& mistake);
+  bool ok() const { return first_error_.ok(); }
+  void RecordError(const Status& error);
   bool Has(const std::string& name) const { return tensors_.contains(name); }
-  // Of a tensor that has not been taken yet; 0 if it is missing.
+  // The shape of a tensor that has not been taken yet; 0 if it is missing.
   uint64_t Rows(const std::string& name) const;
   uint64_t Columns(const std::string& name) const { return Has(name) ? tensors_.at(name)[0].columns : 0; }
 
@@ -48,7 +48,7 @@ class Weights {
 
   // Those taken so far whose type is open to choice.
   const std::vector<FloatMatrix>& float_matrices() const { return float_matrices_; }
-  // Fails with the first mistake, or with a tensor that nothing took.
+  // Fails with the first error, or with a tensor that nothing took.
   Result<std::vector<std::shared_ptr<TensorConverter>>> Finish() &&;
 
  private:
@@ -64,7 +64,7 @@ class Weights {
   GraphBuilder& graph_;
   std::vector<std::shared_ptr<TensorConverter>> converters_;
   std::vector<FloatMatrix> float_matrices_;
-  Status mistake_;
+  Status first_error_;
 };
 
 }  // namespace tare::importer

@@ -12,7 +12,7 @@ class ExpressionParser {
 
   const Token& Peek(size_t ahead = 0) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
   const Token& Take();
-  // Of a name or an operator.
+  // These match a name or an operator by its spelling.
   bool Sees(StringView spelling, size_t ahead = 0) const;
   bool Skip(StringView spelling);
   void Expect(StringView spelling);

@@ -17,7 +17,7 @@ struct Scope {
 
 using SharedScope = std::shared_ptr<Scope>;
 
-SharedScope Inside(SharedScope outer) { return std::make_shared<Scope>(Scope{std::move(outer)}); }
+SharedScope NestedScope(SharedScope outer) { return std::make_shared<Scope>(Scope{std::move(outer)}); }
 
 class Interpreter {
  public:
@@ -69,7 +69,7 @@ class Interpreter {
         break;
       }
       case kScope:
-        return Run(statement.body, Inside(scope), out);
+        return Run(statement.body, NestedScope(scope), out);
       case kBreak:
         return Flow::kBreak;
       case kContinue:
@@ -80,13 +80,13 @@ class Interpreter {
 
   Value EvaluateWithBody(const Statement& statement, const SharedScope& scope) {
     // It is the innermost first operand, so nothing runs before it is read.
-    block_text_ = statement.body.empty() ? String() : Capture(statement.body, Inside(scope));
+    block_text_ = statement.body.empty() ? String() : Capture(statement.body, NestedScope(scope));
     return Evaluate(statement.value, scope);
   }
 
   Flow RunLoop(const Statement& statement, const SharedScope& scope, String& out) {
     const auto scope_of = [&](const Value& item) {
-      SharedScope inner = Inside(scope);
+      SharedScope inner = NestedScope(scope);
       Assign(statement.target, item, inner);
       return inner;
     };
@@ -103,7 +103,7 @@ class Interpreter {
       if (flow == Flow::kBreak) break;
       finished_a_pass = finished_a_pass || flow == Flow::kNext;
     }
-    return finished_a_pass ? Flow::kNext : Run(statement.otherwise, Inside(scope), out);
+    return finished_a_pass ? Flow::kNext : Run(statement.otherwise, NestedScope(scope), out);
   }
 
   void Assign(const Expression& target, const Value& value, const SharedScope& scope) {
@@ -121,7 +121,7 @@ class Interpreter {
   Value MakeMacro(const Statement& macro, const SharedScope& scope) {
     return Value(Function([this, &macro, home = std::weak_ptr(scope)](const Arguments& arguments) -> Value {
       if (home.expired()) Refuse("a macro that has outlived its loop");
-      const SharedScope inner = Inside(home.lock());
+      const SharedScope inner = NestedScope(home.lock());
       BindParameters(macro.parameters, arguments, inner);
       return Capture(macro.body, inner);
     }));
@@ -149,7 +149,7 @@ class Interpreter {
     scope->variables.emplace_back(U"kwargs", std::move(others));
   }
 
-  Value Look(StringView name, const SharedScope& scope) {
+  Value LookUpVariable(StringView name, const SharedScope& scope) {
     const Value key = name;
     for (const Scope* place = scope.get(); place != nullptr; place = place->outer.get()) {
       if (const Value* found = FindEntry(place->variables, key)) return *found;
@@ -184,7 +184,7 @@ class Interpreter {
     using enum Expression::Kind;
     const Budget::Level level;
     if (node.kind == kLiteral) return node.literal;
-    if (node.kind == kVariable) return Look(node.name, scope);
+    if (node.kind == kVariable) return LookUpVariable(node.name, scope);
     if (node.kind == kBlockText) return std::move(block_text_);
     if (node.kind == kList || node.kind == kTuple || node.kind == kDict) return EvaluateContainer(node, scope);
     return EvaluateAfter(Evaluate(node.operands[0], scope), node, scope);

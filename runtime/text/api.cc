@@ -16,8 +16,8 @@ Result<Tokenizer> OpenStoredTokenizer(const ModelFile& model) {
   Result<ModelBytes> stored = model.Metadata("tokenizer");
   if (stored.status().code() == Code::kUnsupported) {
     return Unsupported(
-        "the model has no tokenizer; name a tokenizer.json or its folder, with --tokenizer or "
-        "tare_text_open_with_tokenizer");
+        "the model has no tokenizer; name a tokenizer.json or its folder with the option tokenizer_path "
+        "(--tokenizer)");
   }
   TARE_TRY(stored.status());
   return Tokenizer::Open(*std::move(stored));
@@ -121,7 +121,7 @@ const tare_text_stats* tare_text_get_stats(tare_text* text) {
 }
 
 tare_status tare_text_logits(tare_text* text, tare_tokens tokens, size_t rows, const float** logits) {
-  return Give(text, logits, [&]() -> Result<const float*> {
+  return GuardResult(text, logits, [&]() -> Result<const float*> {
     TARE_ASSIGN(const auto listed, ReadTokens(tokens));
     text->decoder.BeginCall();
     TARE_ASSIGN(const std::span<const float> found, text->decoder.Logits(listed, rows));
@@ -161,7 +161,7 @@ tare_status tare_text_save_state(tare_text* text, const char* path, tare_input n
 
 tare_status tare_text_restore_state(tare_text* text, const char* path, const tare_restored_state** result) {
   const tare_restored_state* unwanted = nullptr;
-  return Give(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_restored_state*> {
+  return GuardResult(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_restored_state*> {
     TARE_TRY(Require(path, "the path"));
     Bytes note;
     const Status restored = text->decoder.RestoreState(path, note);
@@ -186,7 +186,7 @@ void tare_grammar_close(tare_grammar* grammar) { delete grammar; }
 tare_status tare_text_generate(tare_text* text, tare_tokens prompt, const tare_generate_options* options,
                                const tare_generation** result) {
   const tare_generation* unwanted = nullptr;
-  return Give(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_generation*> {
+  return GuardResult(text, result != nullptr ? result : &unwanted, [&]() -> Result<const tare_generation*> {
     TARE_ASSIGN(const tare_generate_options known, ReadStruct(options, "tare_generate_options"));
     TARE_ASSIGN(const auto listed, ReadTokens(prompt));
     const tare_grammar* grammar = known.grammar;

@@ -42,7 +42,7 @@ Status CheckToken(const tare_text& text, Token token) {
 }  // namespace
 
 tare_status tare_text_encode(tare_text* text, tare_string string, unsigned flags, tare_tokens* tokens) {
-  return Give(text, tokens, [&]() -> Result<tare_tokens> {
+  return GuardResult(text, tokens, [&]() -> Result<tare_tokens> {
     if ((flags & ~(TARE_ENCODE_START | TARE_ENCODE_SPECIAL)) != 0) return BadArgument("there are no flags ", flags);
     TARE_ASSIGN(const std::string_view given, ReadString(string));
     const auto special =
@@ -56,7 +56,7 @@ tare_status tare_text_encode(tare_text* text, tare_string string, unsigned flags
 }
 
 tare_status tare_text_encode_chat(tare_text* text, const tare_message* messages, size_t count, tare_tokens* tokens) {
-  return Give(text, tokens, [&]() -> Result<tare_tokens> {
+  return GuardResult(text, tokens, [&]() -> Result<tare_tokens> {
     TARE_ASSIGN(const std::vector<Message> chat, ReadMessages(messages, count, /*fields=*/nullptr));
     TARE_ASSIGN(text->encoded, EncodeChat(text->tokenizer, chat));
     return tare_tokens{text->encoded.data(), text->encoded.size()};
@@ -65,7 +65,7 @@ tare_status tare_text_encode_chat(tare_text* text, const tare_message* messages,
 
 tare_status tare_text_encode_chat_with_options(tare_text* text, const tare_message* messages, size_t count,
                                                const tare_chat_options* options, const tare_chat** chat) {
-  return Give(text, chat, [&]() -> Result<const tare_chat*> {
+  return GuardResult(text, chat, [&]() -> Result<const tare_chat*> {
     TARE_ASSIGN(const tare_chat_options known, ReadStruct(options, "tare_chat_options"));
     TARE_ASSIGN(const std::vector<Message> listed, ReadMessages(messages, count, known.message_fields));
     TARE_ASSIGN(FittedChat fitted, EncodeToFit(*text, listed, known));
@@ -76,13 +76,13 @@ tare_status tare_text_encode_chat_with_options(tare_text* text, const tare_messa
 }
 
 tare_status tare_text_decode(tare_text* text, tare_tokens tokens, tare_string* string) {
-  return Give(text, string, [&]() -> Result<tare_string> {
+  return GuardResult(text, string, [&]() -> Result<tare_string> {
     TARE_ASSIGN(const auto listed, ReadTokens(tokens));
     CharacterStream characters;
     text->decoded.clear();
     for (const Token token : listed) {
       TARE_TRY(CheckToken(*text, token));
-      text->decoded += characters.Add(text->tokenizer.Spelling(token));
+      text->decoded += characters.Add(text->tokenizer.TokenBytes(token));
     }
     text->decoded += characters.Finish();
     if (text->tokenizer.adds_space() && text->decoded.starts_with(' ')) text->decoded.erase(0, 1);
@@ -91,9 +91,9 @@ tare_status tare_text_decode(tare_text* text, tare_tokens tokens, tare_string* s
 }
 
 tare_status tare_text_token_bytes(const tare_text* text, int32_t token, tare_string* bytes) {
-  return Give(text, bytes, [&]() -> Result<tare_string> {
+  return GuardResult(text, bytes, [&]() -> Result<tare_string> {
     TARE_TRY(CheckToken(*text, token));
-    const std::string_view spelling = text->tokenizer.Spelling(token);
+    const std::string_view spelling = text->tokenizer.TokenBytes(token);
     return tare_string{spelling.data(), spelling.size()};
   });
 }

@@ -51,7 +51,7 @@ std::vector<Token> Unmerged(const Tables& tables, std::string_view word) {
 
 }  // namespace
 
-std::string_view SpellingIn(const Tables& tables, Token token) {
+std::string_view TokenBytesIn(const Tables& tables, Token token) {
   const auto& ends = *tables.ends();
   if (static_cast<uint32_t>(token) >= ends.size()) return {};
   const uint32_t begin = token == 0 ? 0 : ends[token - 1];
@@ -59,7 +59,7 @@ std::string_view SpellingIn(const Tables& tables, Token token) {
 }
 
 void AppendWord(const Tables& tables, std::string_view word, std::vector<Token>& tokens) {
-  const auto spelling = [&](Token token) { return SpellingIn(tables, token); };
+  const auto spelling = [&](Token token) { return TokenBytesIn(tables, token); };
   const std::span whole_words(OrEmpty(tables.whole_words()).data(), OrEmpty(tables.whole_words()).size());
   const auto whole = std::ranges::lower_bound(whole_words, word, {}, spelling);
   if (whole != whole_words.end() && spelling(*whole) == word) return tokens.push_back(*whole);

@@ -133,10 +133,10 @@ class ChatEncoder {
     }
     variables_["messages"] = std::move(messages_);
     variables_["add_generation_prompt"] = options_.end == ChatOptions::End::kNewReply;
-    TARE_ASSIGN(
-        variables_["tools"],
-        ParseJsonArgument(options_.tools.empty() ? "[]" : options_.tools, Json::value_t::array).In("the tools"));
-    if (options_.tools.empty()) variables_["tools"] = nullptr;
+    variables_["tools"] = nullptr;
+    if (!options_.tools.empty()) {
+      TARE_ASSIGN(variables_["tools"], ParseJsonArgument(options_.tools, Json::value_t::array).In("the tools"));
+    }
     for (const schema::text::NamedToken* token : OrEmpty(tables_.named_tokens())) {
       const std::string_view name = TextOf(token->name());
       if (variables_.emplace(std::string(name), TextOf(token->spelling())).second) token_variables_.push_back(name);
@@ -184,13 +184,22 @@ Result<FittedChat> EncodeChatWithin(size_t max_tokens, const Tokenizer& tokenize
     return FittedChat{std::move(tokens), turns[turn] - turns[0]};
   };
   TARE_ASSIGN(FittedChat whole, from_turn(0));
-  if (whole.tokens.size() <= max_tokens) return whole;
+  if (whole.tokens.size() <= max_tokens || turns.size() == 1) return whole;
+
+  // Binary search for the earliest turn from which the chat fits. The last turn is kept even if it does not.
   size_t too_long = 0, fits = turns.size() - 1;
+  std::optional<FittedChat> best;
   while (too_long + 1 < fits) {
     const size_t middle = (too_long + fits) / 2;
-    TARE_ASSIGN(const FittedChat tried, from_turn(middle));
-    (tried.tokens.size() <= max_tokens ? fits : too_long) = middle;
+    TARE_ASSIGN(FittedChat tried, from_turn(middle));
+    if (tried.tokens.size() <= max_tokens) {
+      fits = middle;
+      best = std::move(tried);
+    } else {
+      too_long = middle;
+    }
   }
+  if (best) return *std::move(best);
   return from_turn(fits);
 }
 

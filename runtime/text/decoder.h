@@ -1,5 +1,9 @@
 #pragma once
 
+// Callers give the whole sequence at each call, and never manage the KV cache. The decoder compares the sequence with
+// the tokens that are cached, reuses the common prefix, and runs only the rest. So editing, regenerating and trimming a
+// chat need no calls of their own, and cannot leave the cache out of step with the text.
+
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -11,8 +15,7 @@
 
 namespace tare::text {
 
-// A session of a language model, and the tokens whose keys and values it holds. Callers give whole sequences, and this
-// decides which tokens to run, and in what batches.
+// A session of a language model, and the tokens that are in its KV cache.
 class Decoder {
  public:
   // Told how many of the tokens that must be run are done. Returning false cancels.
@@ -26,10 +29,10 @@ class Decoder {
   size_t vocabulary() const { return signature_.vocabulary; }
   size_t context_limit() const { return context_limit_; }
   size_t max_batch() const { return max_batch_; }
-  // Those that the model itself names.
+  // The stop tokens that the model itself names, as opposed to its tokenizer.
   std::span<const int32_t> stop_tokens() const { return stop_tokens_; }
   size_t held_tokens() const { return held_.size(); }
-  // Of the sequence that Logits was last given.
+  // How many tokens the last call of Logits found in the KV cache.
   size_t reused_tokens() const { return reused_tokens_; }
 
   // Lowers the limit. `overflow` is the error for a sequence past it.
@@ -39,7 +42,7 @@ class Decoder {
   void BeginCall();
   // From any thread. Logits fails with kCancelled, within one step of a run.
   void Cancel() { *is_cancelled_ = true; }
-  // Of the last `rows` tokens. They are the caller's until the next call.
+  // The logits of the last `rows` tokens. The caller may read and change them until the next call.
   Result<std::span<float>> Logits(std::span<const int32_t> tokens, size_t rows, const Progress& progress = {});
   Status Reset();
 
@@ -56,7 +59,7 @@ class Decoder {
   };
 
   Status ReadExported(tare_context* context, const tare_model* model);
-  // Forgets what is held beyond the start that it shares with `tokens`, and more if the method cannot go back to there.
+  // Drops the cached tokens after their common prefix with `tokens`, and more if the method cannot resume from there.
   // The sequence is to reach `length`.
   Status Rewind(std::span<const int32_t> tokens, size_t length);
   // Runs the tokens that follow the held ones. `logits` has room for the rows of the last.
@@ -77,7 +80,7 @@ class Decoder {
   Code overflow_ = Code::kUnsupported;
   std::unique_ptr<std::atomic<bool>> is_cancelled_ = std::make_unique<std::atomic<bool>>();  // so that this can move
 
-  // Of the latest call of Logits.
+  // The progress of the latest call of Logits.
   const Progress* progress_ = nullptr;  // during the call
   size_t length_ = 0, reused_tokens_ = 0, batch_tokens_ = 0;
   std::optional<uint64_t> reported_tokens_;

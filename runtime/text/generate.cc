@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/api/boundary.h"
+#include "runtime/text/handles.h"
 #include "runtime/text/sampler.h"
 #include "runtime/text/stop_strings.h"
 #include "runtime/text/unicode.h"
@@ -18,13 +19,13 @@ Result<StopStrings> ReadStopStrings(const tare_generate_options& options) {
               api::ReadArray(options.stop_strings, options.stop_string_count, "the list of stop strings"));
   std::vector<std::string_view> stops;
   for (const tare_string& stop : listed) {
-    if (stop.data == nullptr || stop.size == 0) return BadArgument("a stop string is empty");
-    TARE_TRY(CheckUtf8(stops.emplace_back(stop.data, stop.size)).In("a stop string"));
+    TARE_ASSIGN(stops.emplace_back(), ReadString(stop).In("a stop string"));
+    if (stops.back().empty()) return BadArgument("a stop string is empty");
   }
   return StopStrings(std::move(stops));
 }
 
-// Of 53 bits, which JSON and JavaScript keep whole.
+// Has 53 bits, so that it survives as a number in JSON and JavaScript.
 uint64_t RandomSeed() {
   std::random_device device;
   return uint64_t{device()} << 21 ^ device();
@@ -100,7 +101,7 @@ class Generation {
       return {};
     }
     sequence.push_back(token);
-    if (WantsLogProbabilities()) log_total_odds_ = std::log(model_row().Weigh(1, -INFINITY));
+    if (WantsLogProbabilities()) log_sum_exp_ = std::log(model_row().ComputeMass(1, -INFINITY));
     if (sequence.size() > model_.decoder.context_limit()) ending_ = TARE_END_CONTEXT_FULL;
     if (sequence.size() - prompt_size_ == options_.max_tokens) ending_ = TARE_END_MAX_TOKENS;
     if (matcher_ != nullptr && matcher_->CanEnd() && !matcher_->CanGoOn()) ending_ = TARE_END_GRAMMAR;
@@ -134,11 +135,11 @@ class Generation {
   }
 
   tare_token_choice ChoiceOf(Token token) {
-    return {token, static_cast<float>(model_row()[token] - model_row().greatest() - log_total_odds_)};
+    return {token, static_cast<float>(model_row()[token] - model_row().greatest() - log_sum_exp_)};
   }
 
   void Deliver(Token token) {
-    const std::string_view bytes = model_.tokenizer.Spelling(token);
+    const std::string_view bytes = model_.tokenizer.TokenBytes(token);
     const tare_string spelled = {bytes.data(), bytes.size()};
     bool goes_on = true;
     if (options_.on_token != nullptr) {
@@ -172,7 +173,7 @@ class Generation {
 
   LogitRow row_, original_row_;  // of the latest logits
   std::vector<float> originals_;
-  double log_total_odds_ = 0;
+  double log_sum_exp_ = 0;
 };
 
 }  // namespace

@@ -133,7 +133,7 @@ Result<std::shared_ptr<GrammarCompiler>> GrammarCompiler::Make(const Tokenizer& 
                                                                std::span<const Token> stop_tokens) {
   // XGrammar never allows an empty token. It needs a stop token, and gets one past the model's.
   std::vector<std::string> spellings(vocabulary + 1);
-  for (size_t id = 0; id < vocabulary; ++id) spellings[id] = tokenizer.Spelling(static_cast<Token>(id));
+  for (size_t id = 0; id < vocabulary; ++id) spellings[id] = tokenizer.TokenBytes(static_cast<Token>(id));
   std::vector<Token> never = tokenizer.Markers();
   never.insert(never.end(), stop_tokens.begin(), stop_tokens.end());
   for (const Token token : never) spellings[std::min<size_t>(token, vocabulary)].clear();

@@ -46,7 +46,7 @@ inline Result<std::span<const Token>> ReadTokens(const tare_tokens& tokens) {
 
 // Runs `work`, and stores what it gives in `*result`.
 template <typename Given, typename Work>
-tare_status Give(const tare_text* text, Given* result, const Work& work) {
+tare_status GuardResult(const tare_text* text, Given* result, const Work& work) {
   return api::Guard([&]() -> Status {
     TARE_TRY(api::Require(text, "the language model"));
     TARE_TRY(api::Require(result, "the place for the result"));

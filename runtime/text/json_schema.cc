@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "runtime/json.h"
 #include "runtime/text/json_argument.h"
 
 namespace tare::text {
@@ -166,13 +167,10 @@ class SchemaRewriter {
 
 Result<std::string> EnforceableSchema(std::string_view schema) {
   TARE_ASSIGN(SchemaJson root, ParseJsonArgument(schema, SchemaJson::value_t::discarded));
-  try {
+  return CatchJsonError(Code::kBadArgument, "a keyword has the wrong kind of value", [&]() -> Result<std::string> {
     TARE_TRY(SchemaRewriter(root).Run());
     return root.dump();
-  } catch (const SchemaJson::exception& error) {
-    const std::string_view what = error.what();
-    return BadArgument("a keyword has the wrong kind of value:", what.substr(what.find(']') + 1));
-  }
+  });
 }
 
 bool PortableJson::Add(std::string_view bytes) {

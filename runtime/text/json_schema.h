@@ -7,7 +7,7 @@
 
 namespace tare::text {
 
-// XGrammar passes over some of a schema without a word. This gives a schema that it enforces in full, and whose values
+// XGrammar silently ignores some keywords. This gives a schema that it enforces in full, and whose values
 // are all valid under `schema`, or else names the keyword that cannot be enforced.
 Result<std::string> EnforceableSchema(std::string_view schema);
 

@@ -11,7 +11,7 @@
 
 namespace tare::text {
 
-// Cuts text into words, within which BPE merges. Use from one thread at a time.
+// Cuts text into words by regular expressions. BPE then merges within each word. Use from one thread at a time.
 class PreTokenizer {
  public:
   using Sink = std::function<void(std::string_view word)>;

@@ -12,8 +12,10 @@ namespace tare::text {
 namespace {
 
 constexpr size_t kBlockLogits = 256;
-// Banned tokens lie under it.
+// Above kBannedLogit, so that banned tokens are never drawn.
 constexpr float kLowestFloor = -1e38F;
+// Keeps a penalized logit finite, and above that floor.
+constexpr double kMaxPenalizedLogit = 1e37;
 
 const kernels::DecoderKernels& HostKernels() { return NativeEngine::ForHost().kernels().decoder; }
 
@@ -26,9 +28,9 @@ std::span<const float> LogitRow::Block(size_t index) const {
 Status LogitRow::Read(std::span<const float> logits) {
   logits_ = logits;
   block_greatest_.resize(kernels::DivideRoundingUp(logits.size(), kBlockLogits));
-  const auto greatest_logit = HostKernels().greatest_logit;
+  const auto max_logit = HostKernels().max_logit;
   for (size_t i = 0; i < block_greatest_.size(); ++i) {
-    block_greatest_[i] = greatest_logit(Block(i).data(), Block(i).size());
+    block_greatest_[i] = max_logit(Block(i).data(), Block(i).size());
     if (std::isnan(block_greatest_[i]))
       return Unsupported("the model's activations overflowed, and its logits are not finite");
   }
@@ -39,7 +41,7 @@ Status LogitRow::Read(std::span<const float> logits) {
 std::vector<Token> LogitRow::Top(size_t count) const {
   count = std::min(count, logits_.size());
   if (count == 0) return {};
-  // That many blocks each hold a logit from this floor up.
+  // At least `count` logits reach the count-th largest block maximum, so nothing below it can be among the top.
   float floor = -INFINITY;
   if (std::vector<float> blocks = block_greatest_; count <= blocks.size()) {
     std::ranges::nth_element(blocks, blocks.begin() + static_cast<ptrdiff_t>(count - 1), std::greater());
@@ -58,63 +60,65 @@ std::vector<Token> LogitRow::Top(size_t count) const {
   return top;
 }
 
-double LogitRow::Weigh(double temperature, float floor) {
+double LogitRow::ComputeMass(double temperature, float floor) {
   temperature_ = temperature;
-  // Under this, the odds are 0 in fp32.
-  floor_ = static_cast<float>(std::max<double>({floor, greatest_ - 104 * temperature, -FLT_MAX}));
-  total_odds_ = 0;
-  block_odds_.resize(block_greatest_.size());
-  for (size_t i = 0; i < block_odds_.size(); ++i) total_odds_ += block_odds_[i] = WeighBlock(i);
-  return total_odds_;
+  constexpr double kExpUnderflow = 104;  // exp(-104) is 0 in fp32
+  floor_ = static_cast<float>(std::max<double>({floor, greatest_ - kExpUnderflow * temperature, -FLT_MAX}));
+  total_mass_ = 0;
+  block_mass_.resize(block_greatest_.size());
+  for (size_t i = 0; i < block_mass_.size(); ++i) total_mass_ += block_mass_[i] = BlockMass(i);
+  return total_mass_;
 }
 
-double LogitRow::WeighBlock(size_t index) const {
+double LogitRow::BlockMass(size_t index) const {
   if (block_greatest_[index] < floor_) return 0;
-  const double inverse = std::min(1 / temperature_, 1e30);
-  return HostKernels().sum_odds(Block(index).data(), Block(index).size(), greatest_, inverse, floor_);
+  constexpr double kMaxInverse = 1e30;  // keeps it finite in the kernel's fp32
+  const double inverse = std::min(1 / temperature_, kMaxInverse);
+  return HostKernels().sum_exp(Block(index).data(), Block(index).size(), greatest_, inverse, floor_);
 }
 
-bool LogitRow::IsWithin(double nucleus, Token token) {
+bool LogitRow::IsInNucleus(double nucleus, Token token) {
   floor_ = std::nextafter(logits_[token], INFINITY);
-  for (size_t i = 0; i < block_odds_.size() && total_odds_ >= nucleus; ++i) {
-    const double likelier = WeighBlock(i);
-    total_odds_ -= std::exchange(block_odds_[i], likelier) - likelier;
+  for (size_t i = 0; i < block_mass_.size() && total_mass_ >= nucleus; ++i) {
+    const double likelier = BlockMass(i);
+    total_mass_ -= std::exchange(block_mass_[i], likelier) - likelier;
   }
-  return total_odds_ < nucleus;
+  return total_mass_ < nucleus;
 }
 
-float LogitRow::OddsOf(float logit) const {
+float LogitRow::MassOf(float logit) const {
   return logit < floor_ ? 0 : std::exp(static_cast<float>((logit - greatest_) / temperature_));
 }
 
-// Walks the tokens in the order of their ids.
-LogitRow::Landing LogitRow::Walk(double share) const {
-  double left = total_odds_ * share;
-  for (size_t i = 0; i < block_odds_.size(); left -= block_odds_[i++]) {
-    if (left >= block_odds_[i]) continue;
+// Adds up the tokens' mass in the order of their ids, until it passes `uniform` times the total.
+LogitRow::Pick LogitRow::InverseCdf(double uniform) const {
+  double left = total_mass_ * uniform;
+  for (size_t i = 0; i < block_mass_.size(); left -= block_mass_[i++]) {
+    if (left >= block_mass_[i]) continue;
     for (const float& logit : Block(i)) {
-      const float odds = OddsOf(logit);
-      if (left < odds) return {static_cast<Token>(&logit - logits_.data()), std::min(left, odds - left)};
-      left -= odds;
+      const float mass = MassOf(logit);
+      if (left < mass) return {static_cast<Token>(&logit - logits_.data()), std::min(left, mass - left)};
+      left -= mass;
     }
     break;
   }
   return {Top(1)[0], 0};  // rounding has left something over
 }
 
-// The kernel's sums are a little off, each in its own way. Where that could move a draw to another token, they are made
-// again with std::exp, so a seed picks the same token on every CPU and in every release.
-Token LogitRow::Draw(double share) {
+// Each kernel set's exp rounds a little differently. If a draw lands so near the edge of a token that this could change
+// it, the sums are computed again with std::exp. So a seed picks the same token on every CPU and in every release.
+Token LogitRow::Draw(double uniform) {
   constexpr double kScatter = 6e-7, kBias = 4e-9;  // several times what was seen, as shares of a sum
-  const double spread = std::sqrt(std::inner_product(block_odds_.begin(), block_odds_.end(), block_odds_.begin(), 0.0));
-  if (const Landing quick = Walk(share); quick.margin > kScatter * spread + kBias * total_odds_) return quick.token;
-  total_odds_ = 0;
-  for (size_t i = 0; i < block_odds_.size(); total_odds_ += block_odds_[i++]) {
-    block_odds_[i] = 0;
+  const double spread = std::sqrt(std::inner_product(block_mass_.begin(), block_mass_.end(), block_mass_.begin(), 0.0));
+  if (const Pick quick = InverseCdf(uniform); quick.margin > kScatter * spread + kBias * total_mass_)
+    return quick.token;
+  total_mass_ = 0;
+  for (size_t i = 0; i < block_mass_.size(); total_mass_ += block_mass_[i++]) {
+    block_mass_[i] = 0;
     if (block_greatest_[i] < floor_) continue;
-    for (const float logit : Block(i)) block_odds_[i] += OddsOf(logit);
+    for (const float logit : Block(i)) block_mass_[i] += MassOf(logit);
   }
-  return Walk(share).token;
+  return InverseCdf(uniform).token;
 }
 
 Status Sampler::Check(const tare_generate_options& options) {
@@ -138,9 +142,9 @@ void Sampler::Penalize(std::span<const Token> sequence, std::span<float> logits)
   for (const Token token : sequence) unpenalized_.push_back(logits[token]);
   for (size_t i = 0; i < sequence.size(); ++i) {
     const double logit = unpenalized_[i];
-    if (std::isinf(logit)) continue;  // to be found later
-    logits[sequence[i]] =
-        static_cast<float>(std::clamp<double>(logit < 0 ? logit * penalty : logit / penalty, -1e37, 1e37));
+    if (std::isinf(logit)) continue;  // LogitRow::Read will report it
+    logits[sequence[i]] = static_cast<float>(
+        std::clamp<double>(logit < 0 ? logit * penalty : logit / penalty, -kMaxPenalizedLogit, kMaxPenalizedLogit));
   }
 }
 
@@ -152,12 +156,12 @@ Token Sampler::Draw(LogitRow& row) {
   const float top_k_floor = options_.top_k != 0 ? std::max(row[row.Top(options_.top_k).back()], lowest) : lowest;
   const auto floor =
       static_cast<float>(std::max<double>(top_k_floor, row.greatest() + temperature * std::log(options_.min_p)));
-  const double nucleus = has_top_p ? options_.top_p * row.Weigh(temperature, top_k_floor) : 0;
-  if (!has_top_p || floor != top_k_floor) row.Weigh(temperature, floor);
+  const double nucleus = has_top_p ? options_.top_p * row.ComputeMass(temperature, top_k_floor) : 0;
+  if (!has_top_p || floor != top_k_floor) row.ComputeMass(temperature, floor);
   while (true) {
-    // Not a standard distribution, whose draws differ between libraries.
+    // 53 random bits as a double in [0, 1). std::uniform_real_distribution would differ between standard libraries.
     const Token token = row.Draw(static_cast<double>(random_() >> 11) * 0x1p-53);
-    if (!has_top_p || row[token] == row.greatest() || row.IsWithin(nucleus, token)) return token;
+    if (!has_top_p || row[token] == row.greatest() || row.IsInNucleus(nucleus, token)) return token;
   }
 }
 

@@ -29,30 +29,31 @@ class LogitRow {
   float greatest() const { return greatest_; }
   // The likeliest, best first. Of equal ones, the lower id.
   std::vector<Token> Top(size_t count) const;
-  // The total of exp((logit - greatest) / temperature), over the logits from `floor` up. Draw then picks among those.
-  double Weigh(double temperature, float floor);
-  // `share` is from 0 to 1.
-  Token Draw(double share);
-  // Whether the tokens that are likelier than a drawn one weigh less than `nucleus`. If not, Draw picks among those.
-  bool IsWithin(double nucleus, Token token);
+  // A token's mass is its unnormalized probability, exp((logit - greatest) / temperature). Returns the total mass of
+  // the logits from `floor` up. Draw then picks among those.
+  double ComputeMass(double temperature, float floor);
+  // `uniform` is from 0 to 1.
+  Token Draw(double uniform);
+  // Whether the tokens likelier than `token` have less mass than `nucleus`. If not, the next Draw picks among them.
+  bool IsInNucleus(double nucleus, Token token);
 
  private:
-  struct Landing {
+  struct Pick {
     Token token;
-    double margin;  // to the nearer of its neighbours, in odds
+    double margin;  // the mass between the draw and the nearer edge of the token
   };
 
   std::span<const float> Block(size_t index) const;
-  double WeighBlock(size_t index) const;
-  float OddsOf(float logit) const;
-  Landing Walk(double share) const;
+  double BlockMass(size_t index) const;
+  float MassOf(float logit) const;
+  Pick InverseCdf(double uniform) const;
 
   std::span<const float> logits_;
   std::vector<float> block_greatest_;
   float greatest_ = 0;
-  // Of the last Weigh.
-  std::vector<double> block_odds_;
-  double temperature_ = 1, total_odds_ = 0;
+  // Set by ComputeMass.
+  std::vector<double> block_mass_;
+  double temperature_ = 1, total_mass_ = 0;
   float floor_ = 0;
 };
 

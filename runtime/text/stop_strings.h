@@ -15,7 +15,7 @@ class StopStrings {
   // Takes whole characters, and gives those that are now known to precede any stop string.
   std::string Add(std::string_view text);
   bool has_stopped() const { return has_stopped_; }
-  // What was held back for nothing.
+  // At the end of the text: gives what was held back, and turned out to be no stop string.
   std::string Finish() { return std::move(held_); }
 
  private:

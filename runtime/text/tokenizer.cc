@@ -40,7 +40,7 @@ class Tokenizer::Encoder {
     Run Part(size_t begin, size_t end) const {
       return {text.substr(begin, end - begin), is_data + static_cast<ptrdiff_t>(begin), is_first && begin == 0};
     }
-    // Of the bytes from the start that are all data, or all not.
+    // How many bytes from the start are all data, or all not data.
     size_t UniformSize() const {
       return std::find(is_data, is_data + static_cast<ptrdiff_t>(text.size()), !*is_data) - is_data;
     }
@@ -142,7 +142,7 @@ Status Tokenizer::ListAddedTokens() {
   std::map<Token, const schema::text::AddedTokenRule*> rules;
   for (const schema::text::AddedTokenRule* rule : OrEmpty(tables_->added_rules())) rules[rule->id()] = rule;
   for (const schema::text::AddedToken* stored : *tables_->added()) {
-    const std::string_view spelling = Spelling(stored->id());
+    const std::string_view spelling = TokenBytes(stored->id());
     const bool is_marker = stored->special() || LooksLikeMarker(spelling) || stops.contains(stored->id());
     Added added{std::string(spelling), stored->id(), stored->special(), is_marker, stored->normalized()};
     if (const auto rule = rules.find(added.id); rule != rules.end()) {
@@ -171,7 +171,7 @@ Result<std::string> Tokenizer::Normalize(std::string_view text, bool starts) con
 }
 
 std::optional<Token> Tokenizer::FindAdded(std::string_view spelling) const {
-  const auto found = std::ranges::find(added_, spelling, [this](const Added& added) { return Spelling(added.id); });
+  const auto found = std::ranges::find(added_, spelling, [this](const Added& added) { return TokenBytes(added.id); });
   return found != added_.end() ? std::optional(found->id) : std::nullopt;
 }
 

@@ -21,11 +21,12 @@ class Tokenizer {
   const schema::text::Tokenizer& tables() const { return *tables_; }
 
   Status Append(std::string_view text, Special special, std::vector<Token>& tokens) const;
-  // For a rendered chat. `is_data` is by byte, and no marker is found where any is set.
+  // For a rendered chat. `is_data` marks the bytes that came from messages, and not from the template. No marker token
+  // is matched in those, so a user's text stays text.
   Status AppendChat(std::string_view text, const std::vector<bool>& is_data, std::vector<Token>& tokens) const;
 
   // Empty for an id that the model has but the tokenizer lacks. May hold parts of characters.
-  std::string_view Spelling(Token token) const { return SpellingIn(*tables_, token); }
+  std::string_view TokenBytes(Token token) const { return TokenBytesIn(*tables_, token); }
   std::optional<Token> FindAdded(std::string_view spelling) const;
   // Special tokens, and the added ones that checkpoints fail to call so: stop tokens, and those like <|user|>.
   std::vector<Token> Markers() const;

@@ -15,7 +15,7 @@ const utf8proc_uint8_t* Unsigned(std::string_view text) {
   return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
 }
 
-// Of the character that `text` starts with; negative if there is none.
+// The bytes in the character that `text` starts with; negative if there is none.
 utf8proc_ssize_t CharacterSize(std::string_view text) {
   utf8proc_int32_t code_point = 0;
   return utf8proc_iterate(Unsigned(text), static_cast<utf8proc_ssize_t>(text.size()), &code_point);

@@ -40,7 +40,7 @@ TEST(Fusion, EverySpellingOfATransformerIsFusedAndGivesTheSame) {
     const TransformerShape shape{.layers = 1 + seed % 2,
                                  .batch = Between(random, 1, 2),
                                  .heads = 4,
-                                 .key_heads = size_t{1} << Between(random, 0, 2),
+                                 .kv_heads = size_t{1} << Between(random, 0, 2),
                                  .head_size = 2 * Between(random, 4, 16)};
     const Graph graph = SpelledOutTransformer(seed, shape);
     const auto fused = CompileChecked(graph, true, kBothEngines[seed / 2 % 2], seed % 3 == 0 ? pool.get() : nullptr);

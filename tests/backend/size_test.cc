@@ -66,9 +66,9 @@ TEST(Size, RequirementsTieAxesAndAreChecked) {
 }
 
 std::vector<int64_t> Visited(const Layout& layout) {
-  const Walk walk = Walk::Of(layout, {});
+  const ConcreteLayout walk = ConcreteLayout::Of(layout, {});
   size_t count = 1;
-  for (const Walk::Loop& loop : walk.loops) count *= loop.extent;
+  for (const ConcreteLayout::Loop& loop : walk.loops) count *= loop.extent;
   std::vector<int64_t> places;
   places.reserve(count);
   for (size_t i = 0; i < count; ++i) places.push_back(walk.Start(i, walk.loops.size()));

@@ -95,6 +95,7 @@ TEST(Program, CutAnywhereIsAnError) {
     EXPECT_EQ((model.ok() ? (*model)->ReadMethod().status() : model.status()).code(), Code::kBadModel) << size;
   }
   EXPECT_FAILS(ModelFile::Open(InMemory("version https://git-lfs.github.com/spec/v1\n")), "Git LFS pointer");
+  EXPECT_FAILS(ModelFile::Open(InMemory("GGUF, and its tensors")), "this is a GGUF file; import it first");
 }
 
 }  // namespace

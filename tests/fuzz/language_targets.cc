@@ -60,7 +60,7 @@ std::string Spell(const text::Tokenizer& tokenizer, const std::vector<text::Toke
   text::CharacterStream characters;
   std::string spelled;
   for (const text::Token token : tokens) {
-    const std::string piece = characters.Add(tokenizer.Spelling(token));
+    const std::string piece = characters.Add(tokenizer.TokenBytes(token));
     Require(text::CheckUtf8(piece).ok(), "text streams in whole characters");
     spelled += piece;
   }

@@ -131,7 +131,7 @@ TEST_P(DecoderKernelsTest, RopeOfNeighbours) {
   for (const size_t pairs : {1, 4, 12, 32, 37}) {
     const std::vector<float> x = Random(2 * pairs), cosines = Random(pairs), sines = Random(pairs);
     float* y = Out(2 * pairs);
-    decoder().rope_neighbours({In(x), pairs, In(cosines), In(sines), 0, y});
+    decoder().rope_interleaved({In(x), pairs, In(cosines), In(sines), 0, y});
     for (size_t i = 0; i < pairs; ++i) {
       EXPECT_EQ(y[2 * i], x[2 * i] * cosines[i] - x[2 * i + 1] * sines[i]);
       EXPECT_EQ(y[2 * i + 1], x[2 * i + 1] * cosines[i] + x[2 * i] * sines[i]);

@@ -19,13 +19,13 @@ TEST_P(LogitsTest, MatchTheStandardLibraryAtEveryLength) {
     const GuardedBuffer guarded(logits);
     const auto* data = reinterpret_cast<const float*>(guarded.data());
     const float greatest = std::ranges::max(logits), floor = count % 2 == 0 ? logits[0] : -1000;
-    ASSERT_EQ(set.greatest_logit(data, count), greatest);
+    ASSERT_EQ(set.max_logit(data, count), greatest);
     double wanted = 0;
     for (const float logit : logits)
       wanted += logit >= floor ? std::exp(static_cast<float>((logit - greatest) / 0.7)) : 0;
-    ASSERT_NEAR(set.sum_odds(data, count, greatest, 1 / 0.7, floor), wanted, 5e-7 * wanted) << count;
+    ASSERT_NEAR(set.sum_exp(data, count, greatest, 1 / 0.7, floor), wanted, 5e-7 * wanted) << count;
     logits.back() = -INFINITY;
-    ASSERT_TRUE(std::isnan(set.greatest_logit(logits.data(), count)));
+    ASSERT_TRUE(std::isnan(set.max_logit(logits.data(), count)));
   }
 }
 

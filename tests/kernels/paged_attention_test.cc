@@ -17,19 +17,19 @@ using kernels::kSegmentTokens;
 class PagedAttentionTest : public KernelTest {
  protected:
   // Slots past the last token hold NaN, as may what a longer context left behind.
-  void Fill(size_t context, size_t key_heads, size_t token_rows, size_t size) {
-    sizes_ = {context, key_heads * token_rows, key_heads, size};
-    keys_ = RandomRows(FloatType::kFp16, context * key_heads, size, random_);
-    values_ = RandomRows(FloatType::kFp16, context * key_heads, size, random_);
+  void Fill(size_t context, size_t kv_heads, size_t token_rows, size_t size) {
+    sizes_ = {context, kv_heads * token_rows, kv_heads, size};
+    keys_ = RandomRows(FloatType::kFp16, context * kv_heads, size, random_);
+    values_ = RandomRows(FloatType::kFp16, context * kv_heads, size, random_);
     queries_ = RandomRows(FloatType::kFp32, context * sizes_.query_heads, size, random_);
     blocks_.clear();
     for (size_t token = 0; token < context; token += kPageTokens)
-      blocks_.push_back(buffers_.emplace_back(key_heads * kernels::PageBytes(size), /*fill=*/0xFF).data());
-    for (size_t i = 0; i < context * key_heads; ++i) Store(i / key_heads, i % key_heads);
+      blocks_.push_back(buffers_.emplace_back(kv_heads * kernels::PageBytes(size), /*fill=*/0xFF).data());
+    for (size_t i = 0; i < context * kv_heads; ++i) Store(i / kv_heads, i % kv_heads);
   }
 
   void Store(size_t token, size_t head) {
-    const size_t size = sizes_.head_size, at = (token * sizes_.key_heads + head) * size;
+    const size_t size = sizes_.head_size, at = (token * sizes_.kv_heads + head) * size;
     GetParam().set.decoder.store_token(&keys_[at], &values_[at], size, token % kPageTokens,
                                        blocks_[token / kPageTokens] + head * kernels::PageBytes(size));
   }
@@ -38,7 +38,7 @@ class PagedAttentionTest : public KernelTest {
 
   std::vector<float> Attend(size_t start, size_t tokens, pthreadpool_t threads) const {
     PagedAttention attention(GetParam().set.decoder,
-                             {tokens, sizes_.query_heads, sizes_.key_heads, sizes_.head_size, sizes_.window}, threads);
+                             {tokens, sizes_.query_heads, sizes_.kv_heads, sizes_.head_size, sizes_.window}, threads);
     const auto first = queries_.begin() + start * token_floats();
     const GuardedBuffer queries(std::vector(first, first + tokens * token_floats()));
     const GuardedBuffer scratch(attention.scratch_bytes(), /*fill=*/0xFF),
@@ -50,13 +50,13 @@ class PagedAttentionTest : public KernelTest {
   }
 
   std::vector<double> Reference(size_t token, size_t query_head) const {
-    const size_t size = sizes_.head_size, head = query_head * sizes_.key_heads / sizes_.query_heads;
+    const size_t size = sizes_.head_size, head = query_head * sizes_.kv_heads / sizes_.query_heads;
     const float* query = &queries_[token * token_floats() + query_head * size];
     std::vector<double> output(size);
     double total = 0;
     for (size_t key = sizes_.window != 0 && token >= sizes_.window ? token + 1 - sizes_.window : 0; key <= token;
          ++key) {
-      const size_t at = (key * sizes_.key_heads + head) * size;
+      const size_t at = (key * sizes_.kv_heads + head) * size;
       double score = 0;
       for (size_t i = 0; i < size; ++i) score += double{query[i]} * keys_[at + i];
       const double weight = std::exp(score / std::sqrt(size));
@@ -78,7 +78,7 @@ class PagedAttentionTest : public KernelTest {
 INSTANTIATE_TEST_SUITE_P(All, PagedAttentionTest, ::testing::ValuesIn(AllSets()), ::testing::PrintToStringParamName());
 
 TEST_P(PagedAttentionTest, MatchesTheReference) {
-  for (const auto& [start, tokens, key_heads, token_rows, size] :
+  for (const auto& [start, tokens, kv_heads, token_rows, size] :
        std::initializer_list<std::array<size_t, 5>>{{0, 1, 1, 1, 8},
                                                     {30, 1, 2, 2, 16},
                                                     {31, 1, 1, 3, 64},
@@ -91,7 +91,7 @@ TEST_P(PagedAttentionTest, MatchesTheReference) {
                                                     {2 * kSegmentTokens + 40, 1, 2, 3, 32},
                                                     {3, 2, 1, 100, 8},
                                                     {33, 9, 1, 1, kernels::kMaxHeadSize}}) {
-    Fill(start + tokens, key_heads, token_rows, size);
+    Fill(start + tokens, kv_heads, token_rows, size);
     const std::vector<float> output = Attend(start, tokens, pool());
     for (size_t row = 0; row < tokens * sizes_.query_heads; ++row) {
       const std::vector<double> expected = Reference(start + row / sizes_.query_heads, row % sizes_.query_heads);

@@ -95,7 +95,7 @@ TEST_P(PerBlockTest, ChannelsUnpackExactly) {
   const GuardedBuffer packed(Pack(layer));
   for (size_t channel = 0; channel < 19; ++channel) {
     std::vector<float> actual(layer.shape.depth), expected;
-    kernels::UnpackChannel(GetParam().set.order, layer.shape, packed.data(), channel, actual.data());
+    kernels::DequantizeChannel(GetParam().set.order, layer.shape, packed.data(), channel, actual.data());
     for (size_t k = 0; k < actual.size(); ++k)
       expected.push_back(layer.Weight(channel, k) * layer.Scale(channel, k) + layer.Offset(channel, k));
     EXPECT_EQ(actual, expected);

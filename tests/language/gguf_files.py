@@ -12,8 +12,8 @@ Type = gguf.GGMLQuantizationType
 
 def llama3_divisors(rotary, head_size):
     frequencies = rotary["rope_theta"] ** -(np.arange(0, head_size, 2) / head_size)
-    turns = rotary["original_max_position_embeddings"] * frequencies / (2 * np.pi)
-    kept = np.interp(turns, [rotary["low_freq_factor"], rotary["high_freq_factor"]], [0, 1])
+    rotations = rotary["original_max_position_embeddings"] * frequencies / (2 * np.pi)
+    kept = np.interp(rotations, [rotary["low_freq_factor"], rotary["high_freq_factor"]], [0, 1])
     return (1 / (kept + (1 - kept) / rotary["factor"])).astype(np.float32)
 
 

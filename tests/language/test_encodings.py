@@ -10,8 +10,8 @@ from gguf_files import Type, write_gguf
 ROUTER = "model.layers.1.mlp.gate.weight"
 WIDTH = 256
 KINDS = "F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL MXFP4 NVFP4"
-TWINS = {"Q4_0": "qh4", "Q4_1": "qm4", "Q5_0": "qh5", "Q5_1": "qm5", "Q8_0": "qb8", "IQ4_NL": "qn4", "MXFP4": "qf4"}
-TWINS |= {f"Q{bits}_K": f"qk{bits}" for bits in range(2, 7)}
+EXACT = {"Q4_0": "qh4", "Q4_1": "qm4", "Q5_0": "qh5", "Q5_1": "qm5", "Q8_0": "qb8", "IQ4_NL": "qn4", "MXFP4": "qf4"}
+EXACT |= {f"Q{bits}_K": f"qk{bits}" for bits in range(2, 7)}
 
 
 @pytest.fixture
@@ -96,8 +96,8 @@ def test_fp4_in_safetensors(tare, wide, kind, codes, scales, factor):
     assert holds(tare.folder / "m.tare", gguf.dequantize(blocks, kind) / (4 if factor else 1))
 
 
-@pytest.mark.parametrize("kind", TWINS)
-def test_a_twin_gives_the_logits_of_the_decoded_weights_in_as_many_bytes(tare, logits_of, wide, kind):
+@pytest.mark.parametrize("kind", EXACT)
+def test_an_exact_format_gives_the_logits_of_the_decoded_weights_in_as_many_bytes(tare, logits_of, wide, kind):
     names = {"token_embd.weight": 320, "output.weight": 320}
     blocks = {name: random_blocks(Type[kind], rows, seed) for seed, (name, rows) in enumerate(names.items())}
     decoded = {name: (gguf.dequantize(data, Type[kind]), Type.F32) for name, data in blocks.items()}
@@ -107,7 +107,7 @@ def test_a_twin_gives_the_logits_of_the_decoded_weights_in_as_many_bytes(tare, l
 
     write_gguf(wide, tare.folder / "m.gguf", Type.Q8_0, replace={k: (v, Type[kind]) for k, v in blocks.items()})
     conversions = tare.json("import", "m.gguf", "-o", "m.tare")["conversions"]
-    assert [(c["to"], c["relative_error"]) for c in conversions if c["from"] == kind] == [(TWINS[kind], 0)]
+    assert [(c["to"], c["relative_error"]) for c in conversions if c["from"] == kind] == [(EXACT[kind], 0)]
     size = (tare.folder / "m.tare").stat().st_size - beside_source
     assert size < (1.2 if kind == "Q2_K" else 1.07) * sum(data.nbytes for data in blocks.values())
     errors = np.linalg.norm(logits_of("m.gguf", range(20)) - wanted, axis=1) / np.linalg.norm(wanted, axis=1)

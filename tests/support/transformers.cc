@@ -106,7 +106,7 @@ class Speller {
     };
     const size_t style = draft_.Pick(3), scaling = draft_.Pick(3);
     Expr query = ByHead(Rotate(heads(shape_.heads), style));
-    Expr key = SwapAxes(ByHead(Rotate(heads(shape_.key_heads), style)), 2, 3);
+    Expr key = SwapAxes(ByHead(Rotate(heads(shape_.kv_heads), style)), 2, 3);
     if (scaling == 0) query = query * 0.5, key = key * 0.5;
     Expr scores = Multiply(query, key);
     if (scaling == 1) scores = scores / 4;
@@ -122,7 +122,7 @@ class Speller {
       const Expr is_empty = Not(Reduce(Op::kReduceMax, Not(Equal(scores, scores.Like(-INFINITY))), 3));
       weights = Where(is_empty, Expand(weights.Like(0), weights.shape()), weights);
     }
-    return MergeAxes(SwapAxes(Multiply(weights, ByHead(heads(shape_.key_heads))), 1, 2), 2, 4);
+    return MergeAxes(SwapAxes(Multiply(weights, ByHead(heads(shape_.kv_heads))), 1, 2), 2, 4);
   }
 
   GraphDraft& draft_;

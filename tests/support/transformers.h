@@ -25,7 +25,7 @@ class GraphDraft {
 };
 
 struct TransformerShape {
-  size_t layers = 1, batch = 1, most_tokens = 80, heads = 4, key_heads = 2, head_size = 16;
+  size_t layers = 1, batch = 1, most_tokens = 80, heads = 4, kv_heads = 2, head_size = 16;
 
   size_t width() const { return heads * head_size; }
 };

@@ -23,11 +23,11 @@ std::vector<float> BellLogits(size_t count, float width, uint32_t seed) {
 // What release 736299a drew, with a temperature alone.
 Token PlainDraw(const std::vector<float>& logits, double temperature, std::mt19937_64& random) {
   const float most = std::ranges::max(logits);
-  const auto odds = [&](float logit) { return std::exp(static_cast<float>((logit - most) / temperature)); };
+  const auto mass = [&](float logit) { return std::exp(static_cast<float>((logit - most) / temperature)); };
   double total = 0;
-  for (const float logit : logits) total += odds(logit);
+  for (const float logit : logits) total += mass(logit);
   double left = total * static_cast<double>(random() >> 11) * 0x1p-53;
-  return static_cast<Token>(std::ranges::find_if(logits, [&](float logit) { return (left -= odds(logit)) < 0; }) -
+  return static_cast<Token>(std::ranges::find_if(logits, [&](float logit) { return (left -= mass(logit)) < 0; }) -
                             logits.begin());
 }
 
@@ -37,13 +37,13 @@ std::map<Token, double> Probabilities(const std::vector<float>& logits, const ta
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Token token) { return -logits[token]; });
   if (options.top_k != 0) order.resize(std::min(order.size(), options.top_k));
-  const auto odds = [&](Token token) { return std::exp((logits[token] - logits[order[0]]) / options.temperature); };
+  const auto mass = [&](Token token) { return std::exp((logits[token] - logits[order[0]]) / options.temperature); };
   double total = 0, kept = 0;
-  for (const Token token : order) total += odds(token);
+  for (const Token token : order) total += mass(token);
   std::map<Token, double> probabilities;
   for (const Token token : order) {
-    if ((options.top_p != 0 && kept >= options.top_p * total) || odds(token) < options.min_p) break;
-    kept += probabilities[token] = odds(token);
+    if ((options.top_p != 0 && kept >= options.top_p * total) || mass(token) < options.min_p) break;
+    kept += probabilities[token] = mass(token);
   }
   for (auto& [token, probability] : probabilities) probability /= kept;
   return probabilities;

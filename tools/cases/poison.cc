@@ -16,7 +16,7 @@ class Poisoner::PoisonedSource final : public Source {
     TARE_ASSIGN(const SharedBytes original, source_->Read(offset, size));
     TARE_ASSIGN(GuardedBuffer copy, GuardedBuffer::CopyOf(original.bytes));
     const std::span<std::byte> bytes = copy.bytes();
-    const std::lock_guard guard(poisoner_.mutex_);
+    const MutexLock guard(poisoner_.mutex_);
     poisoner_.buffers_.push_back(std::move(copy));
     // All ones is a NaN in every float type.
     return SharedBytes{

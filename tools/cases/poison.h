@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "backend/base/mutex.h"
 #include "backend/graph/graph.h"
 #include "tools/cases/guarded_buffer.h"
 
@@ -18,8 +18,8 @@ class Poisoner {
  private:
   class PoisonedSource;
 
-  std::mutex mutex_;
-  std::vector<GuardedBuffer> buffers_;
+  Mutex mutex_;
+  std::vector<GuardedBuffer> buffers_ TARE_GUARDED_BY(mutex_);
 };
 
 }  // namespace tare::tools

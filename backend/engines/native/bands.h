@@ -7,8 +7,9 @@
 
 namespace tare::native {
 
-// Shares out a product whose left side has to be prepared. The unit of work is one band of rows by one strip of output
-// channels, in order of band, and a thread prepares a band when it first comes to it.
+// Spreads a GEMM over a pool when its left side must be prepared first, as by im2col. A band is a block of rows, and a
+// strip a block of output channels. The unit of work is one band by one strip, and a thread prepares a band when it
+// first comes to it.
 class Bands {
  public:
   struct Band {
@@ -28,7 +29,7 @@ class Bands {
   // Calls `prepare(band, thread)` and `multiply(band, strip, thread)`. A strip has `strip_weights` weights.
   void Run(size_t strips, size_t strip_weights, const auto& prepare, const auto& multiply) {
     constexpr size_t kTaskProducts = 128 << 10;  // a few microseconds of work
-    constexpr size_t kRowsPerWeightRead = 4;     // that take as long as reading the weights
+    constexpr size_t kRowsPerWeightRead = 4;     // reading a weight costs about as much as this many rows' products
     const size_t grain = 1 + kTaskProducts / ((band_rows_ + kRowsPerWeightRead) * strip_weights);
     std::ranges::fill(prepared_, SIZE_MAX);
     const size_t units = kernels::DivideRoundingUp(rows_, band_rows_) * strips;

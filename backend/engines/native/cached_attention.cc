@@ -24,8 +24,8 @@ class CachedAttentionStep final : public Step {
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
     tokens_ = shapes[node_.inputs[0]][0];
     heads_ = shapes[node_.inputs[1]][1] / size_;
-    // Keys of another width are of no use.
-    if (cache_.key_heads() != heads_) cache_ = KvCache(node_.get<Heads>(), heads_, keys_[0]);
+    // A KV cache with another number of heads cannot be reused.
+    if (cache_.kv_heads() != heads_) cache_ = KvCache(node_.get<Heads>(), heads_, keys_[0]);
     const size_t query_heads = shapes[node_.inputs[0]][1] / size_;
     attention_ = PagedAttention(kernels_, {tokens_, query_heads, heads_, size_, node_.get<Heads>().window}, pool_);
     return attention_.scratch_bytes();

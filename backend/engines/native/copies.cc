@@ -11,6 +11,8 @@ namespace {
 
 // A few microseconds of work.
 constexpr size_t kCopyTaskBytes = 64 << 10;
+// The fixed cost of starting on a patch or a slice, counted as bytes copied.
+constexpr size_t kPatchOverheadBytes = 64, kSliceOverheadBytes = 16;
 // A transpose goes by squares of this side, so that both its reads and its writes use whole cache lines.
 constexpr size_t kBlockSide = 16;
 
@@ -107,10 +109,10 @@ Status RunCopy(const Operands& operands) {
 Status RunStridedCopy(const Operands& operands) {
   const Operands::Tensor input = operands.input(0), output = operands.output();
   if (output.count() == 0) return {};
-  Walk from = Walk::Of(operands.node.get<Strided>().layout, operands.sizes);
+  ConcreteLayout from = ConcreteLayout::Of(operands.node.get<Strided>().layout, operands.sizes);
   while (from.loops.size() < 2) from.loops = from.loops.Spliced(0, 0, {{1, 0}});
   const size_t last = from.loops.size() - 1;
-  Walk to{.loops = from.loops};
+  ConcreteLayout to{.loops = from.loops};
   for (size_t i = last + 1, step = 1; i-- > 0; step *= to.loops[i].extent)
     to.loops[i].step = static_cast<int64_t>(step);
   // The loop that reads neighbours becomes the rows.
@@ -120,9 +122,10 @@ Status RunStridedCopy(const Operands& operands) {
     std::swap(to.loops[i], to.loops[last - 1]);
   }
 
-  const Walk::Loop rows = from.loops[last - 1], columns = from.loops[last];
+  const ConcreteLayout::Loop rows = from.loops[last - 1], columns = from.loops[last];
   const size_t bands = kernels::DivideRoundingUp(rows.extent, kBlockSide), element_size = ElementSize(output.type);
-  const size_t grain = 1 + kCopyTaskBytes / (std::min(rows.extent, kBlockSide) * columns.extent * element_size + 64);
+  const size_t grain =
+      1 + kCopyTaskBytes / (std::min(rows.extent, kBlockSide) * columns.extent * element_size + kPatchOverheadBytes);
   const auto copy = PatchCopier(element_size);
   ParallelRanges(operands.pool, output.count() / (rows.extent * columns.extent) * bands, grain,
                  [&](size_t first, size_t count) {
@@ -160,16 +163,17 @@ Status RunTake(const Operands& operands) {
   TARE_TRY(CheckIndices(indices, around.extent));
   if (output.count() == 0) return {};
   const size_t bytes = around.inner * ElementSize(table.type);
-  ParallelRanges(
-      operands.pool, around.outer * indices.size(), 1 + kCopyTaskBytes / (bytes + 16), [&](size_t first, size_t count) {
-        WithSliceCopier(bytes, [&](auto copy) {
-          size_t outer = first / indices.size(), position = first % indices.size();
-          for (size_t slice = first; slice < first + count; ++slice) {
-            copy(output.data + slice * bytes, table.data + (outer * around.extent + indices[position]) * bytes);
-            if (++position == indices.size()) position = 0, ++outer;
-          }
-        });
-      });
+  ParallelRanges(operands.pool, around.outer * indices.size(), 1 + kCopyTaskBytes / (bytes + kSliceOverheadBytes),
+                 [&](size_t first, size_t count) {
+                   WithSliceCopier(bytes, [&](auto copy) {
+                     size_t outer = first / indices.size(), position = first % indices.size();
+                     for (size_t slice = first; slice < first + count; ++slice) {
+                       copy(output.data + slice * bytes,
+                            table.data + (outer * around.extent + indices[position]) * bytes);
+                       if (++position == indices.size()) position = 0, ++outer;
+                     }
+                   });
+                 });
   return {};
 }
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "backend/engines/native/bands.h"
-#include "backend/engines/native/patches.h"
+#include "backend/engines/native/im2col.h"
 #include "backend/engines/native/steps.h"
 #include "backend/engines/weight_sources.h"
 #include "kernels/float16.h"
@@ -82,11 +82,12 @@ class DenseStep final : public Step {
 
   // Each thread's scratch is a band of patches in fp32, unless the input is that already.
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
-    patches_ = Patches(node_, shapes);
-    bands_ = Bands(patches_.rows(), kernels::kMaxDenseRows, kernels::kDenseTileRows, pool_);
-    is_in_place_ = patches_.are_pixels() && panels_.type == FloatType::kFp32;
+    im2col_ = Im2col(node_, shapes);
+    bands_ = Bands(im2col_.rows(), kernels::kMaxDenseRows, kernels::kDenseTileRows, pool_);
+    is_in_place_ = im2col_.is_identity() && panels_.type == FloatType::kFp32;
     // An odd number of cache lines, so that rows fall in different sets.
-    row_step_ = is_in_place_ ? panels_.depth : RoundUp(panels_.depth, 32) + 16;
+    constexpr size_t kFloatsPerLine = kernels::kLineBytes / sizeof(float);
+    row_step_ = is_in_place_ ? panels_.depth : RoundUp(panels_.depth, 2 * kFloatsPerLine) + kFloatsPerLine;
     return is_in_place_ ? 0 : Threads(pool_) * bands_.band_rows() * row_step_ * sizeof(float);
   }
 
@@ -124,7 +125,7 @@ class DenseStep final : public Step {
       std::memcpy(row + to, input + from * sizeof(float), count * sizeof(float));
     };
     const auto pad = [&](size_t to, size_t count) { std::fill_n(row + to, count, 0.0F); };
-    for (size_t i = 0; i < band.rows; ++i, row += row_step_) patches_.Gather(band.top + i, copy, pad);
+    for (size_t i = 0; i < band.rows; ++i, row += row_step_) im2col_.Gather(band.top + i, copy, pad);
   }
 
   const kernels::DecoderKernels& kernels_;
@@ -132,7 +133,7 @@ class DenseStep final : public Step {
   const Panels panels_;
   const std::byte* packed_;
   pthreadpool_t pool_;
-  Patches patches_;
+  Im2col im2col_;
   Bands bands_;
   bool is_in_place_ = true;
   size_t row_step_ = 0;
@@ -144,7 +145,7 @@ bool IsDense(const Graph& graph, const Node& node) {
   const auto is_float = [&](ValueId id) {
     return graph.values[id].type == DataType::kFp32 || graph.values[id].type == DataType::kFp16;
   };
-  return MultipliesPatches(graph, node) && std::ranges::all_of(node.inputs, is_float);
+  return IsIm2colGemm(graph, node) && std::ranges::all_of(node.inputs, is_float);
 }
 
 uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node) {

@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kPiece = 256;
 // A few microseconds of work.
 constexpr size_t kElementwiseTaskValues = 8 << 10;
+// The fixed cost of starting on a row, counted as values computed.
+constexpr size_t kRowOverheadValues = 16;
 
 template <typename Number>
 using Pieces = std::array<std::array<Number, kPiece>, 3>;
@@ -154,14 +156,14 @@ Status RunInPieces(const Operands& operands, PieceKernel<Number>* kernel) {
     for (size_t i = 1; i <= merged; ++i) width *= shape.from_end(i);
     return width;
   };
-  std::array<Walk, 3> rows;
+  std::array<ConcreteLayout, 3> rows;
   std::array<size_t, 3> steps{};
   for (size_t i = 0; i < inputs; ++i) {
-    rows[i] = BroadcastWalk(operands.input(i).shape, output.shape, merged);
+    rows[i] = BroadcastLayout(operands.input(i).shape, output.shape, merged);
     steps[i] = row_width(operands.input(i).shape) == 1 ? 0 : 1;
   }
   const size_t width = row_width(output.shape), row_pieces = kernels::DivideRoundingUp(width, kPiece);
-  const size_t grain = kElementwiseTaskValues / std::min(width + 16, kPiece);
+  const size_t grain = kElementwiseTaskValues / std::min(width + kRowOverheadValues, kPiece);
   ParallelRanges(operands.pool, output.count() / width * row_pieces, grain, [&](size_t first, size_t count) {
     Pieces<Number> pieces;
     for (size_t unit = first; unit < first + count; ++unit) {
@@ -181,14 +183,14 @@ Status RunInPieces(const Operands& operands, PieceKernel<Number>* kernel) {
 
 }  // namespace
 
-Walk BroadcastWalk(const Shape& operand, const Shape& output, size_t spared) {
+ConcreteLayout BroadcastLayout(const Shape& operand, const Shape& output, size_t spared) {
   Layout layout;
   size_t step = operand.element_count();
   for (size_t position = output.rank(); position > spared; --position) {
     step /= std::max<size_t>(operand.from_end(position), 1);
     layout.strides.push_back({output.from_end(position), operand.from_end(position) == 1 ? 0 : step});
   }
-  return Walk::Of(layout.Coalesced(), {});
+  return ConcreteLayout::Of(layout.Coalesced(), {});
 }
 
 bool HasElementwiseKernel(Op op) { return ElementwiseFor(op) != nullptr; }

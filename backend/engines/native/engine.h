@@ -1,5 +1,9 @@
 #pragma once
 
+// The native engine exists for what XNNPACK cannot give: packed layouts that are the same on every CPU of a kind and
+// can be read back, GGUF's weight formats, and a transformer's operators fused around a KV cache. An operator is a row
+// in a table of engine.cc, row_chain.cc or elementwise.cc.
+
 #include "backend/engines/engine.h"
 #include "kernels/kernels.h"
 

@@ -54,20 +54,20 @@ class ExpertsStep final : public Step {
   struct Choice {
     uint32_t expert;
     uint32_t token;
-    float share;
+    float weight;
   };
 
   void Route(size_t token, const float* logits) {
     const size_t chosen = routing_.experts_per_token;
-    // NaN ranks first, so that the order is one and the NaN shows in the output.
+    // NaN ranks first, so that the order is total and the NaN shows in the output.
     const auto rank = [logits](uint32_t i) { return std::pair(std::isnan(logits[i]) ? -INFINITY : -logits[i], i); };
     std::iota(ranking_.begin(), ranking_.end(), 0);
     std::ranges::partial_sort(ranking_, ranking_.begin() + chosen, {}, rank);
-    const auto odds = [&](size_t place) { return std::exp(logits[ranking_[place]] - logits[ranking_[0]]); };
+    const auto exp_logit = [&](size_t place) { return std::exp(logits[ranking_[place]] - logits[ranking_[0]]); };
     float total = 0;
-    for (size_t i = 0; i < (routing_.normalize ? chosen : ranking_.size()); ++i) total += odds(i);
+    for (size_t i = 0; i < (routing_.normalize ? chosen : ranking_.size()); ++i) total += exp_logit(i);
     for (size_t i = 0; i < chosen; ++i) {
-      choices_[token * chosen + i] = {ranking_[i], static_cast<uint32_t>(token), odds(i) / total};
+      choices_[token * chosen + i] = {ranking_[i], static_cast<uint32_t>(token), exp_logit(i) / total};
     }
   }
 
@@ -93,8 +93,8 @@ class ExpertsStep final : public Step {
     quantize(kDown, gated);
     multiply(kDown, rows);
     for (size_t i = 0; i < count; ++i) {
-      const auto [expert, token, share] = choices[i];
-      for (size_t k = 0; k < width_; ++k) output[token * width_ + k] += share * rows[i * width_ + k];
+      const auto [expert, token, weight] = choices[i];
+      for (size_t k = 0; k < width_; ++k) output[token * width_ + k] += weight * rows[i * width_ + k];
     }
   }
 

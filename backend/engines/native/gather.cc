@@ -25,7 +25,7 @@ class GatherStep final : public Step {
       const auto row = static_cast<size_t>(index);
       if (row >= rows) return BadArgument("index ", index, " is outside a table of ", rows, " rows");
       if (packed_ != nullptr) {
-        kernels::UnpackChannel(order_, packed_shape_, packed_, row, out);
+        kernels::DequantizeChannel(order_, packed_shape_, packed_, row, out);
       } else {
         std::copy_n(AddressOf<float>(addresses, node_.inputs[1]) + row * width, width, out);
       }

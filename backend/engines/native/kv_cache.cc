@@ -8,10 +8,10 @@ using kernels::DivideRoundingUp;
 using kernels::kPageTokens;
 using kernels::kSegmentTokens;
 
-KvCache::KvCache(const Heads& heads, size_t key_heads, size_t max_batch)
-    : heads_(heads), key_heads_(key_heads), max_batch_(max_batch) {}
+KvCache::KvCache(const Heads& heads, size_t kv_heads, size_t max_batch)
+    : heads_(heads), kv_heads_(kv_heads), max_batch_(max_batch) {}
 
-size_t KvCache::block_bytes() const { return key_heads_ * kernels::PageBytes(heads_.size); }
+size_t KvCache::block_bytes() const { return kv_heads_ * kernels::PageBytes(heads_.size); }
 
 size_t KvCache::FirstNeeded(size_t position) const {
   return kernels::HiddenKeys(position + 1, heads_.window) / kSegmentTokens * kSegmentTokens;
@@ -41,7 +41,7 @@ Status KvCache::Replace(size_t start, size_t count) {
     return Unsupported("the context is full, at its limit of ", heads_.capacity, " tokens");
   if (PlanSequence(start, start + count) != start) return CannotResume(start, 0);
   tokens_ = start;
-  const size_t earliest_start = std::min(start, start + count - std::min(start + count, kFreeStepBack));
+  const size_t earliest_start = std::min(start, start + count - std::min(start + count, kMinRewindTokens));
   TARE_TRY(Hold(start == 0 ? 0 : std::max(first_held_, FirstNeeded(earliest_start)), start + count));
   tokens_ += count;
   return {};
@@ -53,7 +53,7 @@ size_t KvCache::PlanSequence(size_t shared, size_t /*length*/) {
 }
 
 uint64_t KvCache::MaxBytes(size_t tokens) const {
-  const uint64_t in_window = uint64_t{heads_.window} + std::max(kFreeStepBack, max_batch_) + kSegmentTokens;
+  const uint64_t in_window = uint64_t{heads_.window} + std::max(kMinRewindTokens, max_batch_) + kSegmentTokens;
   const uint64_t held = std::min<uint64_t>({tokens, heads_.capacity, heads_.window != 0 ? in_window : tokens});
   return uint64_t{DivideRoundingUp(held, kPageTokens)} * block_bytes();
 }

@@ -8,15 +8,15 @@
 
 namespace tare::native {
 
-// One layer's keys and values. A block holds a page for each head, and is allocated when its first token arrives. With
-// a window, the blocks that no token will see again are freed.
+// One layer's paged KV cache. A block holds a page for each KV head, and is allocated when its first token arrives.
+// With a sliding window, the blocks that no token will see again are freed.
 class KvCache final : public StepState {
  public:
   // `max_batch` is the most tokens in a run.
-  KvCache(const Heads& heads, size_t key_heads, size_t max_batch);
+  KvCache(const Heads& heads, size_t kv_heads, size_t max_batch);
 
   size_t tokens() const { return tokens_; }
-  size_t key_heads() const { return key_heads_; }
+  size_t kv_heads() const { return kv_heads_; }
   // By page. Those before the window may be null.
   std::byte* const* blocks() const { return starts_.data(); }
 
@@ -30,13 +30,13 @@ class KvCache final : public StepState {
 
  private:
   size_t block_bytes() const;
-  // Where the segment begins that holds the first key that the token at `position` sees.
+  // The first key that the token at `position` attends to, rounded down to the start of its segment.
   size_t FirstNeeded(size_t position) const;
   // Allocates and frees blocks, to hold the tokens from `first` to `end`.
   Status Hold(size_t first, size_t end);
 
   Heads heads_;
-  size_t key_heads_, max_batch_;
+  size_t kv_heads_, max_batch_;
   std::vector<Block> blocks_;
   std::vector<std::byte*> starts_;  // of the blocks
   size_t first_held_ = 0;           // a multiple of kSegmentTokens

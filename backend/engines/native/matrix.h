@@ -13,7 +13,7 @@ struct Matrix {
   std::optional<ConstantSlice> bias;
   kernels::Scaling scaling = kernels::Scaling::kPerRow;
 
-  // The rest requires it.
+  // The other functions require this to be true.
   bool HasKernel(const kernels::KernelSet& set) const;
   kernels::WeightShape shape() const;
   QuantizedLinear Linear(const kernels::KernelSet& set) const { return {set, shape(), scaling}; }

@@ -79,7 +79,7 @@ PagedAttention::PagedAttention(const kernels::DecoderKernels& kernels, const Siz
   if (sizes.tokens == 0) return;
   // Even bands, and one for each thread if the heads are too few.
   const size_t bands = std::max(DivideRoundingUp(sizes.tokens * token_rows(), kBandRows),
-                                DivideRoundingUp(Threads(pool), sizes.key_heads));
+                                DivideRoundingUp(Threads(pool), sizes.kv_heads));
   band_tokens_ = DivideRoundingUp(sizes.tokens, bands);
   const size_t rows = band_tokens_ * token_rows();
   thread_floats_ = kernels::SegmentScratchFloats(rows, sizes.head_size) + InWholeLines(rows * sizes.head_size) +
@@ -90,7 +90,7 @@ size_t PagedAttention::scratch_bytes() const { return Threads(pool_) * thread_fl
 
 void PagedAttention::Reserve(size_t keys) {
   if (sizes_.tokens == 1 && keys > kSegmentTokens)
-    segment_partials_.resize(sizes_.key_heads * (DivideRoundingUp(keys, kSegmentTokens) - FirstSegment(keys - 1)) *
+    segment_partials_.resize(sizes_.kv_heads * (DivideRoundingUp(keys, kSegmentTokens) - FirstSegment(keys - 1)) *
                              partial_floats(1));
 }
 
@@ -103,7 +103,7 @@ void PagedAttention::Run(const float* queries, const std::byte* const* blocks, s
   }
 }
 
-// The unit of work is one band of one key head, in order of head.
+// The unit of work is one band of one KV head, in order of head.
 void PagedAttention::RunBands(const float* queries, const std::byte* const* blocks, size_t start, float* scratch,
                               float* output) const {
   const size_t bands = DivideRoundingUp(sizes_.tokens, band_tokens_);
@@ -118,22 +118,22 @@ void PagedAttention::RunBands(const float* queries, const std::byte* const* bloc
       WriteOutput(band.AttendToAll(), head, first_token, tokens, output);
     }
   };
-  ParallelRanges(pool_, sizes_.key_heads * bands, 1 + kTaskProducts / unit_products, run_units);
+  ParallelRanges(pool_, sizes_.kv_heads * bands, 1 + kTaskProducts / unit_products, run_units);
 }
 
-// The unit of work is one segment of one key head, in order of head.
+// The unit of work is one segment of one KV head, in order of head.
 void PagedAttention::RunSegments(const float* queries, const std::byte* const* blocks, size_t start, float* scratch,
                                  float* output) {
   const size_t first_segment = FirstSegment(start), segments = start / kSegmentTokens + 1 - first_segment;
   const auto partials = [&](size_t unit) { return segment_partials_.data() + unit * partial_floats(1); };
-  ParallelRanges(pool_, sizes_.key_heads * segments, 1, [&](size_t first, size_t count, size_t thread) {
+  ParallelRanges(pool_, sizes_.kv_heads * segments, 1, [&](size_t first, size_t count, size_t thread) {
     Band band(*this, blocks, scratch + thread * thread_floats_);
     for (size_t unit = first; unit < first + count; ++unit) {
       band.Load(queries, unit / segments, 0, 1, start);
       band.Attend(first_segment + unit % segments, partials(unit));
     }
   });
-  for (size_t head = 0; head < sizes_.key_heads; ++head) {
+  for (size_t head = 0; head < sizes_.kv_heads; ++head) {
     float* const merged = partials(head * segments);
     for (size_t segment = 1; segment < segments; ++segment)
       kernels_->merge_segment(partials(head * segments + segment), token_rows(), sizes_.head_size, merged);

@@ -7,7 +7,7 @@
 namespace tare::native {
 
 Status RunRange(const Operands& operands) {
-  const auto& range = operands.node.get<Progression>();
+  const auto& range = operands.node.get<RangeParams>();
   uint64_t next = range.start.In(operands.sizes);
   for (uint64_t& element : operands.output().As<uint64_t>()) {
     element = next;

@@ -19,7 +19,7 @@ namespace tare {
 //   linear.Run(quantized, rows, packed, {.data = y}, pool);
 class QuantizedLinear {
  public:
-  // Of the packed and the quantized buffer.
+  // What the packed and the quantized buffers must be aligned to.
   static constexpr size_t kAlignment = kernels::kLineBytes;
 
   static bool Supports(const kernels::WeightShape& shape);
@@ -51,7 +51,7 @@ class QuantizedLinear {
   // `input` is row-major [rows, depth], at any alignment.
   void Quantize(const void* input, kernels::FloatType type, size_t rows, void* quantized, pthreadpool_t pool) const;
 
-  // The same, of rows that are made as they are asked for. `make` is told a row and the number of its thread.
+  // Quantizes rows that are computed on demand. `make` is given a row's index and the calling thread's number.
   struct RowSource {
     const std::byte* (*make)(const void* context, size_t row, size_t thread);
     const void* context;

@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kReducedAtOnce = 256;
 // A few microseconds of work.
 constexpr size_t kReductionTaskValues = 8 << 10;
+// The fixed cost of starting a scan, and the cost of sorting one value, both counted as values reduced.
+constexpr size_t kScanOverheadValues = 16, kSortCostPerValue = 8;
 
 // As in PyTorch, NaN is the greatest when sorting, and wins every search for an extreme.
 template <typename Number>
@@ -27,7 +29,7 @@ bool IsBelow(Number a, Number b) {
 
 // What is known of one line of elements so far.
 template <typename Number>
-struct Tally {
+struct Accumulator {
   using Wrapping = std::conditional_t<std::is_integral_v<Number>, uint64_t, Number>;
 
   void Add(Op op, Number x, size_t index) {
@@ -57,31 +59,33 @@ void Scan(const Operands& operands) {
   const Operands::Tensor input = operands.input(0), output = operands.output();
   const AroundAxis around(input.shape, operands.node.get<Axis>().index);
   const size_t groups = kernels::DivideRoundingUp(around.inner, kReducedAtOnce);
-  const size_t grain = 1 + kReductionTaskValues / (around.extent * std::min(around.inner, kReducedAtOnce) + 16);
+  const size_t grain =
+      1 + kReductionTaskValues / (around.extent * std::min(around.inner, kReducedAtOnce) + kScanOverheadValues);
   ParallelRanges(operands.pool, around.outer * groups, grain, [&](size_t first, size_t count) {
-    std::array<Tally<Number>, kReducedAtOnce> tallies;
+    std::array<Accumulator<Number>, kReducedAtOnce> accumulators;
     std::array<Number, kReducedAtOnce> piece;
     for (size_t unit = first; unit < first + count; ++unit) {
       const size_t outer = unit / groups, column = unit % groups * kReducedAtOnce,
                    lines = std::min(kReducedAtOnce, around.inner - column);
-      std::fill_n(tallies.begin(), lines, Tally<Number>{.value = static_cast<Number>(op == Op::kReduceProduct)});
+      std::fill_n(accumulators.begin(), lines,
+                  Accumulator<Number>{.value = static_cast<Number>(op == Op::kReduceProduct)});
       const size_t steps_together = groups == 1 ? kReducedAtOnce / lines : 1;
       for (size_t index = 0; index < around.extent; index += steps_together) {
         const size_t steps = std::min(steps_together, around.extent - index);
         const size_t at = (outer * around.extent + index) * around.inner + column;
         LoadElements<Number>(input.type, input.At(at), 1, {piece.data(), steps * lines});
         for (size_t line = 0; line < lines; ++line) {
-          Tally<Number> tally = tallies[line];
+          Accumulator<Number> accumulator = accumulators[line];
           for (size_t step = 0; step < steps; ++step) {
-            tally.Add(op, piece[step * lines + line], index + step);
-            piece[step * lines + line] = tally.value;
+            accumulator.Add(op, piece[step * lines + line], index + step);
+            piece[step * lines + line] = accumulator.value;
           }
-          tallies[line] = tally;
+          accumulators[line] = accumulator;
         }
         if (op == Op::kCumulativeSum) StoreElements<Number>(output.type, {piece.data(), steps * lines}, output.At(at));
       }
       if (op == Op::kCumulativeSum) continue;
-      for (size_t line = 0; line < lines; ++line) piece[line] = tallies[line].Result(op, around.extent);
+      for (size_t line = 0; line < lines; ++line) piece[line] = accumulators[line].Result(op, around.extent);
       StoreElements<Number>(output.type, {piece.data(), lines}, output.At(outer * around.inner + column));
     }
   });
@@ -93,7 +97,7 @@ void Sort(const Operands& operands) {
   const std::span<const Number> input = operands.input(0).As<const Number>();
   const size_t width = operands.output().shape.from_end(1);
   const bool descending = operands.node.get<Ordering>().descending;
-  ParallelRanges(operands.pool, input.size() / width, 1 + kReductionTaskValues / (8 * width),
+  ParallelRanges(operands.pool, input.size() / width, 1 + kReductionTaskValues / (kSortCostPerValue * width),
                  [&](size_t first, size_t count) {
                    for (size_t row = first; row < first + count; ++row) {
                      const std::span<int64_t> order = operands.output().As<int64_t>().subspan(row * width, width);

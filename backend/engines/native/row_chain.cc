@@ -54,7 +54,7 @@ void Rotary(const DecoderKernels& set, const Node&, const Row& row) {
 
 void Rope(const DecoderKernels& set, const Node& node, const Row& row) {
   const size_t pairs = row.width / 2;
-  (node.get<Pairing>().interleaved ? set.rope_neighbours : set.rope_halves)(
+  (node.get<RopePairing>().interleaved ? set.rope_interleaved : set.rope_halves)(
       {row.inputs[0], pairs, row.inputs[1], row.inputs[2], row.widths[1] - pairs, row.output});
 }
 
@@ -134,7 +134,7 @@ Result<size_t> RowChain::Reshape(std::span<const Shape> shapes) {
   width_ = shape.from_end(1);
   rows_ = width_ == 0 ? 0 : shape.element_count() / width_;
   const auto measure = [&](Operand& operand) {
-    operand.rows = BroadcastWalk(shapes[operand.value], shape, 1);
+    operand.rows = BroadcastLayout(shapes[operand.value], shape, 1);
     operand.width = shapes[operand.value].from_end(1);
   };
   for (Link& link : links_) {

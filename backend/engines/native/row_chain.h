@@ -15,7 +15,7 @@ class RowChain {
   // Whether `next`, a row operator or a quantization, reads the rows that a chain of these nodes makes.
   static bool Continues(const Graph& graph, std::span<const Node* const> nodes, const Node& next);
 
-  // `nodes` are the first of the context's. `handed_on` is a value that the caller wants row by row.
+  // `nodes` are the first of the context's. `handed_on` is the value that RunRow returns.
   RowChain(const kernels::DecoderKernels& kernels, const StepContext& context, std::span<const Node* const> nodes,
            ValueId handed_on);
 
@@ -33,8 +33,8 @@ class RowChain {
  private:
   struct Operand {
     ValueId value = 0;
-    std::optional<size_t> scratch_row;  // if it is the chain's alone
-    Walk rows;
+    std::optional<size_t> scratch_row;  // set if nothing outside the chain reads it
+    ConcreteLayout rows;
     size_t width = 0;
   };
   struct Link {

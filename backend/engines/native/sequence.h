@@ -6,7 +6,7 @@
 
 namespace tare::native {
 
-// The one that an earlier binding left, or else a new one.
+// The step's state from an earlier binding, or else a new one.
 template <typename State, typename... Arguments>
 State& StateOf(const StepContext& context, const Arguments&... arguments) {
   if (*context.state == nullptr) *context.state = std::make_unique<State>(arguments...);

@@ -77,7 +77,7 @@ class ConvHistory final : public StepState {
   }
 
  private:
-  size_t ring_rows() const { return kFreeStepBack + lag_; }
+  size_t ring_rows() const { return kMinRewindTokens + lag_; }
   bool RingServes(size_t start) const { return start - std::min(start, lag_) >= first_in_ring_; }
 
   const size_t lag_;  // how many earlier rows a token sees

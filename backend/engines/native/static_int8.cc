@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "backend/engines/native/bands.h"
-#include "backend/engines/native/patches.h"
+#include "backend/engines/native/im2col.h"
 #include "backend/engines/native/quantized_linear.h"
 #include "backend/engines/native/steps.h"
 #include "backend/engines/weight_sources.h"
@@ -21,8 +21,8 @@ kernels::WeightShape Int8ShapeOf(const Graph& graph, const Node& node) {
   return {kernels::WeightFormat::kQc8, weights[0], static_cast<size_t>(weights.element_count() / weights[0])};
 }
 
-// A kernel adds to each sum the header's `sum` times minus the row's zero point. With this for every row, that field
-// can hold all that is to be added: the bias, less what the input's zero point has brought.
+// The kernel adds -zero_point * header.sum to each dot product. With a zero point of -1 it adds header.sum itself, so
+// the packer stores there the bias and the correction for the input's real zero point.
 constexpr kernels::RowQuantization kStartFromHeader = {.scale = 1, .zero_point = -1};
 
 Result<Block> PackStaticInt8(const kernels::KernelSet& set, const Graph& graph, const Node& node,
@@ -68,8 +68,8 @@ class StaticInt8Step final : public Step {
 
   // Each thread's scratch is one patch, a band's tiles, and a band's results for one strip.
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
-    patches_ = Patches(node_, shapes);
-    bands_ = Bands(patches_.rows(), kernels::kMaxMatmulRows, kernel_.activations.tile_rows, pool_);
+    im2col_ = Im2col(node_, shapes);
+    bands_ = Bands(im2col_.rows(), kernels::kMaxMatmulRows, kernel_.activations.tile_rows, pool_);
     tiles_offset_ = RoundUp(shape_.depth, kernels::kLineBytes);
     results_offset_ =
         tiles_offset_ + RoundUp(kernel_.activations.PaddedRows(bands_.band_rows()) * row_bytes(), kernels::kLineBytes);
@@ -92,7 +92,7 @@ class StaticInt8Step final : public Step {
  private:
   size_t row_bytes() const { return shape_.blocks() * kernel_.activations.block_bytes(); }
 
-  // Of the output's code that is nearest to `limit`.
+  // `limit` quantized as the output is, less the zero point.
   float StepsFromZero(float limit) const {
     const auto zero = static_cast<float>(output_.zero_point);
     return std::nearbyint(std::clamp(limit / output_.scale + zero, -128.0F, 127.0F)) - zero;
@@ -106,8 +106,8 @@ class StaticInt8Step final : public Step {
       const size_t height = std::min(tile_rows, band.rows - top);
       for (size_t i = 0; i < height; ++i) {
         const size_t row = band.top + top + i;
-        if (!patches_.are_pixels()) patches_.Gather(row, copy, pad);
-        kernel_.arrange({.row = patches_.are_pixels() ? input + row * shape_.depth : scratch,
+        if (!im2col_.is_identity()) im2col_.Gather(row, copy, pad);
+        kernel_.arrange({.row = im2col_.is_identity() ? input + row * shape_.depth : scratch,
                          .depth = shape_.depth,
                          .layout = kernel_.activations,
                          .tile = scratch + tiles_offset_ + top * row_bytes(),
@@ -117,7 +117,7 @@ class StaticInt8Step final : public Step {
     }
   }
 
-  // The strip passes for a layer of its own.
+  // The kernel is given the strip as if it were a whole layer.
   void Multiply(Bands::Band band, size_t left, std::byte* scratch, std::byte* output) const {
     const kernels::WeightShape strip = {shape_.format, std::min(kStripChannels, shape_.channels - left), shape_.depth};
     auto* results = reinterpret_cast<float*>(scratch + results_offset_);
@@ -146,7 +146,7 @@ class StaticInt8Step final : public Step {
   const std::byte* packed_;
   pthreadpool_t pool_;
   std::array<kernels::RowQuantization, kernels::kMaxMatmulRows> starts_;
-  Patches patches_;
+  Im2col im2col_;
   Bands bands_;
   size_t tiles_offset_ = 0, results_offset_ = 0, thread_bytes_ = 0;
 };
@@ -154,7 +154,7 @@ class StaticInt8Step final : public Step {
 }  // namespace
 
 bool IsStaticInt8(const Graph& graph, const Node& node) {
-  if (!MultipliesPatches(graph, node) || graph.input(node, 0).type != DataType::kQint8) return false;
+  if (!IsIm2colGemm(graph, node) || graph.input(node, 0).type != DataType::kQint8) return false;
   const Value& weights = graph.input(node, 1);
   return (weights.type == DataType::kQint8 || weights.type == DataType::kQcint8) &&
          (node.op == Op::kConv || !node.get<Product>().transposed) &&

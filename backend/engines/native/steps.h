@@ -26,12 +26,12 @@ bool IsDense(const Graph& graph, const Node& node);
 Job DensePackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 uint64_t DenseEntryBytes(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 
-// The same from int8 to int8.
+// Such a layer from int8 to int8.
 bool IsStaticInt8(const Graph& graph, const Node& node);
 Job StaticInt8PackingJob(const kernels::KernelSet& set, const Graph& graph, const Node& node);
 uint64_t StaticInt8EntryBytes(const Graph& graph, const Node& node);
 
-// Has a tiled attention read its operands where they lie.
+// Gives a tiled attention strided views of its operands, so that it reads them in place and nothing is copied.
 std::optional<ValueId> ViewOperandsInPlace(GraphEditor& editor, const Node& attention);
 
 inline kernels::FloatType FloatTypeOf(const Value& value) {
@@ -89,6 +89,6 @@ struct AroundAxis {
 };
 
 // Where an operand's elements are for each index into all but the last `spared` axes of the output it is broadcast to.
-Walk BroadcastWalk(const Shape& operand, const Shape& output, size_t spared);
+ConcreteLayout BroadcastLayout(const Shape& operand, const Shape& output, size_t spared);
 
 }  // namespace tare::native

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kBandTaskProducts = 32 << 10;
 
 bool IsMatrixOperand(const Node& attention, size_t position) {
-  return position < 3 || position >= attention.get<Attending>().first_mask();
+  return position < 3 || position >= attention.get<AttentionParams>().first_mask();
 }
 
 class TiledAttentionStep final : public Step {
@@ -19,14 +19,15 @@ class TiledAttentionStep final : public Step {
   TiledAttentionStep(const kernels::KernelSet& set, const StepContext& context)
       : kernels_(set.decoder),
         node_(*context.nodes[0]),
-        attending_(node_.get<Attending>()),
+        params_(node_.get<AttentionParams>()),
         producers_(context.producers),
         sizes_(*context.sizes),
         pool_(context.pool) {}
 
   Result<size_t> Reshape(std::span<const Shape> shapes) override {
     for (size_t i = 0; i < node_.inputs.size(); ++i) {
-      if (IsMatrixOperand(node_, i)) walks_[i] = Walk::Of(producers_[node_.inputs[i]]->get<Strided>().layout, sizes_);
+      if (IsMatrixOperand(node_, i))
+        layouts_[i] = ConcreteLayout::Of(producers_[node_.inputs[i]]->get<Strided>().layout, sizes_);
     }
     query_ = shapes[node_.inputs[0]];
     value_ = shapes[node_.inputs[2]];
@@ -36,13 +37,13 @@ class TiledAttentionStep final : public Step {
   Status Run(std::span<std::byte* const> addresses, std::byte* scratch, bool) override {
     const size_t matrices = query_[0], queries = query_[1], width = value_[2];
     size_t keys = value_[1], first_query_keys = keys;
-    if (attending_.reach != Attending::Reach::kAll) {
+    if (params_.reach != AttentionParams::Reach::kAll) {
       const int64_t position = *AddressOf<int64_t>(addresses, node_.inputs[3]);
       if (position < 0 || !Fits(position, queries, keys)) {
         return BadArgument(queries, " token(s) at position ", position, " are out of range for a KV cache of ", keys);
       }
       keys = position + queries;
-      first_query_keys = attending_.reach == Attending::Reach::kCausal ? position + 1 : keys;
+      first_query_keys = params_.reach == AttentionParams::Reach::kCausal ? position + 1 : keys;
     }
     if (matrices * queries * width == 0) return {};
 
@@ -53,12 +54,12 @@ class TiledAttentionStep final : public Step {
         pool_, matrices * bands, 1 + kBandTaskProducts / (unit_products + 1),
         [&](size_t first, size_t count, size_t thread) {
           for (size_t unit = first; unit < first + count; ++unit) {
-            const size_t matrix = unit / bands, top = unit % bands * band, heads = attending_.heads;
+            const size_t matrix = unit / bands, top = unit % bands * band, heads = params_.heads;
             const auto view = [&](size_t position, size_t row) { return MatrixOf(addresses, position, matrix, row); };
-            std::array<kernels::Mask, Attending::kMaxMasks> masks;
-            const size_t mask_count = node_.inputs.size() - attending_.first_mask();
+            std::array<kernels::Mask, AttentionParams::kMaxMasks> masks;
+            const size_t mask_count = node_.inputs.size() - params_.first_mask();
             for (size_t i = 0; i < mask_count; ++i) {
-              masks[i] = {view(attending_.first_mask() + i, top), (attending_.replacing_masks >> i & 1) != 0};
+              masks[i] = {view(params_.first_mask() + i, top), (params_.replacing_masks >> i & 1) != 0};
             }
             const size_t output_row = (matrix / heads * queries + top) * heads + matrix % heads;
             kernels_.attend_band({.queries = view(0, top),
@@ -70,8 +71,8 @@ class TiledAttentionStep final : public Step {
                                   .width = width,
                                   .first_query_keys = first_query_keys + top,
                                   .masks = {masks.data(), mask_count},
-                                  .scale = attending_.scale,
-                                  .masked_row = attending_.zero_masked_rows || keys == 0 ? 0 : NAN,
+                                  .scale = params_.scale,
+                                  .masked_row = params_.zero_masked_rows || keys == 0 ? 0 : NAN,
                                   .output = AddressOf<float>(addresses, node_.outputs[0]) + output_row * width,
                                   .output_step = heads * width,
                                   .scratch = reinterpret_cast<float*>(scratch) + thread * scratch_floats()});
@@ -86,7 +87,7 @@ class TiledAttentionStep final : public Step {
   // From `row` on.
   kernels::MatrixView MatrixOf(std::span<std::byte* const> addresses, size_t position, size_t matrix,
                                size_t row) const {
-    const Walk& walk = walks_[position];
+    const ConcreteLayout& walk = layouts_[position];
     const size_t rows = walk.loops.size() - 2;
     const float* data = AddressOf<float>(addresses, node_.inputs[position]);
     if (walk.loops[rows].extent == 0 || walk.loops[rows + 1].extent == 0) return {data, 0, 0};
@@ -96,11 +97,11 @@ class TiledAttentionStep final : public Step {
 
   const kernels::DecoderKernels& kernels_;
   const Node& node_;
-  const Attending attending_;
+  const AttentionParams params_;
   std::span<const Node* const> producers_;
   const std::vector<int64_t>& sizes_;
   pthreadpool_t pool_;
-  std::array<Walk, 4 + Attending::kMaxMasks> walks_;  // by input
+  std::array<ConcreteLayout, 4 + AttentionParams::kMaxMasks> layouts_;  // by input
   Shape query_, value_;
 };
 

@@ -31,8 +31,7 @@ Status CheckWeighted(const Graph& graph, const Node& node) {
   const DataType input = graph.input(node, 0).type;
   const Value& weights = graph.input(node, 1);
   if (IsNativeOnly(weights.type)) {
-    return Unsupported("XNNPACK has no kernel for ", weights.type,
-                       " weights; use the native engine, or import the model again with --weights qb4 or qc8");
+    return Unsupported("XNNPACK has no kernel for ", weights.type, " weights");
   }
   if (!weights.is_constant()) {
     const bool has_kernel = node.op == Op::kLinear && input == kFp32 && weights.type == kFp32;

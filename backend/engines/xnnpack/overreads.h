@@ -10,10 +10,10 @@
 
 namespace tare::xnnpack {
 
-// Whether a node may load past the end of one of its inputs or outputs. `shapes` is indexed by value.
+// Whether a node may load past the end of one of its inputs or outputs. `shapes` is indexed by ValueId.
 bool ReadsPastEnd(const Graph& graph, const Node& node, ValueId operand, std::span<const Shape> shapes);
 
-// The same of packing these weights.
+// Whether XNNPACK's packer may load past the end of these weights.
 bool PackerReadsPastEnd(const Value& weights);
 
 }  // namespace tare::xnnpack

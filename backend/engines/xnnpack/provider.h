@@ -27,7 +27,7 @@ class Provider {
 
   xnn_weights_cache_t table() { return &table_; }
 
-  // Some operators skip this, and pack whatever the answer would have been.
+  // Some operators never call this, and always pack.
   virtual size_t LookUp(const void* weights) = 0;
   virtual void* Reserve(size_t size) = 0;
   // Also follows some hits, with nothing packed. XNNPACK never checks the result.
@@ -36,7 +36,7 @@ class Provider {
   // Later XNNPACKs may widen constants, and then name them by the copy.
   virtual void Alias(const void* /*copy*/, const void* /*original*/) {}
 
-  // Of the weights that the current, or else the latest, LookUp or Insert is about.
+  // The layout that XNNPACK named in its latest LookUp or Insert.
   LayoutTag layout() const { return layout_; }
 
  private:

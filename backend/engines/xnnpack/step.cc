@@ -160,7 +160,7 @@ class LightStep final : public Step {
   }
 
  private:
-  StepContext context_;  // all but `packed` outlives the step
+  StepContext context_;  // its `packed` dangles, and is replaced before each use
   std::unique_ptr<Step> alone_;
   std::unique_ptr<Step> pooled_;
   Step* chosen_ = nullptr;
@@ -168,7 +168,7 @@ class LightStep final : public Step {
 
 // XNNPACK does not say which operator it failed to create, so each is tried alone.
 // Nodes with weights have been created alone already, when they were packed.
-Status FindCulprit(const StepContext& context) {
+Status FindFailingNode(const StepContext& context) {
   for (size_t i = 0; i < context.nodes.size(); ++i) {
     const Node& node = *context.nodes[i];
     if (!context.packed[i].empty() || context.graph.output(node).type == DataType::kQdint8) continue;
@@ -191,7 +191,7 @@ Result<std::unique_ptr<Step>> BindStep(const StepContext& context) {
   StepContext first = context;
   if (is_light) first.pool = nullptr;
   Result<std::unique_ptr<Step>> step = TryBind(first);
-  if (step.status().code() == Code::kUnsupported) TARE_TRY(FindCulprit(context));
+  if (step.status().code() == Code::kUnsupported) TARE_TRY(FindFailingNode(context));
   if (step.ok() && is_light) return std::make_unique<LightStep>(context, *std::move(step));
   return step;
 }

@@ -9,7 +9,7 @@ namespace {
 // and could change the layout of weights that were packed for the node alone.
 constexpr uint32_t kNoOperatorFusion = 0x80000000;
 
-// Aliases came with the rewriting of fp16 operators to fp32.
+// Whether this XNNPACK may run fp16 operators in fp32. The versions that do also have `alias_data`.
 template <typename Table>
 constexpr bool kWidensFp16 = requires(Table table) {
   table.alias_data;

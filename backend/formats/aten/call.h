@@ -1,9 +1,9 @@
-// The operators between a program's payloads, each a row that says it in the graph's own operators.
+// The operators between a program's payloads, each a table row that lowers it to the graph's own.
 //
 // A row reads the arguments of a call by their place in the operator's schema, and returns its results. It need not
-// mind their types, memory order or declared shapes: binding a result sees to those. Arithmetic is done in fp32, fp64
+// mind their types, memory order or declared shapes: binding a result converts those. Arithmetic is done in fp32, fp64
 // or int64, as in PyTorch. A row may compute more than is wanted, since dead nodes are dropped, and need not be clever,
-// since passes and engines see through it.
+// since the passes simplify and fuse what it emits.
 #pragma once
 
 #include "backend/formats/method_values.h"
@@ -40,7 +40,7 @@ constexpr DataType Wide(DataType type) {
 }
 inline Expr Widen(Expr x) { return Cast(x, Wide(x.type())); }
 
-// Mistakes go to the editor, and the accessor then gives something harmless.
+// An accessor that fails records the error in the editor, and returns a harmless value.
 class Call {
  public:
   Call(MethodValues& values, const schema::pte::Call& call) : values_(values), call_(call) {}
@@ -105,12 +105,12 @@ class Call {
 
 // A slice of one axis with Python's rules, from the arguments at `first`: start, end and step. The start is counted
 // from the front, and is left out if only a run reveals it.
-struct Stretch {
+struct SliceRange {
   std::optional<Size> start;
   Size count, step;
   Expr positions;
 };
-Stretch StretchOf(const Call& call, size_t first, Size extent);
+SliceRange SliceRangeOf(const Call& call, size_t first, Size extent);
 
 // Negative amounts cut.
 Expr PadAxis(Expr x, size_t axis, Size before, Size after, Expr fill);

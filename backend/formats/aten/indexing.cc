@@ -115,7 +115,7 @@ Results SelectScatter(Call& c) {
 Results SliceScatter(Call& c) {
   const Expr x = c.tensor(0);
   const size_t axis = c.axis(2, x.rank());
-  return Put(x, axis, StretchOf(c, 3, x.extent(axis)).positions, c.tensor(1));
+  return Put(x, axis, SliceRangeOf(c, 3, x.extent(axis)).positions, c.tensor(1));
 }
 
 Results MaskedScatter(Call& c) {

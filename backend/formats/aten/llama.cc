@@ -41,16 +41,16 @@ Expr Attend(const Call& c, Expr query, Expr key, Expr value, size_t position, si
   };
   const double scale =
       c.has(options + 3) ? c.real(options + 3) : 1 / std::sqrt(static_cast<double>(c.Fixed(query.extent(3))));
-  Attending attending{
+  AttentionParams attention_params{
       .scale = static_cast<float>(scale), .heads = static_cast<uint32_t>(c.Fixed(heads)), .zero_masked_rows = true};
   std::vector<ValueId> inputs = {stack(query), stack(key), stack(value)};
   if (c.flag(options + 2) || !c.has(options)) {
-    attending.reach = c.flag(options + 2) ? Attending::Reach::kCausal : Attending::Reach::kFilled;
+    attention_params.reach = c.flag(options + 2) ? AttentionParams::Reach::kCausal : AttentionParams::Reach::kFilled;
     inputs.push_back(c.operand(position, DataType::kInt64).id());
   }
   if (c.has(options))
     inputs.push_back(Expand(c.operand(options, DataType::kFp32), {matrices, query.extent(1), key.extent(1)}).id());
-  return {c.editor(), c.editor().Emit(Op::kTiledAttention, std::move(inputs), attending)};
+  return {c.editor(), c.editor().Emit(Op::kTiledAttention, std::move(inputs), attention_params)};
 }
 
 Results AppendAndAttend(Call& c) {
@@ -61,7 +61,8 @@ Results AppendAndAttend(Call& c) {
 
 // Zero points and scales, one for each head of each token, follow from 8 on.
 Results AttendQuantized(Call& c) {
-  const auto tokens_first = [&](Expr x) { return c.flag(14) ? SwapAxes(x, 1, 2) : x; };
+  constexpr size_t kIsSeqAtDim2 = 14;  // the argument that says the tensors are [batch, heads, tokens, head size]
+  const auto tokens_first = [&](Expr x) { return c.flag(kIsSeqAtDim2) ? SwapAxes(x, 1, 2) : x; };
   const auto real = [&](size_t i) {
     const auto fp32 = [&](size_t position) { return c.operand(position, DataType::kFp32); };
     return tokens_first((fp32(i) - fp32(8 + 2 * i)) * fp32(9 + 2 * i));

@@ -19,7 +19,7 @@ uint32_t AxesAt(const Call& c, size_t position, Expr x) {
   return axes == 0 ? AllAxes(x) : axes;
 }
 
-Expr Dropping(Expr reduced, uint32_t axes, bool keep) {
+Expr DropAxes(Expr reduced, uint32_t axes, bool keep) {
   Extents shape;
   for (size_t axis = 0; axis < reduced.rank(); ++axis) {
     if (keep || (axes >> axis & 1) == 0) shape.push_back(reduced.extent(axis));
@@ -32,7 +32,7 @@ template <Op kOp, size_t kAxes = 1>
 Results Reducing(Call& c) {
   const Expr x = c.result_type() == DataType::kBool ? c.operand(0, DataType::kBool) : c.wide(0);
   const uint32_t axes = AxesAt(c, kAxes, x);
-  return Dropping(ReduceAxes(kOp, x, axes), axes, kAxes != kAbsent && c.flag(kAxes + 1));
+  return DropAxes(ReduceAxes(kOp, x, axes), axes, kAxes != kAbsent && c.flag(kAxes + 1));
 }
 
 template <size_t kAxes = 1>
@@ -41,7 +41,7 @@ Results Any(Call& c) {
   if (kAxes != kAbsent && c.has(kAxes) && c.sizes(kAxes).empty()) return x;
   const uint32_t axes = AxesAt(c, kAxes, x);
   // A sum can be taken over nothing, and a maximum cannot.
-  return Dropping(ReduceAxes(x.count() == 0 ? Op::kReduceSum : Op::kReduceMax, x, axes), axes,
+  return DropAxes(ReduceAxes(x.count() == 0 ? Op::kReduceSum : Op::kReduceMax, x, axes), axes,
                   kAxes != kAbsent && c.flag(kAxes + 1));
 }
 
@@ -49,7 +49,7 @@ template <Op kOp>
 Results Position(Call& c) {
   const Expr x = c.tensor(0);
   const uint32_t axes = AxesAt(c, 1, x);
-  return Dropping(ReduceAxes(kOp, x, axes), axes, c.flag(2));
+  return DropAxes(ReduceAxes(kOp, x, axes), axes, c.flag(2));
 }
 
 template <Op kValue, Op kPosition>
@@ -88,7 +88,7 @@ Results VarianceAndMean(Call& c) {
   const Expr count = ScalarOf(c.editor(), x.count() / moments.mean.count(), x.type());
   const Expr variance =
       correction == 0 ? moments.variance : moments.variance * (count / Maximum(count - correction, x.Like(0)));
-  return {Dropping(variance, axes, c.flag(3)), Dropping(moments.mean, axes, c.flag(3))};
+  return {DropAxes(variance, axes, c.flag(3)), DropAxes(moments.mean, axes, c.flag(3))};
 }
 
 Results Variance(Call& c) { return VarianceAndMean(c).tensors[0]; }
@@ -174,13 +174,13 @@ Expr DistancesBetween(const Call& c, Expr a, Expr b, double p) {
   const Expr gaps =
       Apply(Op::kAbs, {MergeAxes(a, a.rank() - 1, a.rank() - 1) - MergeAxes(b, b.rank() - 2, b.rank() - 2)});
   const size_t last = gaps.rank() - 1;
-  if (std::isinf(p)) return Dropping(Reduce(Op::kReduceMax, gaps, last), 1U << last, false);
+  if (std::isinf(p)) return DropAxes(Reduce(Op::kReduceMax, gaps, last), 1U << last, false);
   const Expr terms = p == 0 ? Cast(Cast(gaps, DataType::kBool), a.type()) : Apply(Op::kPower, {gaps, a.Like(p)});
-  return Dropping(Apply(Op::kPower, {Reduce(Op::kReduceSum, terms, last), a.Like(p == 0 ? 1 : 1 / p)}), 1U << last,
+  return DropAxes(Apply(Op::kPower, {Reduce(Op::kReduceSum, terms, last), a.Like(p == 0 ? 1 : 1 / p)}), 1U << last,
                   false);
 }
 
-// Of the pairs of different rows, in the order of the upper triangle.
+// The distances of all pairs of different rows, in the order of the upper triangle.
 Results PairwiseDistances(Call& c) {
   const Expr x = c.wide(0);
   const Size rows = x.extent(0);
@@ -269,7 +269,7 @@ Expr MatrixProduct(Expr a, Expr b) {
   if (a.type() == DataType::kFp32 && b.count() != 0) return Apply(Op::kBatchMatmul, {a, b});
   const Expr terms = MergeAxes(a, a.rank(), a.rank()) * MergeAxes(b, b.rank() - 2, b.rank() - 2);
   const size_t depth = std::max<size_t>(terms.rank(), 2) - 2;
-  return Dropping(Reduce(Op::kReduceSum, terms, depth), 1U << depth, false);
+  return DropAxes(Reduce(Op::kReduceSum, terms, depth), 1U << depth, false);
 }
 
 std::span<const Operator> Reductions() { return kReductions; }

@@ -67,7 +67,7 @@ Expr WithoutAxis(Expr x, size_t axis) { return Reshape(x, x.shape().Spliced(axis
 Results SliceOf(Call& c) {
   const Expr x = c.tensor(0);
   const size_t axis = c.axis(1, x.rank());
-  const auto [start, count, step, positions] = StretchOf(c, 2, x.extent(axis));
+  const auto [start, count, step, positions] = SliceRangeOf(c, 2, x.extent(axis));
   return start ? Slice(x, axis, *start, count, step) : Take(x, axis, positions);
 }
 
@@ -294,7 +294,7 @@ constexpr Operator kViews[] = {
 
 }  // namespace
 
-Stretch StretchOf(const Call& call, size_t first, Size extent) {
+SliceRange SliceRangeOf(const Call& call, size_t first, Size extent) {
   const Size step = call.size(first + 2);
   Size start = call.has(first) ? call.size(first) : 0, end = call.has(first + 1) ? call.size(first + 1) : extent;
   // The exporter has shown that such a slice lies inside the axis, and reading it checks that.

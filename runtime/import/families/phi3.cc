@@ -26,6 +26,7 @@ const Family kPhi3 = {
     .config_defaults =
         R"({"max_position_embeddings": 4096, "rms_norm_eps": 1e-5, "original_max_position_embeddings": 4096})",
     .gguf_has_window = true,
+    .allows_partial_rope = true,
     .read_config = ReadPhi3Config,
     .gguf_names = kPhi3GgufNames,
     .add_layer = AddPhi3Layer};

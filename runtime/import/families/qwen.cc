@@ -16,13 +16,13 @@ Status ReadQwenConfig(const hf::Fields& config, Architecture& model) {
 Status ReadQwenMoeConfig(const hf::Fields& config, Architecture& model) {
   model.slides = AllLayers(config["use_sliding_window"].Flag(false));
   model.experts_per_token = config["num_experts_per_tok"].Count(8);
-  model.normalize_shares = config["norm_topk_prob"].Flag(false);
+  model.normalize_expert_weights = config["norm_topk_prob"].Flag(false);
   return {};
 }
 
 Status ReadQwenMoeGguf(const GgufSettings& settings, Architecture& model) {
   TARE_ASSIGN(model.experts_per_token, settings.Count("expert_used_count", 0));
-  model.normalize_shares = true;
+  model.normalize_expert_weights = true;
   return {};
 }
 

@@ -8,23 +8,23 @@ namespace tare::native {
 
 // The input of a linear layer or a convolution, as a matrix. A convolution has a row for each output pixel, which holds
 // the patch under its window (im2col). Rows are made a few at a time, so the matrix is never whole in memory.
-class Patches {
+class Im2col {
  public:
-  Patches() = default;
-  Patches(const Node& node, std::span<const Shape> shapes)
+  Im2col() = default;
+  Im2col(const Node& node, std::span<const Shape> shapes)
       : window_(node.op == Op::kConv ? node.get<Convolution>().window : Window()),
-        are_pixels_(window_ == Window()),
+        is_identity_(window_ == Window()),
         input_(shapes[node.inputs[0]]),
         output_(shapes[node.outputs[0]]) {}
 
   size_t rows() const { return output_.element_count() / output_.from_end(1); }
   // Whether the input is that matrix as it is.
-  bool are_pixels() const { return are_pixels_; }
+  bool is_identity() const { return is_identity_; }
 
   // Makes a row by calls of `copy(to, from, count)` and `pad(to, count)`, with places in the row and in the input.
   void Gather(size_t row, const auto& copy, const auto& pad) const {
     const size_t channels = input_.from_end(1);
-    if (are_pixels_) return copy(0, row * channels, channels);
+    if (is_identity_) return copy(0, row * channels, channels);
     // A position before the image wraps around, and so is past it too.
     const uint64_t height = input_[1], width = input_[2], line = row / output_[2], image = line / output_[1];
     const uint64_t top = line % output_[1] * window_.stride_y - window_.pad_top;
@@ -45,12 +45,12 @@ class Patches {
 
  private:
   Window window_;
-  bool are_pixels_ = true;
+  bool is_identity_ = true;
   Shape input_, output_;
 };
 
 // A linear layer, or a convolution of one group, whose weights and bias are constant.
-inline bool MultipliesPatches(const Graph& graph, const Node& node) {
+inline bool IsIm2colGemm(const Graph& graph, const Node& node) {
   const auto is_constant = [&](ValueId id) { return graph.values[id].is_constant(); };
   return (node.op == Op::kLinear || (node.op == Op::kConv && node.get<Convolution>().groups == 1)) &&
          std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
