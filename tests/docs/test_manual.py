@@ -7,9 +7,8 @@ from checks import check, compile_native
 from scratch import run
 from snippets import BLOCK, PAGES, ROOT, find_snippets
 
-PENDING = {page.name for page in PAGES} | {"python.md", "options.md", "android.md", "ios.md"}
 SNIPPETS = [
-    pytest.param(snippet, id=snippet.place, marks=[pytest.mark.xfail] * (page.name in PENDING))
+    pytest.param(snippet, id=snippet.place)
     for page in PAGES
     for snippet in find_snippets(page.read_text(), page.name)
     if snippet.language != "text"
@@ -39,7 +38,6 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.xfail(reason="pending")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     broken = []
