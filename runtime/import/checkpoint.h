@@ -14,7 +14,7 @@ namespace tare::importer {
 // By Hugging Face's names. Each is one or more blocks of rows.
 using TensorTable = std::map<std::string, std::vector<Tensor>>;
 
-inline constexpr char kEmbedding[] = "model.embed_tokens.weight";
+inline constexpr char kEmbeddingMatrix[] = "model.embed_tokens.weight";
 inline constexpr char kOutputMatrix[] = "lm_head.weight";
 
 // Replaces the first `from` that is in a name with its `to`, or drops the tensor if that is empty.

@@ -14,8 +14,8 @@ std::string LayerPrefix(size_t layer) { return Concat("model.layers.", layer, ".
 
 ValueId DecoderBlocks::Decoder() {
   const bool tied = model_.tied.value_or(true) && !weights_.Has(kOutputMatrix);
-  const auto width = static_cast<double>(weights_.Columns(kEmbedding));
-  const ValueId embedding = weights_.Matrix(kEmbedding, {tied ? MatrixRole::kOutput : MatrixRole::kEmbedding});
+  const auto width = static_cast<double>(weights_.Columns(kEmbeddingMatrix));
+  const ValueId embedding = weights_.Matrix(kEmbeddingMatrix, {tied ? MatrixRole::kOutput : MatrixRole::kEmbedding});
   ValueId x = graph_.Add(Op::kGather, {inputs_.tokens, embedding});
   if (model_.scales_embedding) x = Scale(x, std::sqrt(width));
   if (!HasLayer(0))

@@ -8,7 +8,7 @@ namespace {
 // Tools save a tied matrix under either name, or both. As in transformers, two that differ are not tied after all.
 Status KeepTiedMatrixOnce(TensorTable& tensors) {
   if (!tensors.contains(kOutputMatrix)) return {};
-  const Tensor& embedding = tensors.try_emplace(kEmbedding, tensors[kOutputMatrix]).first->second[0];
+  const Tensor& embedding = tensors.try_emplace(kEmbeddingMatrix, tensors[kOutputMatrix]).first->second[0];
   TARE_ASSIGN(const bool same, HaveSameValues(embedding, tensors[kOutputMatrix][0]));
   if (same) tensors.erase(kOutputMatrix);
   return {};
