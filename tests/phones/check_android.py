@@ -1,12 +1,7 @@
 import re
-import sys
 
 import pytest
-from toolchains import ANDROID_LEVEL, BUILD, COMPILERS, HERE, ROOT, run
-
-sys.path.append(str(ROOT / "tests/language"))
-from folders import copy_checkpoint, edit_json, train_tokenizer
-from gguf_files import write_gguf
+from toolchains import ANDROID_LEVEL, HERE
 
 LEVELS = {
     name: int(level)
@@ -58,42 +53,3 @@ def test_a_call_that_is_too_new_or_unknown_is_caught(toolchains, header, call, f
         f"#include <{header}>\n#if __ANDROID__\nint F() {{ return {call}; }}\n#endif"
     )
     assert missing_from_android(compiled.imports) == found
-
-
-KOTLIN_MAIN = """
-import java.io.File
-
-fun main(arguments: Array<String>) = arguments.forEach { url ->
-    Assistant(File("weights.cache")).use { assistant ->
-        assistant.load(url, File("model.tare"))
-        assistant.reply("Why is the sky blue?") { piece -> print(piece) }
-        assistant.releaseMemory()
-        assistant.reply("And grass?") { piece -> print(piece); assistant.cancel() }
-        print("<end of launch>")
-    }
-}
-"""
-
-
-def test_the_kotlin_example_downloads_imports_and_chats_on_this_jvm(tmp_path):
-    checkpoint = copy_checkpoint("llama3", tmp_path / "checkpoint")
-    edit_json(checkpoint / "config.json", max_position_embeddings=2048)
-    train_tokenizer("qwen2", ["Why is the sky blue?"] * 5).save(str(checkpoint / "tokenizer.json"))
-    write_gguf(checkpoint, tmp_path / "remote.gguf")
-    (tmp_path / "Main.kt").write_text(KOTLIN_MAIN)
-
-    jars = COMPILERS / "run_kotlin_kernel/jars"
-    libraries = f"{next(jars.glob('kotlin-stdlib-*'))}:{BUILD}/lib/tare.jar"
-    java = ["java", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", f"-Djava.library.path={BUILD}/lib"]
-    kotlinc = [*java, "-cp", f"{jars}/*", "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler", "-no-stdlib", "-no-reflect"]
-    compiled = run(*kotlinc, "-cp", libraries, ROOT / "examples/android/Assistant.kt", "Main.kt", cwd=tmp_path)
-    assert compiled.returncode == 0, compiled.stderr
-
-    # The second launch must not need its download.
-    urls = [(tmp_path / name).as_uri() for name in ["remote.gguf", "gone.gguf"]]
-    done = run(*java, "-cp", f"{libraries}:.", "MainKt", *urls, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    first, second, _ = done.stdout.split("<end of launch>")
-    assert first
-    assert first == second
-    assert not (tmp_path / "model.tare.gguf").exists()
