@@ -187,36 +187,37 @@ class PosixFile : public File {
   FileId id_;
 };
 
-// Where they cannot be opened again, duplicates of one descriptor share one flock. So they take turns at holding any.
+// Duplicates of one descriptor share one flock, so it cannot keep them apart. Where the file cannot be opened again, a
+// process-wide lock does: only one duplicate at a time may hold any flock.
 class DuplicatedFile final : public PosixFile {
  public:
   using PosixFile::PosixFile;
   ~DuplicatedFile() override { Unlock(); }
 
-  // The turn belongs to a process, so a forked child neither waits for its parent's nor ends it.
+  // That lock records its process, so a forked child neither waits for its parent's nor releases it.
   Result<bool> TryLock() override {
     const pid_t self = getpid();
-    if (turn_of_ != self && turn_taken_in.exchange(self) == self) return false;
-    turn_of_ = self;
+    if (held_in_ != self && locked_process.exchange(self) == self) return false;
+    held_in_ = self;
     Result<bool> locked = CatchOutOfMemory([this] { return PosixFile::TryLock(); });
-    if (!locked.ok() || !*locked) EndTurn();
+    if (!locked.ok() || !*locked) UnlockProcess();
     return locked;
   }
 
   void Unlock() override {
-    if (turn_of_ != getpid()) return;
+    if (held_in_ != getpid()) return;
     PosixFile::Unlock();
-    EndTurn();
+    UnlockProcess();
   }
 
  private:
-  void EndTurn() {
-    turn_of_ = 0;
-    turn_taken_in = 0;
+  void UnlockProcess() {
+    held_in_ = 0;
+    locked_process = 0;
   }
 
-  static inline std::atomic<pid_t> turn_taken_in = 0;
-  std::atomic<pid_t> turn_of_ = 0;
+  static inline std::atomic<pid_t> locked_process = 0;
+  std::atomic<pid_t> held_in_ = 0;
 };
 
 class PosixFileSystem final : public FileSystem {

@@ -48,7 +48,7 @@ class Handle(Closing):
     __del__ = close
 
 
-class Turns:
+class CallQueue:
     """Lets one thread at a time use a session or a text, as the C API requires.
 
     Work comes as a function, since Ctrl-C can strike inside a context manager that is written in Python, and leave its
@@ -61,14 +61,14 @@ class Turns:
         self._callers: list[object] = []  # the one whose turn it is, and those who wait
         self._is_busy = False  # guarded by _lock
         self._refusal = ""
-        _all_turns.add(self)
+        _all_queues.add(self)
 
     @property
     def is_wanted(self) -> bool:
         """Whether a call, or closing, is waiting for its turn."""
         return len(self._callers) > 1 or bool(self._refusal)
 
-    def take(self, work: Callable[[], T]) -> T:
+    def run(self, work: Callable[[], T]) -> T:
         caller = object()
         try:
             self._callers.append(caller)
@@ -97,12 +97,12 @@ class Turns:
         self._lock, self._callers = threading.RLock(), []
 
 
-_all_turns: weakref.WeakSet[Turns] = weakref.WeakSet()
+_all_queues: weakref.WeakSet[CallQueue] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
-    for turns in _all_turns:
-        turns.after_fork()
+    for queue in _all_queues:
+        queue.after_fork()
 
 
 os.register_at_fork(after_in_child=_after_fork)

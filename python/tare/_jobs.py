@@ -18,7 +18,7 @@ from typing import Any, Generic, TypeVar
 
 from ._arguments import Progress
 from ._errors import CancelledError, Error
-from ._handles import Turns
+from ._handles import CallQueue
 from ._library import lib
 from ._structs import ProgressCallback
 
@@ -33,10 +33,10 @@ class Job(Generic[T]):
     """Calls `work` with itself, once it is waited for and its turn has come. `cancel` hastens a stop."""
 
     def __init__(
-        self, work: Callable[["Job[T]"], T], turns: Turns | None = None, cancel: Callable[[], None] | None = None
+        self, work: Callable[["Job[T]"], T], queue: CallQueue | None = None, cancel: Callable[[], None] | None = None
     ) -> None:
         self._thread = threading.Thread(target=self._run, args=(work,), name="tare", daemon=True)
-        self._turns, self._cancel = turns, cancel
+        self._queue, self._cancel = queue, cancel
         self._events: SimpleQueue[Event | None] = SimpleQueue()  # None is the end
         self._answers: SimpleQueue[None] = SimpleQueue()
         self._stopped = c_bool(False)
@@ -51,7 +51,7 @@ class Job(Generic[T]):
         """Waits until the caller has dealt with the event, unless another call needs a turn. False means stop."""
         if isinstance(event, str) or not self._stopped:
             self._events.put(event)
-        while not self._stopped and not (self._turns and self._turns.is_wanted):
+        while not self._stopped and not (self._queue and self._queue.is_wanted):
             with suppress(Empty):
                 self._answers.get(timeout=_POLL_SECONDS)
                 break
@@ -65,7 +65,7 @@ class Job(Generic[T]):
 
     def _run(self, work: Callable[["Job[T]"], T]) -> None:
         try:
-            self._result = self._turns.take(partial(self._perform, work)) if self._turns else self._perform(work)
+            self._result = self._queue.run(partial(self._perform, work)) if self._queue else self._perform(work)
         except Error as error:
             self._error = error.with_traceback(None)  # the caller's own says all that matters
         except BaseException as error:
@@ -145,8 +145,8 @@ _working: set[Job[Any]] = set()
 _is_exiting = False
 
 
-def jobs_of(turns: Turns) -> list[Job[Any]]:
-    return [job for job in _working.copy() if job._turns is turns]
+def jobs_of(queue: CallQueue) -> list[Job[Any]]:
+    return [job for job in _working.copy() if job._queue is queue]
 
 
 @atexit.register

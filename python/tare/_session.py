@@ -71,8 +71,8 @@ class Session(Loaded):
         inputs = [_arrays.as_input(array, self._inputs[index], f"input {index}") for index, array in enumerate(arrays)]
         size = sum(array.size for array in inputs)
         if size <= self._short_run_size or threading.current_thread() is not threading.main_thread():
-            return self._turns.take(partial(self._run, inputs, size))
-        return Job[list[Array]](partial(self._run_watched, inputs, size), self._turns).wait()
+            return self._queue.run(partial(self._run, inputs, size))
+        return Job[list[Array]](partial(self._run_watched, inputs, size), self._queue).wait()
 
     def _run_watched(self, inputs: list[Array], size: int, job: Job[list[Array]]) -> list[Array]:
         lib.tare_session_watch_runs(self._session, *job.watch(None))
@@ -103,20 +103,20 @@ class Session(Loaded):
 
     def sum_timings(self) -> None:
         """From now on the timings are sums, over the runs since the latest such call."""
-        self._turns.take(lambda: lib.tare_session_sum_timings(self._session))
+        self._queue.run(lambda: lib.tare_session_sum_timings(self._session))
 
     @property
     def state(self) -> StateInfo:
-        return self._turns.take(lambda: read(StateInfo, lib.tare_session_state(self._session)))
+        return self._queue.run(lambda: read(StateInfo, lib.tare_session_state(self._session)))
 
     def reset(self) -> None:
         """Puts the state back as it was when the session was opened."""
-        self._turns.take(lambda: lib.tare_session_reset(self._session))
+        self._queue.run(lambda: lib.tare_session_reset(self._session))
 
     def save_state(self, path: StrPath, note: bytes = b"") -> None:
         """The file appears whole or not at all, and replaces only another saved state."""
         arguments = c_path(path, "the path"), c_bytes(note, "the note")
-        self._turns.take(lambda: lib.tare_session_save_state(self._session, *arguments))
+        self._queue.run(lambda: lib.tare_session_save_state(self._session, *arguments))
 
     def restore_state(self, path: StrPath) -> bytes:
         """Returns the note. A file that is damaged, or was saved with other weights or kernels, is a BadModelError."""
@@ -126,4 +126,4 @@ class Session(Loaded):
             lib.tare_session_restore_state(self._session, c_path(path, "the path"), byref(note))
             return read_bytes(note)
 
-        return self._turns.take(restore)
+        return self._queue.run(restore)

@@ -89,7 +89,7 @@ class Text(Loaded):
         return Reply(generation, partial(self._begin_reply, threading.current_thread()))
 
     def _job(self, work: Callable[[Job[T]], T]) -> Job[T]:
-        return Job(work, self._turns, partial(lib.tare_text_cancel, self._handle))
+        return Job(work, self._queue, partial(lib.tare_text_cancel, self._handle))
 
     def _begin_reply(self, asker: threading.Thread, reply: Reply) -> None:
         self._give_up_reply()
@@ -106,7 +106,7 @@ class Text(Loaded):
 
     def cancel(self) -> None:
         """From any thread: ends the reply that is being generated, or makes `logits` or `prefill` raise."""
-        for job in jobs_of(self._turns):
+        for job in jobs_of(self._queue):
             job.stop()
 
     def close(self) -> None:
@@ -139,7 +139,7 @@ class Text(Loaded):
     def encode(self, text: str, *, start: bool = False, special: bool = False) -> list[int]:
         """`start` begins with the start token. `special` reads "<|im_end|>" and the like, so is not for users' text."""
         flags = (_structs.ENCODE_START if start else 0) | (_structs.ENCODE_SPECIAL if special else 0)
-        return self._turns.take(partial(self._encode, c_string(text, "the text"), flags))
+        return self._queue.run(partial(self._encode, c_string(text, "the text"), flags))
 
     def _encode(self, string: Any, flags: int) -> list[int]:
         lib.tare_text_encode(self._handle, string, flags, byref(tokens := _structs.Tokens()))
@@ -147,15 +147,15 @@ class Text(Loaded):
 
     def encode_chat(self, messages: Messages, **options: Unpack[TemplateOptions]) -> list[int]:
         check_keywords(options, TemplateOptions.__annotations__)
-        return self._turns.take(partial(ChatRequest(messages, options).encode, self._handle)).tokens
+        return self._queue.run(partial(ChatRequest(messages, options).encode, self._handle)).tokens
 
     def decode(self, tokens: Tokens) -> str:
         """Bytes that form no character become U+FFFD."""
-        return self._turns.take(partial(self._spell, lib.tare_text_decode, c_tokens(tokens))).decode()
+        return self._queue.run(partial(self._spell, lib.tare_text_decode, c_tokens(tokens))).decode()
 
     def token_bytes(self, token: int) -> bytes:
         """They may be part of a character."""
-        return self._turns.take(partial(self._spell, lib.tare_text_token_bytes, c_count(token, "the token", bits=31)))
+        return self._queue.run(partial(self._spell, lib.tare_text_token_bytes, c_count(token, "the token", bits=31)))
 
     def _spell(self, function: Callable[..., None], tokens: object) -> bytes:
         function(self._handle, tokens, byref(string := _structs.Buffer()))
@@ -165,20 +165,20 @@ class Text(Loaded):
 
     @property
     def usage(self) -> Usage:
-        return self._turns.take(lambda: read(Usage, lib.tare_text_get_stats(self._handle)))
+        return self._queue.run(lambda: read(Usage, lib.tare_text_get_stats(self._handle)))
 
     def reset(self) -> None:
         """Forgets the last sequence, and frees its keys and values."""
         self._give_up_reply()
-        self._turns.take(lambda: lib.tare_text_reset(self._handle))
+        self._queue.run(lambda: lib.tare_text_reset(self._handle))
 
     def save_state(self, path: StrPath, note: bytes = b"") -> None:
         """The file appears whole or not at all, and replaces only another saved state."""
         arguments = self._handle, c_path(path, "the path"), c_bytes(note, "the note")
-        self._turns.take(lambda: lib.tare_text_save_state(*arguments))
+        self._queue.run(lambda: lib.tare_text_save_state(*arguments))
 
     def restore_state(self, path: StrPath) -> RestoredState:
         """A file that is missing, damaged or another model's is no error: the result says why nothing is held."""
         arguments = self._handle, c_path(path, "the path")
         self._give_up_reply()
-        return self._turns.take(lambda: read(RestoredState, address_from(lib.tare_text_restore_state, *arguments)))
+        return self._queue.run(lambda: read(RestoredState, address_from(lib.tare_text_restore_state, *arguments)))

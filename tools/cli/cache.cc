@@ -21,7 +21,7 @@ void Print(const tare_cache_info& info, const std::vector<std::string>& damage, 
 
 }  // namespace
 
-Status TendCache(CacheAction action, const LoadFlags& flags) {
+Status MaintainCache(CacheAction action, const LoadFlags& flags) {
   TARE_ASSIGN(const std::string path, CachePath(flags));
   if (std::error_code error; action == CacheAction::kClear && !std::filesystem::exists(path, error) && !error) {
     Print({.path = path.c_str()}, {}, flags.json);

@@ -115,6 +115,6 @@ Status BenchLanguageModel(const ModelFlags& flags, const LoadFlags& load, const 
 
 enum class CacheAction { kInfo, kVerify, kPrune, kClear };
 // Uses the path, the cap and `json` of the flags.
-Status TendCache(CacheAction action, const LoadFlags& flags);
+Status MaintainCache(CacheAction action, const LoadFlags& flags);
 
 }  // namespace tare::tools

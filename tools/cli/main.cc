@@ -198,7 +198,7 @@ int Main(int argc, char** argv) {
     CLI::App& command = *cache.add_subcommand(name, help);
     AddOptionFlag(command, "cache", load, "path,--cache")->description("The cache file, if not the default one");
     command.add_flag("--json", load.json, "Print one JSON object");
-    perform(command, [&, action] { return TendCache(action, load); });
+    perform(command, [&, action] { return MaintainCache(action, load); });
     return command;
   };
   add_action("info", "Show its size and entries", CacheAction::kInfo);

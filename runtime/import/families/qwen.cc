@@ -9,7 +9,10 @@ constexpr char kQwenDefaults[] = R"({"max_position_embeddings": 32768, "sliding_
 
 Status ReadQwenConfig(const hf::Fields& config, Architecture& model) {
   if (config["layer_types"].present() || !config["use_sliding_window"].Flag(false)) return {};
-  model.slides = [first = config["max_window_layers"].Count(28)](size_t layer) { return layer >= first; };
+  constexpr size_t kDefaultFirstSlidingLayer = 28;  // as in transformers
+  model.slides = [first = config["max_window_layers"].Count(kDefaultFirstSlidingLayer)](size_t layer) {
+    return layer >= first;
+  };
   return {};
 }
 
