@@ -15,9 +15,17 @@ HELLO = [{"role": "user", "content": "Hello"}]
 LONG_PROMPT = [1] * 130_000  # of minutes, if it were not stopped
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A process that a shell starts in the background ignores it."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 def press_ctrl_c(*_):
     os.kill(os.getpid(), signal.SIGINT)
-    threading.Event().wait()
+    threading.Event().wait(60)
 
 
 def fail(*_):
