@@ -132,8 +132,9 @@ def test_a_cap_of_zero_is_no_cap(tare, flag):
 
 
 def test_the_command_sees_only_the_public_api():
-    """Apart from plumbing: Status, strings, bytes and shapes. `tare test` is in tools/cases, and sees inside."""
-    plumbing = {f"backend/base/{name}.h" for name in ("bytes", "float16", "status", "text")} | {"backend/graph/shape.h"}
+    """Apart from plumbing: Status, strings, bytes, shapes and fp16. `tare test` is in tools/cases, and sees inside."""
+    plumbing = {f"backend/base/{name}.h" for name in ("bytes", "status", "text")}
+    plumbing |= {"backend/graph/shape.h", "kernels/float16.h"}
     sources = [path for folder in ("cli", "measure", "process", "tensors") for path in ROOT.glob(f"tools/{folder}/*")]
     assert len(sources) > 30
     for path in sources:

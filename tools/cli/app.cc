@@ -18,7 +18,9 @@ std::string Environment(const char* name) {
 
 }  // namespace
 
-Status Checked(tare_status status) { return Checked(Expected<>(status)); }
+Status Checked(const Expected<>& outcome) {
+  return {static_cast<Code>(outcome.error().status), outcome.error().message};
+}
 
 Result<Model> OpenModel(const ModelFlags& flags) {
   std::vector<tare_file> data;

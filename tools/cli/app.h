@@ -8,16 +8,12 @@
 
 namespace tare::tools {
 
-// With the message of this thread's last failure.
-Status Checked(tare_status status);
+// The API's outcomes, for TARE_TRY and TARE_ASSIGN.
+Status Checked(const Expected<>& outcome);
 template <typename T>
-auto Checked(Expected<T> outcome) {
-  Status status(static_cast<Code>(outcome.error().status), outcome.error().message);
-  if constexpr (std::is_void_v<T>) {
-    return status;
-  } else {
-    return status.ok() ? Result<T>(*std::move(outcome)) : Result<T>(std::move(status));
-  }
+Result<T> Checked(Expected<T> outcome) {
+  if (!outcome) return Checked(static_cast<const Expected<>&>(outcome));
+  return *std::move(outcome);
 }
 
 Result<Model> OpenModel(const ModelFlags& flags);

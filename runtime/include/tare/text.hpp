@@ -20,7 +20,8 @@ inline std::string_view View(tare_string text) { return {text.data, text.size}; 
 struct Message {
   std::string role;
   std::string content;
-  std::string fields{};  // a JSON object of further fields such as "tool_calls", or empty
+  // A JSON object of further fields such as "tool_calls", or empty.
+  std::string fields{};  // NOLINT(readability-redundant-member-init): lets {role, content} pass -Wextra
 };
 
 struct EncodedChat {
