@@ -7,6 +7,9 @@ if(TARE_ARCHITECTURE MATCHES "^arm" OR ANDROID)
 endif()
 cmake_dependent_option(TARE_OPTIMIZE_SIZE "Compile the code that only loads a model for size" "${for_phones}"
                        "NOT TARE_LINEAR_ONLY" ON)
+if(TARE_OPTIMIZE_SIZE)
+  set(TARE_LOAD_CODE_LEVEL -Os)  # scripts/test-sanitized sets another
+endif()
 
 function(tare_keep_target_fast target)
   set_target_properties(${target} PROPERTIES TARE_FAST ON)

@@ -10,8 +10,9 @@ function(tare_configure target)
     # Sealing needs machine code, and a parent that names no build type still wants fast kernels.
     target_compile_options(${target} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)
   endif()
-  if(TARE_OPTIMIZE_SIZE)  # see Size.cmake
-    target_compile_options(${target} PRIVATE $<$<NOT:$<OR:$<CONFIG:Debug>,$<BOOL:$<TARGET_PROPERTY:TARE_FAST>>>>:-Os>)
+  if(TARE_LOAD_CODE_LEVEL)  # see Size.cmake
+    set(keeps_its_level $<OR:$<CONFIG:Debug>,$<BOOL:$<TARGET_PROPERTY:TARE_FAST>>>)
+    target_compile_options(${target} PRIVATE $<$<NOT:${keeps_its_level}>:${TARE_LOAD_CODE_LEVEL}>)
   endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD_BATCH_SIZE 12)

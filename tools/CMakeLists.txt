@@ -23,7 +23,7 @@ endif()
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)
 target_compile_definitions(tare_command PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 # It parses arguments and prints; the work is in the libraries.
-target_compile_options(tare_command PRIVATE -O1)
+target_compile_options(tare_command PRIVATE $<$<CONFIG:Release>:-O1>)
 
 if(TARE_EXECUTORCH_ROOT)
   add_subdirectory(executorch)
